@@ -1,0 +1,167 @@
+"""Opening an audio file by its content: libsndfile first, PyAV for what that cannot read."""
+
+import contextlib
+import io
+import os
+import re
+import shutil
+import sys
+import warnings
+from collections.abc import Iterator
+from typing import IO, Any
+
+import soundfile
+
+from speechzoo.audio.decoder import Decoder, Samples
+from speechzoo.audio.headers import Layout, inspect, truncated
+from speechzoo.audio.mpeg import skip_tags
+from speechzoo.audio.view import RepairedView
+from speechzoo.errors import AudioError, SpeechZooWarning
+from speechzoo.textio import expand_home
+
+_UNKNOWN_LENGTH = 2**62
+_UNRECOGNISED_FORMAT = 1  # libsndfile's SF_ERR_UNRECOGNISED_FORMAT
+_MEDIA = re.compile(
+    rb"""....(?:ftyp|moov|mdat|wide|styp)  # MP4, M4A, MOV, 3GP
+    | \x1aE\xdf\xa3                        # Matroska, WebM
+    | \xff[\xf0\xf1\xf8\xf9]               # AAC
+    | 0&\xb2u                              # WMA
+    | \x0bw                                # AC-3
+    | \0\0\x01\xba | G.{187}G.{187}G       # MPEG program and transport streams
+    | \#!AMR | FLV\x01 | wvpk | MAC\x20 | TTA1 | ajkg | RIFF....AVI
+    """,
+    re.DOTALL | re.VERBOSE,
+)
+_RARE_CODEC = re.compile(rb"RIFF....WAVE|OggS|NIST_1A|caff|FORM....AIFC", re.DOTALL)
+
+
+class _SequentialFile(soundfile.SoundFile):  # type: ignore[misc]
+    """A file that soundfile reads straight through.
+
+    soundfile seeks after every read of a seekable file. That makes the MP3 and Opus decoders
+    restart, so blocks would differ from a whole read, and it fails on FLAC of unknown length.
+    """
+
+    def seekable(self) -> bool:
+        return False
+
+
+class _SndfileDecoder:
+    def __init__(self, sound: _SequentialFile, frames: int | None, name: str) -> None:
+        self._sound = sound
+        self._name = name
+        self.sample_rate: int = sound.samplerate
+        self.channels: int = sound.channels
+        stated = sound.frames if frames is None else frames
+        self.frames: int | None = stated if stated < _UNKNOWN_LENGTH else None
+
+    def chunks(self, size: int) -> Iterator[Samples]:
+        position = 0
+        while wanted := size if self.frames is None else min(size, self.frames - position):
+            try:
+                chunk = self._sound.read(wanted, dtype="float32", always_2d=True)
+            except soundfile.LibsndfileError as error:
+                raise AudioError(
+                    f"{self._name} is truncated or damaged ({_reason(error)}). "
+                    "Copy or download it again."
+                ) from error
+            if not len(chunk):
+                break
+            position += len(chunk)
+            yield chunk
+        # The stated length of a lossy stream is good only to a few of its frames.
+        slack = 2304 if self._sound.format in ("MP3", "OGG") else 0
+        if self.frames is not None and position + slack < self.frames:
+            raise truncated(
+                self._name,
+                f"it should last {self.frames / self.sample_rate:.2f} s, but only "
+                f"{position / self.sample_rate:.2f} s can be decoded",
+            )
+
+
+def open_path(path: str, stack: contextlib.ExitStack) -> Decoder:
+    """Open a file, a named pipe or, for `-`, standard input. `stack` closes what is opened."""
+    if path == "-":
+        return open_file(sys.stdin.buffer, "standard input", stack)
+    try:
+        file = stack.enter_context(expand_home(path).open("rb"))
+    except FileNotFoundError:
+        raise AudioError(f"{path} does not exist. Check the path.") from None
+    except IsADirectoryError:
+        raise AudioError(f"{path} is a folder. Name an audio file in it.") from None
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise AudioError(f"{path} cannot be opened: {reason}.") from error
+    return _decode(file if file.seekable() else _spool(file, stack), path, stack)
+
+
+def open_file(file: IO[bytes], name: str, stack: contextlib.ExitStack) -> Decoder:
+    """Open the rest of a binary file object, which stays the caller's to close."""
+    if isinstance(file, io.TextIOBase):
+        raise AudioError(f"{name} is open as text. Open it with mode 'rb'.")
+    return _decode(_spool(file, stack), name, stack)
+
+
+def _spool(pipe: IO[bytes], stack: contextlib.ExitStack) -> IO[bytes]:
+    """Copy a stream to a temporary file, since most formats can only be checked by seeking."""
+    import tempfile
+
+    file = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+    shutil.copyfileobj(pipe, file)
+    return file
+
+
+def _decode(file: IO[bytes], name: str, stack: contextlib.ExitStack) -> Decoder:
+    size = file.seek(0, io.SEEK_END)
+    if size == 0:
+        raise AudioError(f"{name} is empty (0 bytes). Record or copy it again.")
+    layout = inspect(file, size, name)
+    if layout.caveat:
+        warnings.warn(f"{name} {layout.caveat}.", SpeechZooWarning, stacklevel=2)
+    file.seek(skip_tags(file))
+    head = file.read(512)
+    if _MEDIA.match(head):
+        return _open_media(file, name, stack)
+    try:
+        sound = stack.enter_context(_SequentialFile(_source(file, size, layout)))
+    except soundfile.LibsndfileError as error:
+        if _RARE_CODEC.match(head):
+            return _open_media(file, name, stack, after=_reason(error))
+        raise _unreadable(name, head, error) from error
+    return _SndfileDecoder(sound, layout.frames, name)
+
+
+def _source(file: IO[bytes], size: int, layout: Layout) -> Any:
+    """What to give libsndfile. Never the path: it would guess formats from the extension."""
+    if layout.start or layout.size or layout.patches or sys.platform == "win32":
+        return RepairedView(file, layout.start, layout.size or size - layout.start, layout.patches)
+    # libsndfile closes a descriptor that it fails to open, even when told not to: give it its own.
+    descriptor = os.dup(file.fileno())
+    file.seek(0, io.SEEK_END)  # Empties Python's buffer, so that it notices the shared offset move.
+    os.lseek(descriptor, 0, os.SEEK_SET)
+    return descriptor
+
+
+def _open_media(
+    file: IO[bytes], name: str, stack: contextlib.ExitStack, after: str = ""
+) -> Decoder:
+    from speechzoo.audio.media import MediaDecoder
+
+    return MediaDecoder(file, name, stack, after)
+
+
+def _reason(error: Any) -> str:
+    return str(error.error_string).removeprefix("Error : ").rstrip(".")
+
+
+def _unreadable(name: str, head: bytes, error: Any) -> AudioError:
+    if head.startswith(b"version https://git-lfs"):
+        return AudioError(f"{name} is a Git LFS pointer, not audio. Fetch it with `git lfs pull`.")
+    if head.lstrip()[:14].lower().startswith((b"<!doctype html", b"<html")):
+        return AudioError(f"{name} is a web page, not audio. Download the file itself.")
+    if error.code == _UNRECOGNISED_FORMAT:
+        return AudioError(
+            f"{name} is not audio in a known format. Use WAV, AIFF, SPHERE, FLAC, Ogg, Opus, MP3 "
+            "or M4A; give headerless samples a WAV header first."
+        )
+    return AudioError(f"{name} is truncated or damaged. Copy or download it again.")

@@ -1,0 +1,102 @@
+"""M4A, WebM, video files and rare codecs, decoded by PyAV (the `media` extra)."""
+
+import contextlib
+import io
+from collections.abc import Iterator
+from typing import IO, Any
+
+import numpy as np
+
+from speechzoo.audio.arrays import pcm_to_float
+from speechzoo.audio.decoder import Samples
+from speechzoo.audio.headers import truncated
+from speechzoo.audio.view import RepairedView
+from speechzoo.errors import AudioError, MissingExtraError, require
+
+# Only self-contained formats: FFmpeg would follow a playlist to other files and to the network.
+_FORMATS = (
+    "aac,ac3,aiff,amr,ape,asf,avi,caf,eac3,flv,matroska,mov,mpeg,mpegts,nistsphere,ogg,shn,tta,"
+    "wav,wv"
+)
+_SAMPLE_TYPES = {"u8": "u1", "s16": "i2", "s32": "i4", "s64": "i8", "flt": "f4", "dbl": "f8"}
+
+
+class MediaDecoder:
+    """The first audio track of a file. `after` is libsndfile's complaint, if it tried first."""
+
+    def __init__(self, file: IO[bytes], name: str, stack: contextlib.ExitStack, after: str) -> None:
+        try:
+            self._av = require("av", "media")
+        except MissingExtraError as error:
+            problem = f"is damaged ({after}) or needs" if after else "is in a format that needs"
+            raise MissingExtraError(f"{name} {problem} PyAV. {error}") from error
+        self._name = name
+        view = RepairedView(file, 0, file.seek(0, io.SEEK_END), {})
+        with self._reporting_damage():
+            self._container = stack.enter_context(
+                self._av.open(
+                    view, container_options={"format_whitelist": _FORMATS}, metadata_errors="ignore"
+                )
+            )
+            if not self._container.streams.audio:
+                raise AudioError(f"{name} has no audio track.")
+            self._stream = self._container.streams.audio[0]
+            if self._stream.codec_context is None:
+                raise AudioError(f"{name} uses a codec that PyAV cannot decode. Convert it to WAV.")
+            self._stream.codec_context.thread_count = 1
+            self._decoded = self._container.decode(self._stream)
+            self._first = next(self._decoded, None)
+        if self._first is None:
+            raise truncated(name, "its audio track holds no samples")
+        # The first frame knows better than the header, which gives HE-AAC half its rate.
+        self.sample_rate: int = self._first.sample_rate
+        self.channels: int = len(self._first.layout.channels)
+        self.frames: int | None = None
+
+    def chunks(self, size: int) -> Iterator[Samples]:
+        frame, position = self._first, 0
+        while frame is not None:
+            if (frame.sample_rate, len(frame.layout.channels)) != (self.sample_rate, self.channels):
+                raise AudioError(
+                    f"{self._name} changes its rate or channels at "
+                    f"{position / self.sample_rate:.2f} s. Convert it to WAV."
+                )
+            position += frame.samples
+            yield _samples(frame, self.channels)
+            with self._reporting_damage():
+                frame = next(self._decoded, None)
+        stated, decoded = self._stated_seconds(), position / self.sample_rate
+        if decoded < 0.98 * stated - 0.25:
+            raise truncated(
+                self._name,
+                f"it should last {stated:.2f} s, but only {decoded:.2f} s can be decoded",
+            )
+
+    def _stated_seconds(self) -> float:
+        """The track's length where the container records it. Elsewhere FFmpeg only estimates."""
+        formats = self._container.format.name.split(",")
+        if "mov" in formats and self._stream.duration:
+            return float(self._stream.duration * self._stream.time_base)
+        if "matroska" in formats and len(self._container.streams) == 1:
+            return float((self._container.duration or 0) / self._av.time_base)
+        return 0.0
+
+    @contextlib.contextmanager
+    def _reporting_damage(self) -> Iterator[None]:
+        try:
+            yield
+        except self._av.FFmpegError as error:
+            raise AudioError(
+                f"{self._name} is truncated or damaged ({error.strerror}). "
+                "Copy or download it again."
+            ) from error
+
+
+def _samples(frame: Any, channels: int) -> Samples:
+    """One decoded frame as `[frames, channels]`."""
+    dtype = _SAMPLE_TYPES[frame.format.packed.name]
+    if frame.format.is_planar:
+        planes = [np.frombuffer(plane, dtype, frame.samples) for plane in frame.planes]
+        return pcm_to_float(np.stack(planes, axis=1))
+    packed = np.frombuffer(frame.planes[0], dtype, frame.samples * channels)
+    return pcm_to_float(packed.reshape(-1, channels).copy())

@@ -1,0 +1,239 @@
+"""Reading any audio input as checked mono samples, whole or in blocks."""
+
+import contextlib
+import io
+import numbers
+import os
+import warnings
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import IO, TYPE_CHECKING, Any, TypeAlias, cast
+
+import numpy as np
+
+from speechzoo.audio.arrays import ArrayDecoder
+from speechzoo.audio.decoder import Decoder, Samples
+from speechzoo.audio.resampling import resample_chunks
+from speechzoo.errors import AudioError, SpeechZooWarning
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+MIN_SAMPLE_RATE = 1_000
+MAX_SAMPLE_RATE = 768_000
+_CHUNK_VALUES = 1 << 19
+_SUSPICIOUS_PEAK = 16.0  # 24 dB over full scale: beyond any overshoot, below any PCM-scaled speech.
+
+
+@dataclass(frozen=True, eq=False)
+class Audio:
+    """A decoded clip: mono float32 `samples` with a full scale of 1, and a `name` for messages."""
+
+    samples: Samples
+    sample_rate: int
+    name: str = "the audio array"
+
+    @property
+    def duration(self) -> float:
+        """The length in seconds."""
+        return len(self.samples) / self.sample_rate
+
+
+AudioLike: TypeAlias = "str | os.PathLike[str] | bytes | IO[bytes] | Audio | ArrayLike"
+"""A path, an encoded file as bytes or a file object, an `Audio`, or an array of samples."""
+
+
+class AudioStream:
+    """An open recording, to be read once. Made by `open_audio`."""
+
+    def __init__(self, decoder: Decoder, name: str, channel: int | None) -> None:
+        if not MIN_SAMPLE_RATE <= decoder.sample_rate <= MAX_SAMPLE_RATE:
+            raise AudioError(
+                f"{name} has an unsupported sample rate of {decoder.sample_rate:,} Hz. Rates are "
+                f"in hertz, from {MIN_SAMPLE_RATE:,} to {MAX_SAMPLE_RATE:,}."
+            )
+        if channel is not None and not (_is_whole(channel) and 0 <= channel < decoder.channels):
+            choices = "only channel 0"
+            if decoder.channels > 1:
+                choices = f"channels 0 to {decoder.channels - 1}"
+            raise AudioError(
+                f"{name} has no channel {channel!r}: it has {choices}. Choose one of those, or "
+                "none to average them."
+            )
+        if decoder.frames == 0:
+            raise _no_samples(name)
+        self.name = name
+        self.sample_rate = decoder.sample_rate
+        self.channels = decoder.channels
+        self.frames = decoder.frames
+        """The length in samples, or None if only decoding can tell."""
+        self._decoder = decoder
+        self._channel = None if channel is None else int(channel)
+        self._started = False
+
+    def blocks(self, size: int, resample_to: int | None = None) -> Iterator[Samples]:
+        """Yield mono blocks of exactly `size` samples (the last may be shorter) in constant memory.
+
+        Joined, they equal `read_audio(...).samples`, or `resample` of that.
+        """
+        if size < 1:
+            raise ValueError(f"The block size must be at least 1, not {size}.")
+        chunks = self._checked_chunks()
+        if resample_to is not None and resample_to != self.sample_rate:
+            chunks = resample_chunks(chunks, self.sample_rate, resample_to)
+        return _regroup(chunks, size)
+
+    def _checked_chunks(self) -> Iterator[Samples]:
+        if self._started:
+            raise AudioError(f"{self.name} has been read already. Open it again.")
+        self._started = True
+        position, peak, cancelled = 0, 0.0, False
+        for chunk in self._decoder.chunks(max(1, _CHUNK_VALUES // self.channels)):
+            if not len(chunk):
+                continue
+            mono = _to_mono(chunk, self._channel)
+            high, low = float(mono.max()), float(mono.min())
+            if not np.isfinite(high - low):
+                seconds = (position + int(np.argmin(np.isfinite(mono)))) / self.sample_rate
+                raise AudioError(
+                    f"{self.name} contains NaN or infinity, first at {seconds:.3f} s. "
+                    "Check the step that produced it."
+                )
+            peak = max(peak, high, -low)
+            if peak == 0 and self._channel is None:
+                cancelled = cancelled or bool(chunk.any())
+            position += len(mono)
+            yield mono
+        if position == 0:
+            raise _no_samples(self.name)
+        _warn_about_level(self.name, peak, cancelled)
+
+
+@contextlib.contextmanager
+def open_audio(
+    audio: AudioLike, sample_rate: int | None = None, *, channel: int | None = None
+) -> Iterator[AudioStream]:
+    """Open audio for reading in blocks. The arguments are those of `read_audio`."""
+    if sample_rate is not None and not _is_whole(sample_rate):
+        raise AudioError(f"sample_rate must be a whole number of hertz, not {sample_rate!r}.")
+    with contextlib.ExitStack() as stack:
+        decoder, name = _open_decoder(audio, sample_rate, stack)
+        if sample_rate is not None and sample_rate != decoder.sample_rate:
+            raise AudioError(
+                f"{name} is at {decoder.sample_rate} Hz, but sample_rate={sample_rate} was given. "
+                "Leave it out: it describes arrays and never resamples."
+            )
+        yield AudioStream(decoder, name, channel)
+
+
+def read_audio(
+    audio: AudioLike,
+    sample_rate: int | None = None,
+    *,
+    channel: int | None = None,
+    max_seconds: float | None = None,
+    hint: str = "",
+) -> Audio:
+    """Decode audio to mono float32 at its own rate.
+
+    Args:
+        audio: A path, an encoded file, or an array of float or integer PCM.
+        sample_rate: The rate of an array, in hertz. Files state their own.
+        channel: The channel to take, from 0. By default, channels are averaged.
+        max_seconds: Refuse anything longer; before decoding, if the header gives the length.
+        hint: A sentence to add to that refusal, saying what to do instead.
+
+    Raises:
+        AudioError: The input is missing, damaged, not audio, too long or not finite.
+    """
+    with open_audio(audio, sample_rate, channel=channel) as stream:
+        rate, name = stream.sample_rate, stream.name
+        limit = float("inf") if max_seconds is None else max_seconds * rate
+        if stream.frames is not None and stream.frames > limit:
+            raise AudioError(
+                f"{name} lasts {stream.frames / rate:,.2f} s, over the limit of {max_seconds:g} s. "
+                f"{hint}".rstrip()
+            )
+        chunks, length = [], 0
+        for chunk in stream._checked_chunks():
+            chunks.append(chunk)
+            length += len(chunk)
+            if length > limit:
+                raise AudioError(
+                    f"{name} is longer than the limit of {max_seconds:g} s. {hint}".rstrip()
+                )
+    return Audio(chunks[0] if len(chunks) == 1 else np.concatenate(chunks), rate, name)
+
+
+def _open_decoder(
+    audio: AudioLike, sample_rate: int | None, stack: contextlib.ExitStack
+) -> tuple[Decoder, str]:
+    if isinstance(audio, Audio):
+        return ArrayDecoder(audio.samples, audio.sample_rate, audio.name), audio.name
+    if isinstance(audio, bytes | bytearray):
+        audio = io.BytesIO(audio)
+    if isinstance(audio, str | os.PathLike) or hasattr(audio, "read"):
+        from speechzoo.audio import files  # Arrays need no libsndfile.
+
+        if isinstance(audio, str | os.PathLike):
+            path = os.fsdecode(audio)
+            return files.open_path(path, stack), "standard input" if path == "-" else path
+        label = getattr(audio, "name", None)
+        name = label if isinstance(label, str) else "the audio file"
+        return files.open_file(cast("IO[bytes]", audio), name, stack), name
+    name = "the audio array"
+    decoder = ArrayDecoder(audio, int(sample_rate or 0), name)
+    if sample_rate is None:
+        raise AudioError("An audio array needs its rate: pass sample_rate=, in hertz.")
+    return decoder, name
+
+
+def _is_whole(value: Any) -> bool:
+    return isinstance(value, numbers.Real) and not isinstance(value, bool) and value % 1 == 0
+
+
+def _no_samples(name: str) -> AudioError:
+    return AudioError(f"{name} is empty: it holds no samples. Check the step that produced it.")
+
+
+def _to_mono(chunk: Samples, channel: int | None) -> Samples:
+    channels = chunk.shape[1]
+    if channel is not None or channels == 1:
+        return np.ascontiguousarray(chunk[:, channel or 0])
+    with np.errstate(over="ignore", invalid="ignore"):  # The caller reports what is not finite.
+        if channels == 2:  # The same bits as the mean below, in a tenth of the time.
+            return (chunk[:, 0] + chunk[:, 1]) * np.float32(0.5)
+        mean: Samples = np.ascontiguousarray(chunk).mean(axis=1)
+    return mean
+
+
+def _warn_about_level(name: str, peak: float, cancelled: bool) -> None:
+    if peak == 0 and cancelled:
+        problem = "is digital silence once averaged, as its channels cancel. Choose one channel."
+    elif peak == 0:
+        problem = "is digital silence (every sample is 0), so results for it mean little."
+    elif peak > _SUSPICIOUS_PEAK:
+        problem = (
+            f"peaks at {peak:.0f}, but full scale is 1. If these are floats at int16 scale, "
+            "divide them by 32768."
+        )
+    else:
+        return
+    warnings.warn(f"{name} {problem}", SpeechZooWarning, stacklevel=2)
+
+
+def _regroup(chunks: Iterable[Samples], size: int) -> Iterator[Samples]:
+    pending: list[Samples] = []
+    count = 0
+    for chunk in chunks:
+        pending.append(chunk)
+        count += len(chunk)
+        if count >= size:
+            joined = np.concatenate(pending)
+            count %= size
+            whole = len(joined) - count
+            for start in range(0, whole, size):
+                yield joined[start : start + size]
+            pending = [joined[whole:]]
+    if count:
+        yield np.concatenate(pending)

@@ -1,0 +1,50 @@
+"""A repaired reading of a file whose header would mislead libsndfile."""
+
+import io
+from collections.abc import Mapping
+from typing import IO, Any
+
+
+class RepairedView(io.RawIOBase):
+    """`size` bytes of `file` from `start`, with `patches` laid over them and zeros past its end.
+
+    The file itself is not changed.
+    """
+
+    def __init__(
+        self, file: IO[bytes], start: int, size: int, patches: Mapping[int, bytes]
+    ) -> None:
+        self._file = file
+        self._start = start
+        self._size = size
+        self._patches = patches
+        self._position = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self._position
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        origin = {io.SEEK_SET: 0, io.SEEK_CUR: self._position, io.SEEK_END: self._size}[whence]
+        self._position = max(0, origin + offset)
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        count = min(len(buffer), self._size - self._position)
+        if count <= 0:
+            return 0
+        first = self._start + self._position
+        self._file.seek(first)
+        data = bytearray(self._file.read(count).ljust(count, b"\0"))
+        for offset, patch in self._patches.items():
+            for index, byte in enumerate(patch, offset - first):
+                if 0 <= index < count:
+                    data[index] = byte
+        buffer[0:count] = data
+        self._position += count
+        return count

@@ -1,0 +1,52 @@
+"""Audio files in the shapes that real programs write."""
+
+import functools
+import io
+
+import numpy as np
+import soundfile
+
+from speechzoo.audio import builtin_speech, resample
+
+
+@functools.cache
+def speech(rate=16000, seconds=2.0):
+    """The start of the built-in speech. Do not modify the result."""
+    samples, native = soundfile.read(builtin_speech(), dtype="float32")
+    return resample(samples, native, rate)[: round(rate * seconds)]
+
+
+def stereo(rate=16000, seconds=2.0):
+    left = speech(rate, seconds)
+    return np.stack([left, 0.5 * left[::-1]], axis=1)
+
+
+def encoded(samples, rate, format="WAV", subtype=None, **options):
+    """A file's bytes, as libsndfile writes them."""
+    buffer = io.BytesIO()
+    soundfile.write(buffer, samples, rate, format=format, subtype=subtype, **options)
+    return buffer.getvalue()
+
+
+class _Pipe:
+    def __init__(self):
+        self.data = b""
+
+    def write(self, data):
+        self.data += data
+        return len(data)
+
+
+def ffmpeg_encoded(samples, rate, format, codec, *, piped=False, options=None):
+    """A mono file's bytes, as FFmpeg writes them to a file or into a pipe."""
+    import av
+
+    sink = _Pipe() if piped else io.BytesIO()
+    with av.open(sink, "w", format=format, container_options=options or {}) as container:
+        stream = container.add_stream(codec, rate=rate, layout="mono")
+        pcm = np.rint(samples * 32768).astype(np.int16)[None]
+        frame = av.AudioFrame.from_ndarray(pcm, format="s16", layout="mono")
+        frame.sample_rate, frame.pts = rate, 0
+        container.mux(stream.encode(frame))
+        container.mux(stream.encode(None))
+    return sink.data if piped else sink.getvalue()
