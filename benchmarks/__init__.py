@@ -1,0 +1,1 @@
+"""Speed and memory against the originals. ``python -m benchmarks`` writes docs/benchmarks.md."""

@@ -1,0 +1,1 @@
+"""Hydra recipes (``model/``), licence texts, and recorded outputs of the originals."""

@@ -1,0 +1,16 @@
+defaults:
+  - model: silero_vad
+  - _self_
+
+checkpoint: null          # your own weights, in place of the recipe's released ones
+output_dir: onnx_exports
+name: null                # the bundle's folder under output_dir; the recipe's name by default
+precision: fp32           # fp16 halves the stored weights, in recipes that have tolerances_fp16
+license: null             # the licence of your own weights, as a Hub id such as mit
+
+# Publishing
+repo: null                # OWNER/NAME on the Hugging Face Hub
+tag: null
+private: false
+dry_run: false
+allow_noncommercial: false

@@ -1,0 +1,80 @@
+"""The one family of errors. Each message names the cause and the next step."""
+
+import importlib
+from types import ModuleType
+
+
+class SpeechZooError(Exception):
+    """Base of every error that speechzoo raises on purpose."""
+
+
+class InputError(SpeechZooError, ValueError):
+    """Data or an argument that a model cannot take."""
+
+
+class AudioError(InputError):
+    """Audio that cannot be read, or that lies outside a model's limits."""
+
+
+class UsageError(SpeechZooError, ValueError):
+    """A command was called wrongly. Commands exit with status 2."""
+
+
+class RecipeError(UsageError):
+    """An unknown or malformed recipe, or a wrong override."""
+
+
+class BundleError(SpeechZooError, ValueError):
+    """A bundle that is missing, damaged, too new or made for another task."""
+
+
+class CheckpointError(SpeechZooError, ValueError):
+    """An original checkpoint that cannot be converted."""
+
+
+class DownloadError(SpeechZooError, OSError):
+    """A file could not be fetched, or arrived damaged."""
+
+
+class PublishError(SpeechZooError, RuntimeError):
+    """A bundle may not be published, or the Hub refused it."""
+
+
+class ProviderError(SpeechZooError, RuntimeError):
+    """A requested onnxruntime execution provider is not usable."""
+
+
+class ExportError(SpeechZooError, RuntimeError):
+    """A network or graph could not be written in the requested format."""
+
+
+class VerificationError(SpeechZooError, RuntimeError):
+    """A graph does not give the expected answers."""
+
+
+class MissingExtraError(SpeechZooError, ImportError):
+    """An optional dependency is not installed."""
+
+
+class SpeechZooWarning(UserWarning):
+    """The result was computed, but may not mean what the caller expects."""
+
+
+def require(module: str, extra: str, *, command: str | None = None) -> ModuleType:
+    """Import an optional dependency, or raise one line that says how to install it.
+
+    ``command`` replaces the usual install command, for a package that no extra can hold.
+    """
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        command = command or f'pip install ".[{extra}]"'
+        raise MissingExtraError(
+            f"{error.name or module} is not installed. In a clone of speechzoo, run: {command}"
+        ) from error
+
+
+def first_line(error: BaseException) -> str:
+    """Another library's error, cut to what fits inside one of our messages."""
+    lines = str(error).strip().splitlines()
+    return lines[0][:300].rstrip(". ") if lines else type(error).__name__

@@ -1,0 +1,97 @@
+"""The commands behind ``scripts/``: Hydra overrides in, one step of the pipeline per job.
+
+They use Hydra's compose API and not ``@hydra.main``, which drops exit statuses, writes an
+``outputs`` folder and rejects many ordinary paths.
+"""
+
+import argparse
+import faulthandler
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+from importlib.resources import files
+from importlib.util import find_spec
+from pathlib import Path
+
+from speechzoo.console import run_command, say
+from speechzoo.errors import SpeechZooError, require
+
+__all__ = ["export_main", "publish_main", "record_main", "verify_main"]
+
+
+def export_main(arguments: Sequence[str] | None = None) -> None:
+    """Convert a checkpoint, export it to ONNX, and verify the result against the original."""
+    _main("export", "export", export_main.__doc__, arguments)
+
+
+def verify_main(arguments: Sequence[str] | None = None) -> None:
+    """Verify an exported bundle against the original."""
+    _main("verify", "verify", verify_main.__doc__, arguments)
+
+
+def publish_main(arguments: Sequence[str] | None = None) -> None:
+    """Upload a verified bundle to the Hugging Face Hub."""
+    _main("publish", "publish", publish_main.__doc__, arguments)
+
+
+def record_main(arguments: Sequence[str] | None = None) -> None:
+    """Store the original's outputs on the built-in probes with its recipe."""
+    _main("evidence", "record", record_main.__doc__, arguments)
+
+
+def _main(module: str, step: str, summary: str | None, arguments: Sequence[str] | None) -> None:
+    parser = argparse.ArgumentParser(
+        description=summary, epilog=_keys(), formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("overrides", nargs="*", metavar="key=value", help="Hydra overrides")
+    parser.add_argument("-m", "--multirun", action="store_true", help="run each of model=a,b")
+    parser.add_argument(
+        "-cd", "--config-dir", type=Path, metavar="DIR", help="add the recipes in DIR/model"
+    )
+    parser.add_argument(
+        "-c",
+        "--cfg",
+        nargs="?",
+        const="job",
+        choices=["job"],
+        help="show the configuration and stop",
+    )
+    options = parser.parse_intermixed_args(arguments)
+    run_command(lambda: _run(module, step, options))
+
+
+def _keys() -> str:
+    configs = Path(str(files("speechzoo_configs")))
+    recipes = sorted(path.stem for path in configs.glob("model/[!_]*.yaml"))
+    return f"recipes: {', '.join(recipes)}\n\n{(configs / 'config.yaml').read_text('utf-8')}"
+
+
+def _run(module: str, step: str, options: argparse.Namespace) -> None:
+    require("hydra", "export")
+    from omegaconf import OmegaConf
+
+    from speechzoo_pipeline.recipes import compose_jobs
+
+    jobs = compose_jobs(options.overrides, multirun=options.multirun, config_dir=options.config_dir)
+    if options.cfg:
+        print("---\n".join(OmegaConf.to_yaml({"model": j.recipe, **j.options}) for j in jobs))
+        return
+    for package in () if step == "publish" else ("torch", "onnx", "onnxscript"):
+        if find_spec(package) is None:
+            require(package, "export")
+    if sys.__stderr__ and not faulthandler.is_enabled():
+        faulthandler.enable(sys.__stderr__)  # a crash in compiled code still says where it was
+
+    run = getattr(importlib.import_module(f"speechzoo_pipeline.{module}"), step)
+    failures = 0
+    for job in jobs:
+        try:
+            print(run(job), flush=True)
+        except SpeechZooError as error:
+            if len(jobs) == 1 or os.environ.get("SPEECHZOO_DEBUG"):
+                raise
+            failures += 1
+            say(f"error: {job.name}: {error}")
+    if failures:
+        raise SpeechZooError(f"{failures} of {len(jobs)} runs failed.")

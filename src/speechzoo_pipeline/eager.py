@@ -1,0 +1,31 @@
+"""A network standing in for its graphs, so that a task can run on PyTorch to locate a fault."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from numpy.typing import ArrayLike, NDArray
+
+from speechzoo.bundle import Bundle, GraphInfo
+from speechzoo.session import prepare_inputs
+from speechzoo.tasks import Task, task_class
+from speechzoo_models.graph import GraphSpec
+
+
+@dataclass(frozen=True)
+class _EagerGraph:
+    spec: GraphSpec
+    info: GraphInfo
+
+    def run(self, /, **arrays: ArrayLike) -> dict[str, NDArray[Any]]:
+        inputs = [torch.from_numpy(a.copy()) for a in prepare_inputs(self.info, arrays).values()]
+        with torch.no_grad():
+            result = self.spec.module.eval()(*inputs)
+        outputs = [result] if isinstance(result, torch.Tensor) else result
+        return {p.name: t.detach().numpy() for p, t in zip(self.spec.outputs, outputs, strict=True)}
+
+
+def eager_task(bundle: Bundle, specs: Sequence[GraphSpec]) -> Task:
+    graphs = {spec.name: _EagerGraph(spec, bundle.manifest.graphs[spec.name]) for spec in specs}
+    return task_class(bundle.manifest.task)(bundle, graphs.__getitem__)

@@ -1,0 +1,94 @@
+"""A recipe to a verified bundle."""
+
+from pathlib import Path
+from typing import Any
+
+from speechzoo import __version__
+from speechzoo.bundle import LICENSE, MANIFEST, Bundle, FileInfo, Manifest, is_safe_name
+from speechzoo.console import say
+from speechzoo.errors import ExportError
+from speechzoo_pipeline.convert import Converted, convert, plain
+from speechzoo_pipeline.graphs import export_graph
+from speechzoo_pipeline.licenses import choose_license
+from speechzoo_pipeline.recipes import Job
+from speechzoo_pipeline.staging import check_target, install, workshop
+from speechzoo_pipeline.verify import conclude, examine
+
+__all__ = ["export"]
+
+
+def export(job: Job) -> Path:
+    """Convert, export and verify. Only a bundle that passes replaces an earlier one."""
+    precision = job.options["precision"]
+    job.tolerances(precision)
+    check_target(job.folder)
+    converted = convert(job, precision)
+    with workshop() as folder:
+        report = examine(job, converted, _write_bundle(job, converted, folder))
+        if report["passed"]:
+            install(folder, job.folder)
+    conclude(report, job.folder)
+    return job.folder
+
+
+def _write_bundle(job: Job, converted: Converted, folder: Path) -> Bundle:
+    conversion, precision = converted.conversion, job.options["precision"]
+    source = job.recipe["source"] | {"files": converted.files, "released": converted.released}
+    if job.recipe["source"].get("released") and not converted.released:
+        source["revision"] = None
+    terms, text = choose_license(job, converted.released)
+    metadata = {
+        "recipe": job.recipe["name"],
+        "task": job.recipe["task"],
+        "source": source.get("homepage") or "",
+        "weights": "released" if converted.released else "supplied by the exporter",
+        "license": terms["id"],
+        "commercial_use": {True: "allowed", False: "not allowed"}.get(
+            terms["commercial"], "unknown"
+        ),
+        "precision": precision,
+    }
+
+    graphs = {}
+    for spec in converted.network.graphs():
+        say(f"Exporting {job.name}/{spec.name}.onnx")
+        path = _new_file(folder, f"{spec.name}.onnx")
+        graphs[spec.name] = export_graph(spec, path, metadata, half=precision == "fp16")
+    for name, content in {**conversion.assets, LICENSE: text.encode()}.items():
+        _new_file(folder, name).write_bytes(content)
+
+    names = sorted([*(graph.file for graph in graphs.values()), *conversion.assets, LICENSE])
+    manifest = Manifest(
+        speechzoo_version=__version__,
+        name=job.name,
+        task=job.recipe["task"],
+        precision=precision,
+        source=source,
+        license=terms,
+        settings=plain(conversion.settings),
+        notes=plain(conversion.notes),
+        recipe=_without_local_paths(converted.recipe),
+        graphs=graphs,
+        files={name: FileInfo.of(folder / name) for name in names},
+    )
+    (folder / MANIFEST).write_bytes(manifest.to_json().encode())
+    return Bundle(folder, manifest)
+
+
+def _new_file(folder: Path, name: str) -> Path:
+    path = folder / name
+    if not is_safe_name(name) or path.exists():
+        raise ExportError(f"{name!r} cannot name a file of the bundle. Use a plain, unique name.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path
+
+
+def _without_local_paths(value: Any) -> Any:
+    """A recipe may take the path of a file as an option; the manifest keeps only its name."""
+    if isinstance(value, dict):
+        return {key: _without_local_paths(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_without_local_paths(item) for item in value]
+    if isinstance(value, str) and (value.startswith(("~/", "../")) or Path(value).is_absolute()):
+        return Path(value).name or value
+    return value

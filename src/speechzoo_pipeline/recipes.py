@@ -1,0 +1,178 @@
+"""From Hydra overrides to jobs: a resolved recipe, and where its files come from and go."""
+
+import itertools
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from hydra import compose, initialize_config_module
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.errors import HydraException, MissingConfigException
+from hydra.utils import get_object
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+from yaml import YAMLError
+
+from speechzoo.errors import MissingExtraError, RecipeError, first_line
+from speechzoo.tasks import TASKS
+
+__all__ = ["Job", "compose_jobs"]
+
+CONFIGS = "speechzoo_configs"
+# Hydra's grammar rejects "~", "=" and accents, and reads the tag 1.10 as a number.
+_LITERAL_KEYS = ("checkpoint", "output_dir", "name", "repo", "tag", "license")
+_REQUIRED = ("task", "source", "license", "converter", "network", "probes", "tolerances")
+
+
+@dataclass(frozen=True)
+class Job:
+    """One recipe with its options.
+
+    Attributes:
+        recipe: The resolved ``model`` block, with its ``name``. Open values read ``"???"``.
+        options: Every other key of ``config.yaml``.
+    """
+
+    recipe: dict[str, Any]
+    options: dict[str, Any]
+
+    @property
+    def name(self) -> str:
+        return str(self.options["name"] or self.recipe["name"])
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.options["output_dir"] or ".").expanduser() / self.name
+
+    @property
+    def checkpoint(self) -> Path | None:
+        given = self.options["checkpoint"]
+        return None if given is None else Path(given).expanduser()
+
+    def tolerances(self, precision: str) -> dict[str, Any]:
+        if precision not in ("fp32", "fp16"):
+            raise RecipeError(f"precision={precision} is not known. Choose fp32 or fp16.")
+        key = "tolerances" if precision == "fp32" else "tolerances_fp16"
+        if not self.recipe.get(key):
+            raise RecipeError(
+                f"The recipe {self.recipe['name']} has no {key}, so it cannot be verified at "
+                f"precision={precision}. Leave precision out."
+            )
+        return dict(self.recipe[key])
+
+    def part(self, key: str) -> "partial[Any]":
+        """The callable that a block's ``_target_`` names, with the block's other keys bound."""
+        arguments = dict(self.recipe[key])
+        target = arguments.pop("_target_", None)
+        try:
+            return partial(get_object(str(target)), **arguments)
+        except (ImportError, ValueError) as error:
+            if isinstance(error.__cause__, MissingExtraError):
+                raise error.__cause__ from None
+            raise RecipeError(
+                f"model.{key}._target_ is {target}, which cannot be imported: "
+                f"{first_line(error.__cause__ or error)}. Check the name, and that its module is "
+                "installed or lies in the --config-dir folder."
+            ) from error
+
+
+def recipe_names(config_dir: Path | None = None) -> list[str]:
+    """Files whose names start with an underscore are parts that recipes share."""
+    folders = [Path(str(files(CONFIGS))), *([config_dir] if config_dir else [])]
+    return sorted({path.stem for folder in folders for path in folder.glob("model/[!_]*.yaml")})
+
+
+def compose_jobs(
+    overrides: Sequence[str], *, multirun: bool = False, config_dir: Path | None = None
+) -> list[Job]:
+    """Resolve command-line overrides. With ``multirun``, ``key=a,b`` gives a job for each value.
+
+    ``config_dir`` adds the recipes in its ``model`` folder, and makes its modules importable.
+    """
+    if config_dir is not None:
+        config_dir = config_dir.expanduser().resolve()
+        if not (config_dir / "model").is_dir():
+            raise RecipeError(f"{config_dir} has no model folder. Put recipes in model/NAME.yaml.")
+        if str(config_dir) not in sys.path:
+            sys.path.append(str(config_dir))
+    literals, rest = {}, []
+    for override in overrides:
+        key, equals, value = override.partition("=")
+        if not equals and not key.startswith("~"):
+            raise RecipeError(
+                f"{override!r} is not an override. Write key=value, as in model=NAME."
+            )
+        if key in _LITERAL_KEYS:
+            literals[key] = _literal(key, value)
+        else:
+            rest.append(override)
+    with _recipe_errors():
+        runs = itertools.product(*(_sweep(override, multirun) for override in rest))
+        jobs = [_compose(list(run), literals, config_dir) for run in runs]
+    if len({job.folder for job in jobs}) < len(jobs):
+        raise RecipeError(
+            "Several of these runs would write the same bundle. Leave name= out, or make it "
+            "differ, as in 'name=mine_${model.KEY}'."
+        )
+    return jobs
+
+
+def _literal(key: str, value: str) -> str | None:
+    if len(value) > 1 and value[0] == value[-1] and value[0] in "'\"":
+        return value[1:-1]  # quoted for Hydra's sake
+    if not value:
+        raise RecipeError(f"{key}= has no value. Give one, or leave the key out.")
+    return None if value == "null" else value
+
+
+def _sweep(override: str, multirun: bool) -> list[str]:
+    parsed = OverridesParser.create().parse_override(override)
+    if not parsed.is_sweep_override():
+        return [override]
+    if not multirun:
+        raise RecipeError(f"{override} lists several values. Add -m to run each of them.")
+    return [f"{parsed.get_key_element()}={value}" for value in parsed.sweep_string_iterator()]
+
+
+def _compose(overrides: list[str], literals: dict[str, Any], config_dir: Path | None) -> Job:
+    names = recipe_names(config_dir)
+    for key, _, value in (override.partition("=") for override in overrides):
+        if key == "model" and value.strip("'\"") not in names:
+            raise RecipeError(f"There is no recipe {value!r}. Choose from: {', '.join(names)}.")
+    if config_dir is not None:
+        escaped = config_dir.as_posix().replace("'", r"\'")
+        overrides.append(f"hydra.searchpath=['file://{escaped}']")
+    with initialize_config_module(CONFIGS, version_base="1.3"):
+        config = compose("config", overrides, return_hydra_config=True)
+    name = config.hydra.runtime.choices.model
+    literals = dict(literals)
+    if "name" in literals:  # the one literal that may refer to other keys
+        config.name = literals.pop("name")
+    kept = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
+    options: Any = OmegaConf.to_container(kept, resolve=True)
+    recipe = {"name": name, "family": name} | options.pop("model")
+    if missing := [key for key in _REQUIRED if not recipe.get(key)]:
+        raise RecipeError(f"The recipe {name} lacks {', '.join(missing)}. See docs/extending.md.")
+    if recipe["task"] not in TASKS:
+        raise RecipeError(f"There is no task {recipe['task']!r}. Choose from: {', '.join(TASKS)}.")
+    job = Job(recipe, options | literals)
+    if Path(job.name).name != job.name or job.name.startswith("."):
+        raise RecipeError(f"name={job.name} is not a plain name. Give folders in output_dir=.")
+    return job
+
+
+@contextmanager
+def _recipe_errors() -> Iterator[None]:
+    try:
+        yield
+    except MissingConfigException as error:
+        raise RecipeError(f"{first_line(error)}. Check the recipe's defaults list.") from error
+    except YAMLError as error:
+        raise RecipeError(f"A recipe is not valid YAML: {' '.join(str(error).split())}") from error
+    except (HydraException, OmegaConfBaseException) as error:
+        raise RecipeError(f"{first_line(error)}. --cfg shows the keys that exist.") from error

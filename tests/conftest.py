@@ -1,0 +1,76 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=30,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+def _folder_from(variable):
+    """A test on outside data skips only if it was never asked for."""
+    if not os.environ.get(variable):
+        pytest.skip(f"${variable} is not set")
+    folder = Path(os.environ[variable]).expanduser().resolve()
+    assert folder.is_dir(), f"${variable} is {folder}, which is not a folder"
+    return folder
+
+
+@pytest.fixture(scope="session")
+def checkpoints():
+    """Released weights, one folder per family."""
+    return _folder_from("SPEECHZOO_CHECKPOINTS")
+
+
+@pytest.fixture(scope="session")
+def test_data():
+    """Recorded speech, text, and the originals' outputs for them."""
+    return _folder_from("SPEECHZOO_TEST_DATA")
+
+
+@pytest.fixture(scope="session")
+def export(tmp_path_factory):
+    """`export("model=nisqa")` gives the verified bundle, made once per run. Do not change it."""
+    bundles = {}
+
+    def run(*overrides, config_dir=None):
+        from speechzoo_pipeline.export import export
+        from speechzoo_pipeline.recipes import compose_jobs
+
+        key = (tuple(sorted(overrides)), config_dir)
+        if key not in bundles:
+            output = f"output_dir={tmp_path_factory.mktemp('bundle')}"
+            [job] = compose_jobs([*overrides, output], config_dir=config_dir)
+            bundles[key] = export(job)
+        return bundles[key]
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def cli():
+    """`cli("score", path, "--model", bundle)` runs the command in a process of its own."""
+
+    def run(*arguments, **options):
+        defaults = {"capture_output": True, "timeout": 300}
+        if not isinstance(options.get("input"), bytes):
+            defaults["encoding"] = "utf-8"
+        command = [sys.executable, "-m", "speechzoo", *map(str, arguments)]
+        result = subprocess.run(command, **defaults | options)
+        assert "Traceback" not in str(result.stderr), result.stderr
+        return result
+
+    return run

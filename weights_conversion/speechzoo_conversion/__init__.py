@@ -1,0 +1,1 @@
+"""Original checkpoints to our networks: one converter, reference and set of probes per family."""

@@ -1,0 +1,1 @@
+"""The built-in inputs on which each family is verified."""
