@@ -1,0 +1,73 @@
+family: silero_stt
+task: silero_stt
+summary: Speech to text with word times (English, German, Spanish, Ukrainian)
+
+lang: en          # en, de, es or ua
+version: latest   # v6, v5, ...; a wrong one lists the choices
+size: null        # standard, xsmall, large, xlarge or skip, where the version has it
+route: auto       # or only reimplementation, or only replay
+
+source:
+  released: true
+  title: Silero STT
+  authors: Silero Team
+  homepage: https://github.com/snakers4/silero-models
+  revision: null
+  citation: |
+    @misc{silero_models,
+      author = {{Silero Team}},
+      title = {Silero Models},
+      year = {2025},
+      howpublished = {\url{https://github.com/snakers4/silero-models}}
+    }
+  # Silero publishes no checksums for its STT files; the manifest records the one that was seen.
+  files:
+    silero_vad.jit:
+      url: package:silero_vad/data/silero_vad.jit
+      sha256: 07b3e9d41c520f59db3ca3f38fb944eb87e641bc3108ba14254f062b3fd9b24a
+
+license:
+  id: cc-by-nc-sa-4.0
+  holder: Silero Team
+  note: vad.onnx is under the MIT licence; see LICENSE-vad.txt.
+
+changes:
+  - The STFT is computed by matrix products, inside the graph.
+  - Short clips are extended with zeros inside the graph, as Silero's loader extends them.
+  - Silero VAD is included as vad.onnx (MIT licence, see LICENSE-vad.txt) to cut long audio at pauses.
+
+card:
+  pipeline_tag: automatic-speech-recognition
+  tags: [silero, speech-to-text]
+
+converter:
+  _target_: speechzoo_conversion.silero_stt.convert
+  lang: ${..lang}
+  version: ${..version}
+  size: ${..size}
+  route: ${..route}
+
+network:
+  _target_: speechzoo_models.silero_stt.SileroStt
+  fft_size: ???
+  hop: ???
+  window_size: ???
+  smoothing_taps: ???
+  min_samples: ???
+  layers: ???
+  labels: ???
+  vad: ???
+
+reference: {_target_: speechzoo_conversion.reference.silero_stt.Reference}
+probes: {_target_: speechzoo_conversion.probes.silero_stt.probes}
+
+# The normaliser multiplies the spectrum by 2^20, which magnifies float32 rounding in quiet bins.
+tolerances:
+  probabilities: {metric: max_abs, limit: 2.0e-3}
+  best_labels: {metric: mismatch_rate, limit: 0.011}   # one near tie in 95 frames
+  vad: {metric: max_abs, limit: 1.0e-4}
+
+tolerances_fp16:
+  probabilities: {metric: max_abs, limit: 3.0e-2}
+  best_labels: {metric: mismatch_rate, limit: 0.035}
+  vad: {metric: max_abs, limit: 3.0e-2}

@@ -1,0 +1,141 @@
+"""TorchScript operators as Python calls.
+
+An operator on tensors is PyTorch's own. Arithmetic on sizes and lists uses Python's operators
+instead, which leave a length symbolic where PyTorch's would fix it to that of the example.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from speechzoo.errors import CheckpointError
+from speechzoo_models.layers import STFT
+
+
+class Spectrum(NamedTuple):
+    """Stands for the complex result of `stft`, because ONNX has no complex arithmetic."""
+
+    real: Tensor
+    imaginary: Tensor
+
+    def as_real(self) -> Tensor:
+        return torch.stack([self.real, self.imaginary], -1)
+
+
+def _append(items: list[Any], item: Any) -> list[Any]:
+    items.append(item)
+    return items
+
+
+def _equal(first: Tensor, second: Tensor) -> bool:
+    """Old attention code asks this only to learn whether it was given one tensor or several."""
+    return first is second
+
+
+_ALWAYS: dict[str, Callable[..., Any]] = {
+    "prim::ListConstruct": lambda *items: list(items),
+    "prim::TupleConstruct": lambda *items: items,
+    "prim::TupleIndex": operator.getitem,
+    "prim::Uninitialized": lambda: None,
+    "prim::unchecked_cast": lambda value: value,
+    "prim::device": lambda tensor: tensor.device,
+    "prim::dtype": lambda tensor: tensor.dtype,
+    "prim::is_nested": lambda tensor: False,
+    "prim::NumToTensor": lambda number: torch.full((), number),
+    "aten::__getitem__": operator.getitem,
+    "aten::__is__": operator.is_,
+    "aten::__isnot__": operator.is_not,
+    "aten::append": _append,
+    "aten::dim": lambda tensor: tensor.dim(),
+    "aten::equal": _equal,
+    "aten::format": lambda text, *_: text,  # only ever the wording of an error
+    "aten::is_autocast_enabled": lambda *_: True,  # keeps attention off its fused kernels
+    "aten::len": lambda items: items.shape[0] if isinstance(items, Tensor) else len(items),
+    "aten::list": list,
+    "aten::numel": lambda tensor: tensor.numel(),
+    "aten::size": lambda tensor, *axis: tensor.size(*axis) if axis else list(tensor.shape),
+    "aten::warn": lambda *_: None,
+}
+
+_WITHOUT_TENSORS: dict[str, Callable[..., Any]] = {
+    **{
+        f"aten::{name}": getattr(operator, name)
+        for name in ("add", "sub", "mul", "floordiv", "neg", "eq", "ne", "lt", "le", "gt", "ge")
+    },
+    "aten::add_": operator.iadd,
+    "aten::div": operator.truediv,
+    "aten::remainder": operator.mod,
+    "aten::ceil": math.ceil,
+    "aten::floor": math.floor,
+    "aten::slice": lambda items, start, stop, step: items[start:stop:step],
+    "aten::__not__": operator.not_,
+    "aten::Bool": bool,
+    "aten::Float": torch.sym_float,
+    "aten::Int": torch.sym_int,
+    "prim::max": lambda *items: max(*items) if len(items) == 1 else torch.sym_max(*items),
+    "prim::min": lambda *items: min(*items) if len(items) == 1 else torch.sym_min(*items),
+}
+
+_ON_SPECTRUM: dict[str, Callable[[Spectrum], Tensor]] = {
+    "aten::abs": lambda z: (z.real * z.real + z.imaginary * z.imaginary).sqrt(),
+    "aten::real": lambda z: z.real,
+    "aten::imag": lambda z: z.imaginary,
+    "aten::view_as_real": Spectrum.as_real,
+}
+
+
+def call(kind: str, schema: str, values: list[Any]) -> Any:
+    """The result of one node. An operator that cannot be replayed is an error that names it."""
+    if values and isinstance(values[0], Spectrum) and kind != "prim::unchecked_cast":
+        if kind not in _ON_SPECTRUM:
+            raise _unknown(f"{kind} on a complex spectrum")
+        return _ON_SPECTRUM[kind](values[0])
+    if kind in _ALWAYS:
+        return _ALWAYS[kind](*values)
+    if kind in _WITHOUT_TENSORS and not any(isinstance(value, Tensor) for value in values):
+        return _WITHOUT_TENSORS[kind](*values)
+    if not kind.startswith(("aten::", "prim::")) or not schema.startswith(kind):
+        raise _unknown(kind)
+
+    parsed = torch._C.parse_schema(schema)
+    namespace, name = kind.split("::")
+    pairs = list(zip(parsed.arguments, values, strict=True))
+    positional = [value for argument, value in pairs if not argument.kwarg_only]
+    keywords = {argument.name: value for argument, value in pairs if argument.kwarg_only}
+    try:
+        overloads = getattr(getattr(torch.ops, namespace), name)
+        function = getattr(overloads, parsed.overload_name or "default")
+    except AttributeError:
+        raise _unknown(kind) from None
+    try:
+        return function(*positional, **keywords)
+    except (RuntimeError, TypeError, ValueError) as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise CheckpointError(f"the operator {kind} cannot be replayed: {cause}") from error
+
+
+def named(schema: str, values: list[Any]) -> dict[str, Any]:
+    """A node's inputs under the names that its schema gives them."""
+    names = [argument.name for argument in torch._C.parse_schema(schema).arguments]
+    return dict(zip(names, values, strict=True))
+
+
+def stft_layer(arguments: dict[str, Any]) -> STFT:
+    """An exportable layer for one `aten::stft` node, whose input TorchScript has padded already."""
+    if arguments["onesided"] is False or arguments.get("center") or arguments["self"].dim() != 2:
+        raise _unknown("aten::stft, other than one-sided on [batch, samples],")
+    size = arguments["n_fft"]
+    window = arguments["window"]
+    if window is None:
+        window = torch.ones(arguments["win_length"] or size)
+    if arguments["normalized"]:
+        window = window / math.sqrt(size)
+    return STFT(size, arguments["hop_length"], window=window, padding="valid")
+
+
+def _unknown(what: str) -> CheckpointError:
+    return CheckpointError(f"the operator {what} is unknown to the converter")
