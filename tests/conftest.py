@@ -1,3 +1,4 @@
+import hashlib
 import os
 import subprocess
 import sys
@@ -7,6 +8,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 import pytest
+from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(
@@ -18,6 +20,15 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Keep an area's tests on one worker, so that its fixtures are built once."""
+    for item in items:
+        area = item.path.parent.name
+        group = item.path.stem if area in ("tests", "integration") else area
+        item.add_marker(pytest.mark.xdist_group(group))
 
 
 def _folder_from(variable):
@@ -44,18 +55,18 @@ def test_data():
 @pytest.fixture(scope="session")
 def export(tmp_path_factory):
     """`export("model=nisqa")` gives the verified bundle, made once per run. Do not change it."""
-    bundles = {}
+    root = tmp_path_factory.getbasetemp()
+    root = root.parent if "PYTEST_XDIST_WORKER" in os.environ else root
 
     def run(*overrides, config_dir=None):
         from speechzoo_pipeline.export import export
         from speechzoo_pipeline.recipes import compose_jobs
 
-        key = (tuple(sorted(overrides)), config_dir)
-        if key not in bundles:
-            output = f"output_dir={tmp_path_factory.mktemp('bundle')}"
-            [job] = compose_jobs([*overrides, output], config_dir=config_dir)
-            bundles[key] = export(job)
-        return bundles[key]
+        key = hashlib.sha256(repr((sorted(overrides), config_dir)).encode()).hexdigest()[:12]
+        output = root / f"bundle-{key}"
+        [job] = compose_jobs([*overrides, f"output_dir={output}"], config_dir=config_dir)
+        with FileLock(f"{output}.lock"):
+            return job.folder if job.folder.exists() else export(job)
 
     return run
 

@@ -54,7 +54,7 @@ class Toy(Network):
         if self.fault in ("SIGSEGV", "SIGKILL", "SIGTERM"):
             os.kill(os.getpid(), getattr(signal, self.fault))
         scores = self.head(self.hidden(features).tanh().mean(1))
-        if self.fault == "nan":
+        if self.fault == "undefined":
             return scores + (-scores.abs()).sqrt()
         return scores.flip(1) if self.fault == "swapped" else scores
 

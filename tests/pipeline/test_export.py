@@ -1,4 +1,5 @@
 import json
+import shutil
 import signal
 import subprocess
 import sys
@@ -11,7 +12,7 @@ import pytest
 import speechzoo
 from speechzoo.bundle import Bundle, hash_file
 from speechzoo_pipeline import staging
-from tests.pipeline.builders import CONFIG_DIR, save_checkpoint
+from tests.pipeline.builders import CONFIG_DIR
 
 pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parents[2]
@@ -56,11 +57,13 @@ def test_no_file_holds_a_local_path(toy_bundle, toy_checkpoint):
             assert str(local).encode() not in path.read_bytes(), path.name
 
 
-def test_second_export_is_identical_under_awkward_paths(run, toy_bundle, tmp_path, monkeypatch):
+def test_second_export_is_identical_under_awkward_paths(
+    run, toy_bundle, toy_checkpoint, tmp_path, monkeypatch
+):
     monkeypatch.setenv("HOME", str(tmp_path))
     folder = tmp_path / "mes modèles, (v=2) ${x}"
     folder.mkdir()
-    save_checkpoint(folder / "toy.pt")
+    shutil.copy(toy_checkpoint, folder)
     result = run("export", f"checkpoint=~/{folder.name}/toy.pt", f"output_dir=~/{folder.name}")
     assert (result.status, result.out) == (0, f"{folder / 'toy'}\n")
     assert snapshot(folder / "toy") == snapshot(toy_bundle)
@@ -73,7 +76,7 @@ def test_second_export_is_identical_under_awkward_paths(run, toy_bundle, tmp_pat
         ("swapped", "failed verification against the original: scores on"),
         ("cropped", "the fault lies in the ONNX file or its export"),
         ("fixed", "failed to export|became fixed"),
-        ("nan", "NaN or infinity in the result"),
+        ("undefined", "NaN or infinity in the result"),
         ("raise", "failed to export: NotImplementedError: no such operator"),
         ("exit", "failed to export: SystemExit"),
     ],

@@ -60,7 +60,7 @@ def load_strictly(
     wanted = module.state_dict()
     faults = {
         "lacks": [key for key in wanted if key not in state],
-        "has no place for": [key for key in state if key not in wanted],
+        "has left over": [key for key in state if key not in wanted],
         "has the wrong shape for": [
             f"{key} ({list(state[key].shape)}, expected {list(tensor.shape)})"
             for key, tensor in wanted.items()

@@ -1,0 +1,52 @@
+PYTHON ?= python3
+VENV ?= .venv
+# On Linux, PyPI's torch is a CUDA build of several GB. For the CPU one:
+#   make demo TORCH="torch==2.13.0 --index-url https://download.pytorch.org/whl/cpu"
+TORCH ?= torch==2.13.0
+WORKERS ?= 2
+
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip install --quiet
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n $(WORKERS) --dist loadgroup
+export ORT_DISABLE_TELEMETRY := 1
+
+.PHONY: demo setup test test-quick test-integration lint format benchmarks release
+
+demo: $(VENV)/.export  ## Export and verify the default recipe, and run it on the built-in speech
+	$(BIN)/python scripts/export.py
+	$(BIN)/speechzoo detect src/speechzoo/data/speech.flac --model silero_vad
+
+setup: $(VENV)/.dev
+
+test: setup
+	$(PYTEST) $(ARGS)
+
+test-quick: setup  ## Only the tests that export nothing
+	$(PYTEST) -m "not slow and not integration" $(ARGS)
+
+test-integration: setup  ## TensorFlow, a browser, Dask, old runtimes, clean installs
+	$(PYTEST) -m integration tests/integration $(ARGS)
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: setup
+	$(BIN)/ruff check --fix .
+	$(BIN)/ruff format .
+
+benchmarks: setup  ## Rewrite docs/benchmarks.md
+	$(BIN)/python -m benchmarks
+
+$(VENV)/.export: pyproject.toml
+	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
+	$(PIP) $(TORCH)
+	$(PIP) --editable ".[export]"
+	touch $@
+
+$(VENV)/.dev: $(VENV)/.export
+	$(PIP) --editable ".[export,reference,media,plot,cluster,dev]"
+	$(PIP) --no-deps nisqa==2.0.post2
+	touch $@
