@@ -1,0 +1,63 @@
+family: vocos
+task: vocos
+
+source:
+  released: true
+  title: Vocos
+  authors: Hubert Siuzdak
+  homepage: https://github.com/gemelo-ai/vocos
+  citation: |
+    @article{siuzdak2023vocos,
+      title={Vocos: Closing the gap between time-domain and Fourier-based neural vocoders for high-quality audio synthesis},
+      author={Siuzdak, Hubert},
+      journal={arXiv preprint arXiv:2306.00814},
+      year={2023}
+    }
+
+changes:
+  - The inverse STFT is inside the graph, as real matrix products, so the output is audio.
+  - Layer scales and weight norms are folded into the weights.
+  - Padding is masked, so each item of a batch gives the audio that it would give alone.
+  - A second graph decodes chunk by chunk, and carries its context as state.
+
+card:
+  pipeline_tag: audio-to-audio
+  tags: [vocos, vocoder]
+
+converter:
+  _target_: speechzoo_conversion.vocos.converter.convert
+  config: null    # the checkpoint's YAML, if it lies neither beside it nor one folder up
+
+network:
+  _target_: speechzoo_models.vocos.Vocos
+  sample_rate: ???
+  input_channels: ???
+  backbone: ???
+  dim: ???
+  intermediate_dim: ???
+  num_layers: ???
+  n_fft: ???
+  hop_length: ???
+  padding: ???
+  mel: ???
+  codec: ???
+
+reference:
+  _target_: speechzoo_conversion.reference.vocos.Reference
+  config: ${..converter.config}
+
+probes:
+  _target_: speechzoo_conversion.probes.vocos.probes
+
+tolerances:
+  waveform: {metric: snr_db, limit: 90}
+  streamed_waveform: {metric: snr_db, limit: 90}
+  mel: {metric: max_of_peak, limit: 1.0e-5}
+  # The logarithm magnifies the rounding in quiet bands before the decoder sees them.
+  resynthesis: {metric: snr_db, limit: 70}
+
+tolerances_fp16:
+  waveform: {metric: snr_db, limit: 40}
+  streamed_waveform: {metric: snr_db, limit: 40}
+  mel: {metric: max_of_peak, limit: 1.0e-5}
+  resynthesis: {metric: snr_db, limit: 40}
