@@ -42,8 +42,10 @@ def load(
     return model
 
 
-def open_bundle(source: Source, revision: str | None = None) -> Bundle:
-    """Find a bundle, downloading it if ``source`` is a Hub id."""
+def open_bundle(
+    source: Source, revision: str | None = None, *, only: Sequence[str] | None = None
+) -> Bundle:
+    """Find a bundle. For a Hub id, download it: all of it, or the manifest and ``only`` these."""
     if folder := _local_folder(source):
         if revision is not None:
             raise BundleError(
@@ -54,7 +56,7 @@ def open_bundle(source: Source, revision: str | None = None) -> Bundle:
     if isinstance(source, str) and _is_hub_id(source):
         from speechzoo.hub import download
 
-        return Bundle.open(download(source, revision))
+        return Bundle.open(download(source, revision, only=only))
     path = Path(source).expanduser()
     if path.is_file():
         raise BundleError(
