@@ -1,0 +1,29 @@
+"""``speechzoo savedmodel``: a bundle as a native TensorFlow SavedModel."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from speechzoo.cli.common import OverwriteOption, RevisionOption, SourceArgument
+from speechzoo.console import say
+from speechzoo.loading import open_bundle
+
+
+def command(
+    source: SourceArgument,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write.")
+    ],
+    revision: RevisionOption = None,
+    overwrite: OverwriteOption = False,
+) -> None:
+    """Write a TensorFlow SavedModel, and check it against the bundle."""
+    bundle = open_bundle(source, revision)  # before TensorFlow, which takes seconds to import
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    from speechzoo.tensorflow import save
+
+    for deviation in save(bundle.folder, output, overwrite=overwrite):
+        say(f"checked {deviation}")
+    say(f"wrote {output}")
