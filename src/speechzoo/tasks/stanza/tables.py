@@ -1,0 +1,64 @@
+"""Vocabularies and dictionaries: plain data that is ready at once, however large."""
+
+import json
+import zlib
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+PAD, UNKNOWN, START, END = range(4)
+
+_ENTRIES_PER_LINE = 16
+
+
+def code_points(text: str) -> NDArray[np.uint32]:
+    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4")
+
+
+def from_code_points(codes: NDArray[np.uint32]) -> str:
+    return codes.astype("<u4", copy=False).tobytes().decode("utf-32-le", "surrogatepass")
+
+
+class Alphabet:
+    """Turns a whole text into character ids in one step."""
+
+    def __init__(self, ids: Mapping[str, int]) -> None:
+        codes = [ord(character) for character in ids]
+        self._ids = np.full(max(codes, default=0) + 2, UNKNOWN, np.int64)
+        self._ids[codes] = list(ids.values())
+
+    def encode(self, text: str) -> NDArray[np.int64]:
+        return self._ids.take(code_points(text), mode="clip")
+
+
+class Table:
+    """A mapping from strings, stored as JSON Lines.
+
+    Each line is an object. A key is on the line that the CRC-32 of its UTF-8 gives, modulo the
+    number of lines, so a look-up parses one short line and loading parses nothing.
+    """
+
+    def __init__(self, data: bytes) -> None:
+        self._lines = data.split(b"\n")[:-1]
+        self._parsed: list[dict[str, Any] | None] = [None] * len(self._lines)
+
+    @staticmethod
+    def dump(entries: Mapping[str, Any]) -> bytes:
+        lines: list[dict[str, Any]] = [{} for _ in range(len(entries) // _ENTRIES_PER_LINE + 1)]
+        for key, value in entries.items():
+            lines[zlib.crc32(key.encode("utf-8", "surrogatepass")) % len(lines)][key] = value
+        return b"".join(map(dump_json, lines))
+
+    def get(self, key: str, default: Any = None) -> Any:
+        line = zlib.crc32(key.encode("utf-8", "surrogatepass")) % len(self._lines)
+        if (entries := self._parsed[line]) is None:
+            entries = self._parsed[line] = json.loads(self._lines[line].decode())
+        return entries.get(key, default)
+
+
+def dump_json(value: Any) -> bytes:
+    """One line of UTF-8. A lone surrogate, which UTF-8 cannot hold, becomes its JSON escape."""
+    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    return text.encode("utf-8", "backslashreplace") + b"\n"
