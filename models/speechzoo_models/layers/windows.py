@@ -1,0 +1,57 @@
+"""Apply a module to many overlapping windows of a sequence, a few at a time.
+
+Cutting out every window at once multiplies the memory by the overlap, and every intermediate
+result after it grows with the length. In small chunks, memory is constant and the data stay in
+the processor's cache. The loop exports as one ONNX `Scan`.
+"""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor, nn
+
+__all__ = ["map_windows"]
+
+
+def map_windows(
+    module: nn.Module, rows: Tensor, starts: Tensor, width: int, chunk: int, *shared: Tensor
+) -> Tensor:
+    """`module(stack([rows[s : s + width] for s in starts]), *shared)`, in chunks.
+
+    Args:
+        module: Maps `[chunk, width, D]` to `[chunk, E]`, each window independently. To export, it
+            must hold its constant tensors as parameters or buffers.
+        rows: `[R, D]`. A window that runs past the end repeats the last row.
+        starts: `[N]`, the first row of each window.
+        width: Rows in a window.
+        chunk: Windows in a chunk. The last chunk is filled up, so all have one shape.
+        shared: Further arguments, the same for every chunk.
+
+    Returns:
+        `[N, E]`.
+    """
+    count = starts.shape[0]
+    chunks = (count + chunk - 1) // chunk
+    torch._check(chunks > 0)
+    filled = starts.index_select(0, torch.arange(chunks * chunk).clamp(max=count - 1))
+    indices = (filled.view(chunks, chunk, 1) + torch.arange(width)).clamp(max=rows.shape[0] - 1)
+    if torch.compiler.is_exporting():
+        results = _scan(module, rows, indices, shared)
+    else:
+        results = torch.stack([module(rows[index], *shared) for index in indices])
+    return results.flatten(0, 1).narrow(0, 0, count)
+
+
+def _scan(module: nn.Module, rows: Tensor, indices: Tensor, shared: tuple[Tensor, ...]) -> Tensor:
+    """The loop as one operator, whose body may read only tensors that are passed to it."""
+    state = dict(module.named_parameters()) | dict(module.named_buffers())
+
+    def step(carry: Tensor, index: Tensor, rows: Tensor, *rest: Tensor) -> list[Tensor]:
+        weights, arguments = dict(zip(state, rest, strict=False)), rest[len(state) :]
+        windows = nn.functional.embedding(index, rows)
+        return [carry.clone(), torch.func.functional_call(module, weights, (windows, *arguments))]
+
+    # The operator refuses inputs that are views of one another. Clones leave no trace in ONNX.
+    constants = (rows, *state.values(), *(tensor.clone() for tensor in shared))
+    results: Tensor = torch.ops.higher_order.scan(step, [torch.zeros(1)], [indices], constants)[1]
+    return results
