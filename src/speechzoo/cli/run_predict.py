@@ -1,0 +1,174 @@
+"""`speechzoo run-predict`: the flags and the result file of NISQA's `run_predict.py`."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from speechzoo.audio import open_audio
+from speechzoo.bundle import Bundle, hash_file
+from speechzoo.cli import common
+from speechzoo.cli import corpus_options as shared
+from speechzoo.console import say
+from speechzoo.corpus.inputs import Inputs, Item
+from speechzoo.corpus.jobs import Outcome, ScoreJob
+from speechzoo.corpus.lists import ListOptions, has_audio_suffix
+from speechzoo.corpus.output import Output
+from speechzoo.corpus.run import Layout, Resources, run_corpus
+from speechzoo.corpus.tables import Row, find_column
+from speechzoo.errors import BundleError, InputError, UsageError
+from speechzoo.loading import EXPORTS, local_bundles
+from speechzoo.textio import expand_home
+
+RESULTS = "NISQA_results.csv"
+_NEEDED = {
+    "predict_file": ["--deg"],
+    "predict_dir": ["--data_dir"],
+    "predict_csv": ["--csv_file", "--csv_deg"],
+}
+_RECIPES = {"nisqa.tar": "nisqa", "nisqa_mos_only.tar": "nisqa_mos", "nisqa_tts.tar": "nisqa_tts"}
+
+
+def _option(flag: str, metavar: str, help: str, **more: Any) -> Any:
+    return typer.Option(flag, metavar=metavar, help=help, **more)
+
+
+def command(
+    mode: Annotated[str, _option("--mode", "MODE", f"{', '.join(_NEEDED)}.")],
+    pretrained_model: Annotated[
+        str,
+        _option(
+            "--pretrained_model",
+            "SOURCE",
+            "A bundle, or a checkpoint that has been exported to ./onnx_exports.",
+        ),
+    ],
+    deg: Annotated[str | None, _option("--deg", "FILE", "The one file to score.")] = None,
+    data_dir: Annotated[
+        str | None,
+        _option("--data_dir", "FOLDER", "The .wav files, or where the CSV and its paths start."),
+    ] = None,
+    output_dir: Annotated[
+        str | None, _option("--output_dir", "FOLDER", f"Where {RESULTS} goes.")
+    ] = None,
+    csv_file: Annotated[str | None, _option("--csv_file", "FILE", "The list of files.")] = None,
+    csv_deg: Annotated[str | None, _option("--csv_deg", "NAME", "Its column of paths.")] = None,
+    num_workers: Annotated[
+        int, _option("--num_workers", "N", "Cores to use; 0 for all.", min=0)
+    ] = 0,
+    bs: Annotated[int, _option("--bs", "N", "Accepted, and has no effect.", min=1)] = 1,
+    ms_channel: Annotated[
+        int | None, _option("--ms_channel", "N", "The channel to use, in files that have several.")
+    ] = None,
+    resume: shared.ResumeOption = False,
+    overwrite: common.OverwriteOption = False,
+    encoding: shared.EncodingOption = None,
+    quiet: shared.QuietOption = False,
+) -> None:
+    """Run as NISQA's run_predict.py does, with its flags and its NISQA_results.csv."""
+    if mode not in _NEEDED:
+        raise UsageError(f"Unknown --mode {mode!r}. Choose {', '.join(_NEEDED)}.")
+    flags = {"--deg": deg, "--data_dir": data_dir, "--csv_file": csv_file, "--csv_deg": csv_deg}
+    if missing := [flag for flag in _NEEDED[mode] if flags[flag] is None]:
+        raise UsageError(f"--mode {mode} needs {' and '.join(missing)}.")
+    if resume and not output_dir:
+        raise UsageError("--resume needs the earlier results. Name their folder with --output_dir.")
+    output = Output(format="table")
+    if output_dir:
+        output = Output(str(expand_home(output_dir) / RESULTS), "csv", resume, overwrite)
+    job = _OriginalJob(_find_bundle(pretrained_model), shared.given(channel=ms_channel))
+    folder = expand_home(data_dir or ".")
+    with Inputs() as inputs:
+        if mode == "predict_csv":
+            options = ListOptions(csv_deg, folder, encoding)
+            inputs.add_list(str(folder / expand_home(str(csv_file))), options, keep_column=True)
+        else:
+            for path in [expand_home(str(deg))] if mode == "predict_file" else _wav_files(folder):
+                inputs.add(Item(str(path), {"deg": path.name}))
+        failed = run_corpus(
+            job,
+            inputs,
+            output,
+            Resources(num_workers or None),
+            quiet=quiet,
+            layout=_OriginalLayout(job, inputs, csv_deg if mode == "predict_csv" else None, output),
+            echo=bool(output_dir),
+        )
+    raise typer.Exit(1 if failed else 0)
+
+
+class _OriginalJob(ScoreJob):
+    """As in the original, a mono file ignores the channel, and a negative one counts back."""
+
+    command = "run-predict"
+
+    def rows(self, model: Any, path: str) -> list[Row]:
+        channel = self.options.get("channel")
+        if channel is not None:
+            with open_audio(path) as stream:
+                count = stream.channels
+            channel = None if count == 1 else channel + count if -count <= channel < 0 else channel
+        return ScoreJob(self.bundle, {"channel": channel}).rows(model, path)
+
+
+class _OriginalLayout(Layout):
+    """The input's columns, the predictions and the model. Errors go to standard error alone."""
+
+    def __init__(self, job: ScoreJob, inputs: Inputs, column: str | None, output: Output) -> None:
+        self._job = job
+        self.path_columns = [find_column(inputs.columns, column or "deg", "The list") or "deg"]
+        self.columns = inputs.columns | dict.fromkeys(job.columns, 0)
+        if output.path is not None:
+            self.columns["model"] = len(job.model_name)
+
+    def rows(self, item: Item, outcome: Outcome) -> list[Row]:
+        [scores] = outcome.rows or [dict.fromkeys(self._job.columns)]
+        model = {"model": self._job.model_name} if "model" in self.columns else {}
+        return [item.cells | scores | model | {"error": outcome.error}]
+
+
+def _wav_files(folder: Path) -> list[Path]:
+    """The files that the original would take: `*.wav`, in lower case, without subfolders."""
+    if not folder.is_dir():
+        raise InputError(f"--data_dir {folder} is not a folder. Check the path.")
+    audio = sorted(p for p in folder.iterdir() if has_audio_suffix(p.name) and p.name[0] != ".")
+    files = [path for path in audio if path.suffix == ".wav"]
+    advice = "`speechzoo score` takes every audio format, and subfolders."
+    if not files:
+        raise InputError(f"{folder} holds no .wav files. {advice}")
+    if skipped := len(audio) - len(files):
+        say(f"warning: {skipped:,} audio files are not *.wav, and are skipped. {advice}")
+    return files
+
+
+def _find_bundle(source: str) -> Bundle:
+    """The bundle that was named, or the one that was exported from the checkpoint that was."""
+    path = expand_home(source)
+    if path.is_dir() or not (path.is_file() or path.suffix == ".tar"):
+        return common.bundle_for("nisqa", source)
+    recipe = _RECIPES.get(path.name)
+    if path.is_file():
+        checksum = hash_file(path)
+        for folder in local_bundles():
+            try:
+                bundle = Bundle.open(folder)
+            except BundleError:
+                continue
+            files = bundle.manifest.source.get("files") or {}
+            if bundle.manifest.task == "nisqa" and any(
+                file.get("sha256") == checksum for file in files.values()
+            ):
+                return bundle
+        export = f"model={recipe or 'nisqa_custom'} {shlex.quote(f'checkpoint={source}')}"
+    elif recipe is None:
+        raise BundleError(f"{source} does not exist. Name a checkpoint or a bundle.")
+    elif (EXPORTS / recipe).is_dir():
+        say(f"{source} is not here; using the bundle {EXPORTS / recipe}.")
+        return common.bundle_for("nisqa", str(EXPORTS / recipe))
+    else:
+        export = f"model={recipe}"
+    raise BundleError(
+        f"No bundle in ./{EXPORTS} was made from {source}. Give a bundle instead, or export this "
+        f"once: speechzoo-export {export}"
+    )
