@@ -10,7 +10,8 @@ license: null             # the licence of your own weights, as a Hub id such as
 
 # Publishing
 repo: null                # OWNER/NAME on the Hugging Face Hub
-tag: null
-private: false
-dry_run: false
-allow_noncommercial: false
+tag: null                 # a tag for the commit, such as v1.0
+move_tag: false           # move that tag if it already marks other files
+private: false            # create the repository as private; refuse if it exists and is public
+overwrite: false          # publish into a repository that holds something other than a bundle
+dry_run: false            # check the bundle and list its files, and contact no server

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from speechzoo.errors import BundleError, first_line
+from speechzoo.bundle import Manifest
+from speechzoo.errors import BundleError, SpeechZooError, first_line
 
 EVIDENCE = {
     "original": "the original implementation",
@@ -34,7 +35,7 @@ def license_terms(record: Mapping[str, Any]) -> str:
     if record["commercial"] is False:
         return "The licence has non-commercial terms: read it before any commercial use."
     if record["commercial"]:
-        return "Commercial use is allowed. Keep the licence and the credit with any copy."
+        return "This licence allows commercial use. Keep it and the credit with any copy."
     return "Read the licence for what it allows."
 
 
@@ -52,6 +53,17 @@ def result_row(deviation: Mapping[str, Any]) -> list[str]:
 
 def probe_count(report: Mapping[str, Any]) -> int:
     return len({row["probe"] for row in report["deviations"]})
+
+
+def graph_facts(manifest: Manifest) -> tuple[dict[str, str], dict[str, dict[str, str]]]:
+    """The metadata that several graphs all have in common, and the rest of each graph's."""
+    each = {name: graph.metadata for name, graph in manifest.graphs.items()}
+    first = next(iter(each.values())) if len(each) > 1 else {}
+    shared = {k: v for k, v in first.items() if all(facts.get(k) == v for facts in each.values())}
+    return shared, {
+        name: {key: value for key, value in facts.items() if key not in shared}
+        for name, facts in each.items()
+    }
 
 
 def size_text(size: int) -> str:
@@ -76,7 +88,7 @@ def reading(origin: object) -> Iterator[None]:
     """Around code that reads a report or a manifest's free-form records, which anyone can write."""
     try:
         yield
-    except BundleError:
+    except SpeechZooError:
         raise
     except (KeyError, TypeError, AttributeError, ValueError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else first_line(error)

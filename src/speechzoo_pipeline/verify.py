@@ -84,7 +84,7 @@ def examine(job: Job, converted: Converted, bundle: Bundle) -> dict[str, Any]:
         "files": {name: file.sha256 for name, file in files.items() if name not in (REPORT, CARD)},
     }
     (bundle.folder / REPORT).write_bytes(to_json(report).encode())
-    (bundle.folder / CARD).write_bytes(render_card(bundle.manifest, report).encode())
+    (bundle.folder / CARD).write_bytes(render_card(bundle.manifest, report, bundle.folder).encode())
     bundle = _listing(bundle, REPORT, CARD)
     (bundle.folder / MANIFEST).write_bytes(bundle.manifest.to_json().encode())
     return report

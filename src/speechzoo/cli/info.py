@@ -12,6 +12,7 @@ from speechzoo.describe import (
     EVIDENCE,
     RESULT_COLUMNS,
     columns,
+    graph_facts,
     license_terms,
     printable,
     probe_count,
@@ -60,13 +61,16 @@ def _origin(manifest: Manifest) -> str:
 
 
 def _graphs(manifest: Manifest) -> Iterator[str]:
-    for graph in manifest.graphs.values():
+    shared, own = graph_facts(manifest)
+    for name, graph in manifest.graphs.items():
         rows = [
             *(("input", port, port.doc) for port in graph.inputs),
             *(("output", port, port.doc) for port in graph.outputs),
         ]
-        facts = [(f"{key}:", value) for key, value in graph.metadata.items()]
+        facts = [(f"{key}:", value) for key, value in own[name].items()]
         yield "\n".join([graph.file, *(columns(part, "  ") for part in (rows, facts) if part)])
+    if shared:
+        yield "Every graph\n" + columns([(f"{key}:", value) for key, value in shared.items()], "  ")
 
 
 def _evidence(manifest: Manifest, report: dict[str, Any]) -> str:
