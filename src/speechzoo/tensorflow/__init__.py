@@ -1,0 +1,14 @@
+"""The models inside TensorFlow, with no PyTorch.
+
+`as_function` and `MeanNisqa` call onnxruntime from a TensorFlow graph. `as_module` and `save`
+translate a bundle into TensorFlow's own operations, which gives gradients and a SavedModel.
+"""
+
+from speechzoo.errors import require
+
+require("tensorflow", "tensorflow")
+require("onnx", "tensorflow")
+
+from speechzoo.tensorflow.native import as_module, save  # noqa: E402
+
+__all__ = ["as_module", "save"]

@@ -1,0 +1,153 @@
+"""Element-wise operators, reductions, matrix products and normalisation."""
+
+import functools
+from collections.abc import Callable
+
+import tensorflow as tf
+from onnx import helper
+
+from speechzoo.tensorflow.operators.common import Operator, constant, expect
+
+
+def _unary(function: Callable[[tf.Tensor], tf.Tensor]) -> Operator:
+    return lambda x, /: function(x)
+
+
+def _variadic(function: Callable[[tf.Tensor, tf.Tensor], tf.Tensor]) -> Operator:
+    return lambda *inputs: functools.reduce(function, inputs)
+
+
+def _reduction(function: Callable[..., tf.Tensor]) -> Operator:
+    def reduce(
+        x: tf.Tensor, axes: tf.Tensor = None, *, keepdims: int = 1, noop_with_empty_axes: int = 0
+    ) -> tf.Tensor:
+        chosen = [] if axes is None else constant("axes", axes)
+        if not chosen and noop_with_empty_axes:
+            return x
+        return function(x, chosen or None, keepdims=bool(keepdims))
+
+    return reduce
+
+
+def cast(x: tf.Tensor, *, to: int) -> tf.Tensor:
+    dtype = helper.tensor_dtype_to_np_dtype(to)
+    expect("to", dtype.name, "bool", "int32", "int64", "float16", "float32", "float64")
+    return tf.cast(x, dtype)
+
+
+def clip(x: tf.Tensor, low: tf.Tensor = None, high: tf.Tensor = None) -> tf.Tensor:
+    x = x if low is None else tf.maximum(x, low)
+    return x if high is None else tf.minimum(x, high)
+
+
+def divide(x: tf.Tensor, y: tf.Tensor) -> tf.Tensor:
+    return tf.truncatediv(x, y) if x.dtype.is_integer else tf.realdiv(x, y)
+
+
+def modulo(x: tf.Tensor, y: tf.Tensor, *, fmod: int = 0) -> tf.Tensor:
+    return tf.truncatemod(x, y) if fmod else tf.math.floormod(x, y)
+
+
+def power(x: tf.Tensor, y: tf.Tensor) -> tf.Tensor:
+    return tf.pow(x, tf.cast(y, x.dtype))
+
+
+def square_root(x: tf.Tensor) -> tf.Tensor:
+    """With a gradient of 0 at 0: one silent frame's magnitudes would make every gradient NaN."""
+    zero, ones = tf.equal(x, 0), tf.ones([], x.dtype)
+    return tf.where(zero, x * 0, tf.sqrt(tf.where(zero, ones, x)))
+
+
+def leaky_relu(x: tf.Tensor, *, alpha: float = 0.01) -> tf.Tensor:
+    return tf.nn.leaky_relu(x, alpha)
+
+
+def softmax(x: tf.Tensor, *, axis: int = -1) -> tf.Tensor:
+    return tf.nn.softmax(x, axis)
+
+
+def matrix_product(a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
+    if b.shape.rank == 1:
+        return matrix_product(a, b[:, None])[..., 0]
+    if a.shape.rank == 1:
+        return tf.matmul(a[None], b)[..., 0, :]
+    return tf.matmul(a, b)
+
+
+def gemm(
+    a: tf.Tensor,
+    b: tf.Tensor,
+    bias: tf.Tensor = None,
+    *,
+    alpha: float = 1.0,
+    beta: float = 1.0,
+    transA: int = 0,
+    transB: int = 0,
+) -> tf.Tensor:
+    expect("alpha", alpha, 1.0)
+    expect("beta", beta, 1.0)
+    product = tf.matmul(a, b, transpose_a=bool(transA), transpose_b=bool(transB))
+    return product if bias is None else product + bias
+
+
+def layer_normalization(
+    x: tf.Tensor,
+    scale: tf.Tensor,
+    bias: tf.Tensor = None,
+    *,
+    axis: int = -1,
+    epsilon: float = 1e-5,
+    stash_type: int = 1,
+) -> tf.Tensor:
+    expect("stash_type", stash_type, 1)
+    axes = list(range(axis % x.shape.rank, x.shape.rank))
+    centred = x - tf.reduce_mean(x, axes, keepdims=True)
+    variance = tf.reduce_mean(tf.square(centred), axes, keepdims=True)
+    scaled = centred / tf.sqrt(variance + epsilon) * scale
+    return scaled if bias is None else scaled + bias
+
+
+OPERATORS: dict[str, Operator] = {
+    "Abs": _unary(tf.abs),
+    "Add": _variadic(tf.add),
+    "And": _variadic(tf.logical_and),
+    "Cast": cast,
+    "Clip": clip,
+    "Cos": _unary(tf.cos),
+    "Div": divide,
+    "Equal": _variadic(tf.equal),
+    "Erf": _unary(tf.math.erf),
+    "Exp": _unary(tf.exp),
+    "Floor": _unary(tf.floor),
+    "Gemm": gemm,
+    "Greater": _variadic(tf.greater),
+    "GreaterOrEqual": _variadic(tf.greater_equal),
+    "Identity": _unary(tf.identity),
+    "LayerNormalization": layer_normalization,
+    "LeakyRelu": leaky_relu,
+    "Less": _variadic(tf.less),
+    "LessOrEqual": _variadic(tf.less_equal),
+    "Log": _unary(tf.math.log),
+    "MatMul": matrix_product,
+    "Max": _variadic(tf.maximum),
+    "Min": _variadic(tf.minimum),
+    "Mod": modulo,
+    "Mul": _variadic(tf.multiply),
+    "Neg": _unary(tf.negative),
+    "Not": _unary(tf.logical_not),
+    "Or": _variadic(tf.logical_or),
+    "Pow": power,
+    "Reciprocal": _unary(tf.math.reciprocal),
+    "ReduceMax": _reduction(tf.reduce_max),
+    "ReduceMean": _reduction(tf.reduce_mean),
+    "ReduceMin": _reduction(tf.reduce_min),
+    "ReduceSum": _reduction(tf.reduce_sum),
+    "Relu": _unary(tf.nn.relu),
+    "Sigmoid": _unary(tf.sigmoid),
+    "Sin": _unary(tf.sin),
+    "Softmax": softmax,
+    "Sqrt": square_root,
+    "Sub": _variadic(tf.subtract),
+    "Tanh": _unary(tf.tanh),
+    "Where": lambda condition, x, y, /: tf.where(condition, x, y),
+}
