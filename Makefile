@@ -40,6 +40,9 @@ format: setup
 benchmarks: setup  ## Rewrite docs/benchmarks.md
 	$(BIN)/python -m benchmarks
 
+release: setup  ## HF_NAMESPACE=OWNER make release [ARGS="--dry-run --allow-noncommercial"]
+	$(BIN)/python scripts/release.py $(ARGS)
+
 $(VENV)/.export: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
 	$(PIP) $(TORCH)
