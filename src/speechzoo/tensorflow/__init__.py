@@ -9,6 +9,8 @@ from speechzoo.errors import require
 require("tensorflow", "tensorflow")
 require("onnx", "tensorflow")
 
+from speechzoo.tensorflow.metric import MeanNisqa  # noqa: E402
 from speechzoo.tensorflow.native import as_module, save  # noqa: E402
+from speechzoo.tensorflow.wrapper import as_function  # noqa: E402
 
-__all__ = ["as_module", "save"]
+__all__ = ["MeanNisqa", "as_function", "as_module", "save"]
