@@ -4,7 +4,6 @@ import codecs
 import contextlib
 import io
 import os
-import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,7 +14,6 @@ from speechzoo.errors import InputError
 __all__ = ["open_text"]
 
 _HEAD_BYTES = 4096
-_PLAIN = re.compile(rb"[\0\t\r\n -~]*")
 _MARKS = (  # UTF-32's little-endian mark starts with UTF-16's, so it comes first.
     (codecs.BOM_UTF32_LE, "utf-32-le"),
     (codecs.BOM_UTF32_BE, "utf-32-be"),
@@ -136,15 +134,18 @@ def _detect(head: bytes, name: str, encoding: str | None) -> tuple[str, int]:
 
 def _unmarked_utf16(head: bytes) -> str | None:
     """The byte order in which this is text with the most white space, then the most ASCII."""
-    if b"\0" not in head or (head.count(0) < len(head) / 4 and _PLAIN.fullmatch(head)):
-        return None  # At most a stray NUL in ASCII text.
+    if b"\0" not in head:
+        return None
     candidates = []
     for encoding in ("utf-16-le", "utf-16-be"):
         with contextlib.suppress(UnicodeDecodeError):
             text = codecs.getincrementaldecoder(encoding)().decode(head)
             plain = len(text.encode("ascii", "ignore"))
-            if text and min(text) >= "\t" and plain >= len(text) / 100:
-                candidates.append((sum(map(text.count, " \r\n")), plain, encoding))
+            spaces = sum(map(text.count, " \r\n"))
+            # 8-bit text with a stray NUL also decodes, but its own spaces and newlines vanish.
+            lost = sum(map(head.count, b" \r\n")) - spaces
+            if text and min(text) >= "\t" and (plain > len(text) / 2 or spaces > lost / 4):
+                candidates.append((spaces, plain, encoding))
     return max(candidates)[2] if candidates else None
 
 

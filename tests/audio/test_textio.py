@@ -40,8 +40,13 @@ def test_a_mark_overrules_the_option():
     assert read("é".encode("utf-32"), "cp1252") == "é"
 
 
-def test_a_stray_nul_is_not_utf16():
-    assert read(b"one\0two three four.\n") == "one\0two three four.\n"
+@pytest.mark.parametrize("place", range(1, 20))
+@pytest.mark.parametrize(
+    "text", ["one two three four, five.\n", "un café, deux thés et une crêpe\n"]
+)
+def test_a_stray_nul_is_not_utf16(text, place):
+    text = f"{text[:place]}\0{text[place:]}" * 2
+    assert read(text.encode()) == text
 
 
 @pytest.mark.parametrize(

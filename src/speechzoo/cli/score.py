@@ -55,6 +55,9 @@ def command(
     options = shared.given(channel=channel, window=window, hop=hop)
     with shared.listed_inputs(inputs, list_file, ListOptions(column, data_dir, encoding)) as files:
         job = ScoreJob(common.bundle_for("nisqa", model, revision), options, tuple(provider or ()))
+        limit = job.bundle.manifest.settings["max_seconds"]
+        if window is not None and window > limit:
+            raise UsageError(f"--window {window:g} is over this model's limit of {limit:g} s.")
         picture = None
         if plot is not None:
             from speechzoo.corpus.plots import ScorePlot

@@ -51,7 +51,7 @@ def _run(
     distributed: Any, client: Any, job: Job, paths: Iterable[str], count: int
 ) -> Generator[Outcome, None, None]:
     def submit(batch: list[str]) -> tuple[list[str], Any]:
-        return batch, client.submit(_process, [job], batch, pure=False)
+        return batch, client.submit(_process, job, batch, pure=False)
 
     remaining = iter(paths)
     running: deque[tuple[list[str], Any]] = deque()
@@ -83,9 +83,8 @@ def _run(
         yield from outcomes
 
 
-def _process(jobs: list[Job], paths: list[str]) -> list[Outcome]:
+def _process(job: Job, paths: list[str]) -> list[Outcome]:
     """Runs on a worker, whose threads share one single-threaded model."""
-    [job] = jobs
     identity = (job.bundle.manifest.fingerprint, job.providers)
     with _model_lock:
         if identity not in _models:

@@ -1,5 +1,6 @@
 """Results as text: CSV, JSON Lines, JSON, a table for the eye, plain text and subtitles."""
 
+import contextlib
 import csv
 import io
 import json
@@ -181,6 +182,8 @@ def printable(text: str) -> str:
 
 def encode(text: str) -> bytes:
     """UTF-8, with an escape for each byte of a file name that is not valid Unicode."""
+    with contextlib.suppress(UnicodeError):  # A name may be UTF-8 although the locale is not.
+        text = text.encode("utf-8", "surrogateescape").decode()
     return text.encode("utf-8", "backslashreplace")
 
 

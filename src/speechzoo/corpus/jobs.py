@@ -98,7 +98,7 @@ class ScoreJob(Job):
         if "window" not in self.options:
             return [_score_row(model.score(path, **self.options))]
         return [
-            {"start": _seconds(window.start), "end": _seconds(window.end), **_score_row(window)}
+            {"start": window.start, "end": window.end, **_score_row(window)}
             for window in model.score_windows(path, **self.options)
         ]
 
@@ -114,7 +114,7 @@ class DetectJob(Job):
 
     def rows(self, model: Any, path: str) -> list[Row]:
         segments = model.detect(path, **self.options)
-        return [{"start": _seconds(s.start), "end": _seconds(s.end)} for s in segments]
+        return [{"start": s.start, "end": s.end} for s in segments]
 
 
 class TranscribeJob(Job):
@@ -135,10 +135,6 @@ def _score_row(scores: Any) -> Row:
     """Each score with the digits that float32 holds, as the original writes them."""
     values = {column: getattr(scores, name) for name, column in SCORE_COLUMNS.items()}
     return {name: float(str(np.float32(v))) for name, v in values.items() if v is not None}
-
-
-def _seconds(value: float) -> float:
-    return round(float(value), 7)  # Exact for a sample at 16 kHz, without float noise.
 
 
 _thread = threading.local()

@@ -3,12 +3,14 @@
 import itertools
 import os
 import re
+import sys
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from speechzoo.corpus.tables import Row, Table, clean, find_column, key, open_table
+from speechzoo.corpus.records import clean
+from speechzoo.corpus.tables import Row, Table, find_column, key, open_table
 from speechzoo.errors import InputError
 from speechzoo.textio import expand_home
 
@@ -120,6 +122,8 @@ def _locate(base: Path, entry: str) -> str:
     spellings = [entry, entry.replace("\\", "/")]
     if not entry.isascii():
         spellings += [unicodedata.normalize(form, spellings[1]) for form in ("NFC", "NFD")]
+        if sys.getfilesystemencoding() == "ascii":  # As in the C locale, whose names are bytes.
+            spellings = [os.fsdecode(s.encode("utf-8", "replace")) for s in spellings]
     paths = [base / expand_home(spelling) for spelling in dict.fromkeys(spellings)]
     if len(paths) > 1:
         paths = [path for path in paths if _exists(path)] or [base / expand_home(spellings[1])]

@@ -109,7 +109,8 @@ def open_sink(
     }
     modes = {"resume": output.resume, "overwrite": output.overwrite}
     is_document = type(format) in _DOCUMENTS.values()
-    if is_document and (output.is_folder or inputs.count > 1):
+    names_folder = output.is_folder or (path and not path.suffix and not inputs.only_files)
+    if is_document and (names_folder or inputs.count > 1):
         if path is None or (not output.is_folder and path.suffix.lower() == f".{format.name}"):
             raise UsageError(
                 f"{format.name.upper()} takes one file for each recording. Name a folder for them "

@@ -172,7 +172,7 @@ def draw_evaluation(picture: Picture, results: list[DatabaseResult], mapping: st
     picture.figure.legend(
         legend.values(), legend, loc="outside lower center", ncols=4, frameon=False, fontsize=9
     )
-    picture.save("Predicted against rated")
+    picture.save("Predicted against rated" + "; RMSE after mapping" * (mapping != "none"))
 
 
 def _draw_agreement(panel: Any, result: DatabaseResult, mapping: str) -> None:

@@ -2,14 +2,14 @@
 
 import math
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from speechzoo.corpus.mappings import Values
-from speechzoo.corpus.tables import Row, clean, find_column, key, open_table
+from speechzoo.corpus.records import clean
+from speechzoo.corpus.tables import Table, find_column, key, open_table
 from speechzoo.errors import InputError
 
 DIMENSIONS = ("mos", "noi", "dis", "col", "loud")
@@ -39,17 +39,16 @@ def read_ratings(path: str, encoding: str | None, mos_column: str = "mos") -> Ra
     """Read a table with NISQA's column names, in which `mos_column` stands for `mos`."""
     headings = {key(mos_column), "mos", "mos_pred"}
     with open_table(path, encoding, lambda cell: key(cell) in headings) as table:
-        return collect_ratings(table.name, table.columns, table.rows, mos_column)
+        return _collect(table, mos_column)
 
 
-def collect_ratings(
-    name: str, columns: list[str], rows: Iterable[tuple[int, Row]], mos_column: str = "mos"
-) -> Ratings:
+def _collect(table: Table, mos_column: str) -> Ratings:
+    name, columns = table.name, table.columns
     wanted = {label: label for label in (*_NUMERIC, "db", "con")} | {"mos": mos_column}
     found = {label: find_column(columns, column, name) for label, column in wanted.items()}
     present = {label: column for label, column in found.items() if column is not None}
     values: dict[str, list[Any]] = {label: [] for label in present}
-    for line, row in rows:
+    for line, row in table.rows:
         for label, column in present.items():
             cell = row[column] if column in row else row.get(find_column(row, column, name) or "")
             is_label = label in ("db", "con")

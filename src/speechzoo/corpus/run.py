@@ -13,7 +13,7 @@ from speechzoo.corpus.progress import Progress
 from speechzoo.corpus.sinks import Sink, StreamSink
 from speechzoo.corpus.tables import Row, key
 from speechzoo.corpus.workers import run_here, run_in_processes, usable_cores
-from speechzoo.errors import SpeechZooError
+from speechzoo.errors import SpeechZooError, UsageError
 
 _WIDEST_ALIGNED = 80
 _RESULT_WIDTHS = {"start": 8, "end": 8, "text": 48, "words": -1}  # -1: only in JSON.
@@ -74,6 +74,8 @@ def run_corpus(
         echo: Show a table on standard output as well as writing `output`.
         observe: Is given each new row.
     """
+    if resources.scheduler is not None and inputs.has_streams:
+        raise UsageError("A cluster cannot read this machine's pipes. Save the audio to a file.")
     layout = layout or Layout(job, inputs)
     format = choose_format(output, job, inputs, layout.columns, layout.path_columns)
     progress = Progress(quiet=quiet)

@@ -1,24 +1,24 @@
 """Tables as people save them: CSV, TSV or JSON Lines, read as a stream of rows."""
 
 import contextlib
-import csv
 import itertools
 import json
 import re
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from speechzoo.errors import InputError
+from speechzoo.corpus.records import Line, Record, clean, split_records, unquote
+from speechzoo.errors import InputError, SpeechZooWarning
 from speechzoo.textio import open_text
 
 Row = dict[str, Any]
-Line = tuple[int, str]
-Record = tuple[int, list[str]]
 
 _DELIMITERS = ",;\t|"
 _SAMPLE_LINES = 200
-_INVISIBLE = "".join(["\u00a0\u200b\u202a\u202c\u3000\ufeff\x1a", " \t\n\r\f\v"])
+_SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
+_FENCE = re.compile(r"```\w*\s*")  # Round a table that was pasted from Markdown.
 
 
 @dataclass
@@ -30,11 +30,6 @@ class Table:
     rows: Iterator[tuple[int, Row]]
     delimiter: str | None
     """None for JSON, whose later rows may add columns."""
-
-
-def clean(text: str) -> str:
-    """Strip white space, including the kinds that cannot be seen."""
-    return text.strip(_INVISIBLE)
 
 
 def key(name: str) -> str:
@@ -68,7 +63,7 @@ def open_table(
     """
     name = "standard input" if path == "-" else path
     with open_text(path, encoding) as file:
-        lines: Iterator[Line] = enumerate(file, 1)
+        lines: Iterator[Line] = (ln for ln in enumerate(file, 1) if not _FENCE.fullmatch(ln[1]))
         sample = list(itertools.islice((ln for ln in lines if clean(ln[1])), 1))
         if not sample:
             raise InputError(f"{name} is empty. List some files in it.")
@@ -82,7 +77,11 @@ def open_table(
         if layout is None and is_value is not None:
             layout = _by_value(sample, is_value, name.lower().endswith(".csv"))
             if layout is None:
-                yield Table(name, ["path"], _plain_rows(lines), "\n")
+                title = _title_lines(sample, is_value)
+                for number, text in title:
+                    _warn(f"{name}, line {number} ({clean(text)!r}) is taken for a heading.")
+                rows = _plain_rows(line for line in lines if line not in title)
+                yield Table(name, ["path"], rows, "\n")
                 return
         yield _delimited_table(name, lines, layout or _by_width(sample))
 
@@ -103,7 +102,7 @@ def _is_remark(line: str) -> bool:
 def _sample_records(sample: list[Line], delimiter: str) -> list[Record]:
     records: list[Record] = []
     with contextlib.suppress(InputError):  # The sample may end inside quotes.
-        records.extend(_records(iter(sample), delimiter, ""))
+        records.extend(split_records(iter(sample), delimiter, ""))
     return records
 
 
@@ -146,14 +145,21 @@ def _by_value(sample: list[Line], is_value: Callable[[str], bool], is_csv: bool)
         # "Smith, J/a.wav" in a plain list is one path.
         if is_csv or delimiter == "\t" or any(map(is_value, cells[:-1])):
             return _Layout(delimiter, line, [""] * len(cells), headless=True)
-    records = _sample_records(sample, ",")
-    if len(records) > 1 and not any(map(is_value, records[0][1])):
-        if len(records[0][1]) == 1 and all(len(c) == 1 and is_value(c[0]) for _, c in records[1:]):
-            if not re.search(r"[./\\]", records[0][1][0]) and is_csv:
-                return _Layout(",", *records[0])
-        elif is_csv and not any(is_value(clean(text)) for _, text in sample):
-            return _by_width(sample)
+    if is_csv and not any(is_value(unquote(text)) for _, text in sample):
+        widest = _by_width(sample)  # No cell is familiar, so the caller must be told the column.
+        return widest if len(widest.header) > 1 else None
     return None
+
+
+def _title_lines(sample: list[Line], is_value: Callable[[str], bool]) -> list[Line]:
+    """In a list of one column, the few lines of plain words above the first value."""
+    lines = [line for line in sample if not _is_remark(line[1])][:4]
+    for index, (_, text) in enumerate(lines):
+        if is_value(unquote(text)):
+            return lines[:index]
+        if re.search(r"[/\\]|\.\w", text):
+            break
+    return []
 
 
 def _by_width(sample: list[Line]) -> _Layout:
@@ -164,66 +170,6 @@ def _by_width(sample: list[Line]) -> _Layout:
         for record in _sample_records(sample, delimiter)[:5]
     ]
     return max(layouts, key=lambda x: sum(map(bool, x.header)), default=_Layout(",", 0, []))
-
-
-def _records(lines: Iterator[Line], delimiter: str, name: str) -> Iterator[Record]:
-    """Split lines into cleaned cells, skipping empty rows."""
-    width = 0
-    while line := next(lines, None):
-        number, text = line
-        cells = text.split(delimiter)
-        if '"' in text:
-            literal = False
-            if delimiter in "\t|" and len(cells) == width:
-                # Such files often quote nothing, so a cell may open a quotation and not close it.
-                following = next(lines, None)
-                literal = following is None or following[1].count(delimiter) + 1 == width
-                literal = literal or not text.count('"') % 2
-                lines = _push_back(following, lines)
-            cells = list(map(_unquote, cells)) if literal else _quoted(line, lines, delimiter, name)
-        cells = [clean(cell) for cell in cells]
-        if any(cells):
-            width = len(cells)
-            yield number, cells
-
-
-class _Pushed(Iterator[Line]):
-    def __init__(self, rest: Iterator[Line]) -> None:
-        self.rest = rest
-        self.first: Line | None = None
-
-    def __next__(self) -> Line:
-        line, self.first = self.first, None
-        return line or next(self.rest)
-
-
-def _push_back(line: Line | None, lines: Iterator[Line]) -> Iterator[Line]:
-    pushed = lines if isinstance(lines, _Pushed) else _Pushed(lines)
-    pushed.first = line
-    return pushed
-
-
-def _unquote(cell: str) -> str:
-    match = re.fullmatch(r'"((?:[^"]|"")*)"', clean(cell))
-    return match[1].replace('""', '"') if match else cell
-
-
-def _quoted(first: Line, lines: Iterator[Line], delimiter: str, name: str) -> list[str]:
-    """Read one record that has quotes, and so may go on over further lines."""
-    unclosed = InputError(
-        f"{name}, line {first[0]}: a quotation mark is never closed. Close it or remove it."
-    )
-
-    def feed() -> Iterator[str]:
-        yield first[1]
-        for _, text in lines:
-            yield text
-        raise unclosed
-
-    try:
-        return next(csv.reader(feed(), delimiter=delimiter, skipinitialspace=True))
-    except csv.Error:  # The cell outgrew the csv module's limit.
-        raise unclosed from None
 
 
 def _delimited_table(name: str, lines: Iterator[Line], layout: _Layout) -> Table:
@@ -237,7 +183,7 @@ def _delimited_table(name: str, lines: Iterator[Line], layout: _Layout) -> Table
 
     def rows() -> Iterator[tuple[int, Row]]:
         body = itertools.dropwhile(lambda line: line[0] < layout.line, lines)
-        for number, cells in _records(body, layout.delimiter, name):
+        for number, cells in _without_summary(split_records(body, layout.delimiter, name), name):
             if cells[: len(header)] == header:  # The header, or its repeat in joined files.
                 continue
             if cells[0].startswith("# ") or (cells[0].startswith("#") and len(cells) < len(header)):
@@ -253,11 +199,33 @@ def _delimited_table(name: str, lines: Iterator[Line], layout: _Layout) -> Table
     return Table(name, columns, rows(), layout.delimiter)
 
 
+def _without_summary(records: Iterator[Record], name: str) -> Iterator[Record]:
+    """Drop closing rows such as `Total` or `Mean`. Rows like them further up are data."""
+    held: list[Record] = []
+    for record in records:
+        is_summary = _SUMMARY.fullmatch(next(filter(None, record[1])))
+        if (
+            is_summary
+            and len(held) < 3
+            and not any(re.search(r"\.\d?[A-Za-z]", c) for c in record[1])
+        ):
+            held.append(record)
+        else:
+            yield from (*held, record)
+            held.clear()
+    for number, _ in held:
+        _warn(f"{name}, line {number} seems to sum up the rows above, and is left out.")
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, SpeechZooWarning, stacklevel=2)
+
+
 def _plain_rows(lines: Iterator[Line]) -> Iterator[tuple[int, Row]]:
     for number, text in lines:
         text = clean(text)
         if text and not re.match(r"#($|#|\s|[^.]*$)", text):  # But "#1.wav" is a file.
-            yield number, {"path": _unquote(text)}
+            yield number, {"path": unquote(text)}
 
 
 def _json_table(name: str, lines: Iterator[Line], *, whole: bool) -> Table:

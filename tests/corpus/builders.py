@@ -1,0 +1,45 @@
+"""Small corpora, and jobs that misbehave. Worker processes import this, so it stays light."""
+
+import csv
+import io
+import os
+import signal
+import time
+from pathlib import Path
+
+from speechzoo.corpus.jobs import DetectJob
+from tests.audio.builders import encoded, speech
+
+
+def write_corpus(folder, count, seconds=0.3):
+    """`count` different clips of speech, named 000.wav and so on. Returns their paths."""
+    folder.mkdir(parents=True, exist_ok=True)
+    paths = [folder / f"{index:03}.wav" for index in range(count)]
+    for index, path in enumerate(paths):
+        start = 5000 + 97 * index
+        path.write_bytes(encoded(speech(seconds=7)[start : start + round(16000 * seconds)], 16000))
+    return paths
+
+
+def parse_csv(text):
+    return list(csv.DictReader(io.StringIO(text, newline="")))
+
+
+def wait_for_rows(path, count, process):
+    """Return once a running command has written `count` lines."""
+    deadline = time.monotonic() + 120
+    while not (path.exists() and path.read_bytes().count(b"\n") >= count):
+        assert process.poll() is None, "the run ended before it could be disturbed"
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
+
+
+class FragileJob(DetectJob):
+    """Dies on files named `fatal*`, as in a crash of a decoder, and has a bug on `odd*`."""
+
+    def rows(self, model, path):
+        if Path(path).name.startswith("fatal"):
+            os.kill(os.getpid(), signal.SIGKILL)
+        if Path(path).name.startswith("odd"):
+            raise ZeroDivisionError("surprise")
+        return [{"start": os.getpid(), "end": id(model)}]

@@ -1,0 +1,194 @@
+import fcntl
+import json
+import os
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+import zlib
+from pathlib import Path
+
+import pytest
+
+from speechzoo.bundle import Bundle
+from tests.corpus.builders import parse_csv, wait_for_rows, write_corpus
+
+pytestmark = pytest.mark.slow
+
+RESULTS, JOURNAL = Path("out.csv"), Path("out.csv.resume")
+
+
+@pytest.fixture
+def score(run, nisqa):
+    """Score `clips`, whose files each give two rows, into out.csv."""
+
+    def score(*more, status=0):
+        return run(
+            "score",
+            "clips",
+            "-m",
+            nisqa,
+            "--window",
+            0.15,
+            "-j1",
+            "-o",
+            RESULTS,
+            *more,
+            status=status,
+        )
+
+    write_corpus(Path("clips"), 4)
+    return score
+
+
+def start(*arguments, **options):
+    command = [sys.executable, "-m", "speechzoo", *map(str, arguments)]
+    return subprocess.Popen(
+        command, stderr=subprocess.PIPE, text=True, start_new_session=True, **options
+    )
+
+
+@pytest.mark.parametrize("how", ["Ctrl-C", "SIGTERM", "SIGKILL"])
+def test_resuming_after_a_signal(run, nisqa, how):
+    paths = write_corpus(Path("clips"), 200)
+    command = ("score", "clips", "-m", nisqa, "-o", RESULTS)
+    with start(
+        *command, "-j2", preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    ) as process:
+        wait_for_rows(RESULTS, 5, process)
+        if how == "Ctrl-C":  # A terminal signals the workers too.
+            os.killpg(process.pid, signal.SIGINT)
+        else:
+            process.send_signal(getattr(signal, how))
+        messages = process.communicate(timeout=60)[1]  # Returns only once the workers are gone too.
+    assert "Traceback" not in messages
+    assert how == "SIGKILL" or ("--resume" in messages and process.returncode == 130)
+    assert len(parse_csv(RESULTS.read_text())) < len(paths)
+    run(*command, "-j1", "--resume")
+    rows = parse_csv(RESULTS.read_text())
+    assert [row["deg"] for row in rows] == list(map(str, paths))
+    assert all(row["loud_pred"] and row["model"] == "seeded" for row in rows)
+
+
+def test_resuming_after_a_full_disk(run, nisqa):
+    write_corpus(Path("clips"), 30)
+    command = ("score", "clips", "-m", nisqa, "-j1")
+    with start(
+        *command,
+        "-o",
+        RESULTS,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1500, 1500)),
+    ) as process:
+        messages = process.communicate(timeout=60)[1]
+    assert process.returncode == 1
+    assert "error: out.csv: File too large" in messages
+    assert "--resume" in messages
+    assert RESULTS.stat().st_size == 1500
+    run(*command, "-o", RESULTS, "--resume")
+    assert RESULTS.read_text() == run(*command).out
+
+
+@pytest.mark.parametrize("format", ["csv", "jsonl"])
+def test_resuming_from_any_torn_state(score, format):
+    Path("clips/001.wav").write_bytes(b"bad")
+    score("-f", format, status=1)
+    results, journal = RESULTS.read_bytes(), JOURNAL.read_bytes()
+    first_mark = journal.index(b"\n") + 1
+    cuts = [(size, len(journal)) for size in range(0, len(results), len(results) // 6)]
+    cuts += [(len(results), size) for size in range(first_mark, len(journal), 29)]
+    for results_size, journal_size in [*cuts, (0, 0), (0, 20)]:
+        RESULTS.write_bytes(results[:results_size])
+        JOURNAL.write_bytes(journal[:journal_size])
+        score("-f", format, "--resume", status=1)
+        assert (RESULTS.read_bytes(), JOURNAL.read_bytes()) == (results, journal)
+
+
+def test_changed_inputs_give_each_file_once(score, run, nisqa, monkeypatch):
+    score()
+    shutil.copy("clips/000.wav", "clips/001b.wav")
+    Path("clips/002.wav").unlink()
+    monkeypatch.chdir("clips")
+    run(
+        "score",
+        ".",
+        "003.wav",
+        "-m",
+        nisqa,
+        "--window",
+        0.15,
+        "-j1",
+        "-o",
+        "../out.csv",
+        "--resume",
+    )
+    names = [Path(row["deg"]).stem for row in parse_csv(Path("../out.csv").read_text())][::2]
+    assert names == ["000", "001", "002", "003", "001b", "003"]  # 003 is now named twice.
+
+
+def test_results_are_never_replaced_unasked(score):
+    RESULTS.write_text("precious")
+    assert "--resume" in score(status=2).err
+    assert "cannot be resumed without out.csv.resume" in score("--resume", status=1).err
+    assert RESULTS.read_text() == "precious"
+    assert not JOURNAL.exists()
+    score("--overwrite")
+    assert len(parse_csv(RESULTS.read_text())) == 8
+
+
+def test_other_runs_are_refused(score, run, nisqa):
+    score()
+    before = RESULTS.read_bytes()
+    shutil.copytree(nisqa, "other")  # The same name, but not the same model.
+    manifest = json.loads(Path("other/manifest.json").read_text())
+    manifest["files"]["model.onnx"]["sha256"] = "0" * 64
+    Path("other/manifest.json").write_text(json.dumps(manifest))
+    assert "another model" in score("--resume", "-m", "other", status=1).err
+    assert '"channel": 0' in score("--resume", "--channel", 0, status=1).err
+    assert "format" in score("--resume", "-f", "jsonl", status=1).err
+    Path("clips").rename("moved")
+    write_corpus(Path("clips/new"), 1)
+    assert "none of these files" in score("--resume", status=1).err
+    assert RESULTS.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    "edit", [lambda text: text.replace(",", ";"), lambda text: text + "my note\n"]
+)
+def test_edited_results_are_refused(score, edit):
+    score()
+    RESULTS.write_text(edited := edit(RESULTS.read_text()))
+    assert "has been changed" in score("--resume", status=1).err
+    assert RESULTS.read_text() == edited
+
+
+def test_two_runs_cannot_share_results(score):
+    with JOURNAL.open("a") as held:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        assert "Another run" in score("--resume", status=2).err
+
+
+def test_format_1_can_be_resumed_for_ever(run, nisqa):
+    """These bytes are as the first release wrote them. Never edit them to suit a change."""
+    write_corpus(Path("clips"), 2)
+    kept = (
+        b"deg,mos_pred,noi_pred,dis_pred,col_pred,loud_pred,model,error\n"
+        b"clips/000.wav,1.0,2.0,3.0,4.0,5.0,seeded,\n"
+    )
+    RESULTS.write_bytes(kept + b"clips/001.wav,3.")
+    journal = (
+        '{"format_version":1,"command":"score","model":"seeded","fingerprint":"FINGERPRINT",'
+        '"options":{},"format":"csv","columns":["deg","mos_pred","noi_pred","dis_pred","col_pred",'
+        '"loud_pred","model","error"]}\n'
+        f'["aca7242d63c7a8c5",{len(kept)},{zlib.crc32(kept)},false]\n'
+    ).replace("FINGERPRINT", Bundle.open(nisqa).manifest.fingerprint)
+    command = ("score", "clips", "-m", nisqa, "-o", RESULTS, "--resume")
+    JOURNAL.write_text(journal.replace('"format_version":1', '"format_version":2'))
+    assert "newer speechzoo" in run(*command, status=1).err
+    JOURNAL.write_text(journal)
+    run(*command)
+    assert RESULTS.read_bytes().startswith(kept)
+    assert [row["deg"] for row in parse_csv(RESULTS.read_text())] == [
+        "clips/000.wav",
+        "clips/001.wav",
+    ]

@@ -1,0 +1,82 @@
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.audio.builders import encoded, stereo
+from tests.corpus.builders import parse_csv, write_corpus
+
+pytestmark = pytest.mark.slow
+
+MODES = {
+    "file": {"mode": "predict_file", "deg": "data/001.wav"},
+    "dir": {"mode": "predict_dir", "data_dir": "data", "bs": 2},
+    "channel": {"mode": "predict_dir", "data_dir": "data", "ms_channel": 1},
+    "csv": {"mode": "predict_csv", "data_dir": "data", "csv_file": "l.csv", "csv_deg": "name"},
+}
+
+
+@pytest.fixture
+def predict(run, nisqa):
+    write_corpus(Path("data"), 2)
+    write_corpus(Path("data/sub"), 1)
+    Path("data/stereo.wav").write_bytes(encoded(stereo(seconds=1), 16000))
+    shutil.copy("data/000.wav", "data/other.WAV")
+    Path("data/l.csv").write_text('n,name,model,note\n1,sub/000.wav,x,"a, b"\n2,001.wav,y,\n')
+
+    def predict(*more, status=0, model=nisqa, **flags):
+        arguments = [f"--{name}={value}" for name, value in flags.items()]
+        common = ("--pretrained_model", model, "--num_workers", 1)
+        return run("run-predict", *common, *arguments, *more, status=status)
+
+    return predict
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_the_same_file_as_the_original(predict, checkpoint, mode):
+    from nisqa.NISQA_model import nisqaModel
+
+    flags = MODES[mode]
+    Path("theirs").mkdir()
+    settings = {"ms_channel": None, "tr_bs_val": 1, "tr_num_workers": 0, "tr_device": "cpu"}
+    settings |= {"double_ended": False, "csv_ref": None, "output_dir": "theirs"}
+    nisqaModel(settings | flags | {"pretrained_model": str(checkpoint)}).predict()
+    printed = predict(**flags, output_dir="ours/new").out
+
+    theirs, ours = (
+        parse_csv(Path(f, "NISQA_results.csv").read_text()) for f in ("theirs", "ours/new")
+    )
+    if flags["mode"] == "predict_dir":  # The original's order is the file system's.
+        theirs.sort(key=lambda row: row["deg"])
+    assert printed.splitlines()[0].split() == list(ours[0]) == list(theirs[0])
+    for mine, original in zip(ours, theirs, strict=True):
+        for name, value in original.items():
+            if name.endswith("_pred"):
+                assert float(mine[name]) == pytest.approx(float(value), abs=1e-4)
+            else:
+                assert mine[name] == value
+
+
+def test_a_bad_file_leaves_a_gap_and_results_are_kept(predict):
+    Path("data/000.wav").write_bytes(b"")
+    result = predict(**MODES["dir"], output_dir=".", status=1)
+    assert "data/000.wav is empty" in result.err
+    assert "1 audio files are not *.wav" in result.err
+    rows = parse_csv(Path("NISQA_results.csv").read_text())
+    assert [bool(row["mos_pred"]) for row in rows] == [False, True, True]
+    assert "--overwrite" in predict(**MODES["dir"], output_dir=".", status=2).err
+
+
+def test_a_checkpoint_stands_for_its_export(predict, nisqa, checkpoint):
+    message = predict(**MODES["file"], model=checkpoint, status=1).err
+    assert f"speechzoo-export model=nisqa_custom checkpoint={checkpoint}" in message
+    assert (
+        "model=nisqa_tts" in predict(**MODES["file"], model="weights/nisqa_tts.tar", status=1).err
+    )
+    shutil.copytree(nisqa, "onnx_exports/anything")
+    assert predict(**MODES["file"], model=checkpoint).out == predict(**MODES["file"]).out
+
+
+def test_missing_flags(predict):
+    assert "needs --csv_file and --csv_deg" in predict(mode="predict_csv", status=2).err
+    assert "Choose predict_file" in predict(mode="train", status=2).err
