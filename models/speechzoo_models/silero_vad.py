@@ -72,7 +72,7 @@ class SileroVad(Network):
         self.output = nn.Linear(hidden_size, 1)
 
     def forward(self, waveform: Tensor, lengths: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
-        """`[batch, samples]`, `[batch]`, `[batch, state]` -> `[batch, frames]`, `[batch, state]`."""
+        """`[batch, samples]`, `[batch]` and `[batch, state]` -> `[batch, frames]` and the state."""
         size, context_size = self.frame_samples, self.context_samples
         hidden, cell, context = state.split([self.hidden_size, self.hidden_size, context_size], 1)
 

@@ -14,6 +14,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from speechzoo.audio import builtin_speech, read_audio, resample
+
 LABELS = ["_", "th", "the", "ing", *string.ascii_lowercase, "'", "é", "2", " "]
 
 
@@ -143,6 +145,21 @@ class GatedBlock(nn.Module):
         return x
 
 
+class RecurrentBlock(nn.Module):
+    """Another unknown block, of what Silero's other models use and the exporter trips over."""
+
+    def __init__(self, width):
+        super().__init__()
+        self.lstm = nn.LSTM(width, width // 2, 2, bidirectional=True)
+        self.pooling = nn.Parameter(torch.randn(width) / width**0.5)
+
+    def forward(self, x: Tensor) -> Tensor:
+        if 1 / x.size(2) > 0.5:
+            raise ValueError("too short")
+        x = x + self.lstm(x.permute(2, 0, 1))[0].permute(1, 2, 0)
+        return x * (x.permute(0, 2, 1) @ self.pooling).sigmoid().unsqueeze(1)
+
+
 class Transformers(nn.Module):
     """What family A's model does around its stock encoder."""
 
@@ -214,7 +231,7 @@ def model(
                 encoder += [nn.Conv1d(width, width, 1, step), nn.BatchNorm1d(width), nn.ReLU()]
             inputs = width
         if unknown_block:
-            encoder.append(GatedBlock(width))
+            encoder += [GatedBlock(width), RecurrentBlock(width)]
         if family == "A":
             decoder = Transformers(width, heads, 2 * width, depth, **transformer_options)
         else:
@@ -261,12 +278,15 @@ def _make_lively(built):
             module.running_mean.normal_(0, 0.3)
             module.running_var.uniform_(0.6, 1.6)
     head = built.fc[0]
-    head.weight.mul_(2)
-    # Centre the logits on a varied signal, so that the best label changes and words appear.
+    # Centre and spread the logits on speech, so that the best label changes and words appear.
     logits = []
     hook = head.register_forward_hook(lambda _module, _inputs, result: logits.append(result))
-    time = torch.arange(32000)
-    built.eval()(0.1 * torch.randn(1, 32000).cumsum(1).sin() * (time / 900).sin() ** 4)
+    speech = read_audio(builtin_speech())
+    built.eval()(
+        torch.from_numpy(resample(speech.samples, speech.sample_rate, 16000))[None, :48000]
+    )
     hook.remove()
-    head.bias -= logits[0].mean((0, 2))
-    head.bias[-1] += logits[0].std(2).mean()
+    gain = 2 / logits[0].std(2).mean()
+    head.weight *= gain
+    head.bias.sub_(logits[0].mean((0, 2))).mul_(gain)
+    head.bias[-1] += 2

@@ -6,6 +6,7 @@ lang: en          # en, de, es or ua
 version: latest   # v6, v5, ...; a wrong one lists the choices
 size: null        # standard, xsmall, large, xlarge or skip, where the version has it
 route: auto       # or only reimplementation, or only replay
+hub_language: {ua: uk}   # where the Hub's code is not Silero's
 
 source:
   released: true
@@ -39,6 +40,19 @@ changes:
 card:
   pipeline_tag: automatic-speech-recognition
   tags: [silero, speech-to-text]
+  language: ["${oc.select:model.hub_language.${model.lang},${model.lang}}"]
+  usage: |
+    print(model.transcribe("speech.wav").text)
+  onnxruntime: |
+    import numpy as np
+    import soundfile
+    import soxr
+    samples, rate = soundfile.read("speech.wav", dtype="float32", always_2d=True)
+    waveform = soxr.resample(samples.mean(1), rate, <sample_rate>)[None]
+    inputs = {"waveform": waveform, "lengths": np.int64([waveform.size])}
+    inputs = {port.name: inputs[port.name] for port in session.get_inputs()}
+    [probabilities] = session.run(["probabilities"], inputs)
+    print(probabilities[0].argmax(1))  # for each frame, an index into the labels below
 
 converter:
   _target_: speechzoo_conversion.silero_stt.convert

@@ -41,6 +41,7 @@ def convert(
         raise RecipeError(f"model.route is {route!r}. Choose auto, reimplementation or replay.")
     if sources.checkpoint is None:
         name, address = find_release(lang, version, size)
+        say(f"No checksum is known for {name}; the manifest will record the one that is seen.")
         path = sources.fetch(name, address)
     else:
         path = sources.use(sources.checkpoint)
@@ -82,7 +83,7 @@ def _common(sources: Sources, original: Reference) -> Conversion:
             "vad": vad.settings,
         },
         assets={"LICENSE-vad.txt": _vad_notice()},
-        notes={"checksum": "None is known for Silero STT's files; the one seen is recorded."},
+        notes={"checksum": "none is known for Silero STT; the manifest has the one that was seen"},
         released=sources.checkpoint is None,
     )
 

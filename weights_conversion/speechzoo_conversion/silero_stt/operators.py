@@ -10,10 +10,10 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from speechzoo.errors import CheckpointError
-from speechzoo_models.layers import STFT
+from speechzoo_models.layers import LSTM, STFT
 
 
 class Spectrum(NamedTuple):
@@ -36,6 +36,11 @@ def _equal(first: Tensor, second: Tensor) -> bool:
     return first is second
 
 
+def _matmul(first: Tensor, second: Tensor) -> Tensor:
+    """onnxruntime's optimiser gives wrong results for a transposed tensor times a vector."""
+    return (first @ second.unsqueeze(1)).squeeze(-1) if second.dim() == 1 else first @ second
+
+
 _ALWAYS: dict[str, Callable[..., Any]] = {
     "prim::ListConstruct": lambda *items: list(items),
     "prim::TupleConstruct": lambda *items: items,
@@ -56,6 +61,7 @@ _ALWAYS: dict[str, Callable[..., Any]] = {
     "aten::is_autocast_enabled": lambda *_: True,  # keeps attention off its fused kernels
     "aten::len": lambda items: items.shape[0] if isinstance(items, Tensor) else len(items),
     "aten::list": list,
+    "aten::matmul": _matmul,
     "aten::numel": lambda tensor: tensor.numel(),
     "aten::size": lambda tensor, *axis: tensor.size(*axis) if axis else list(tensor.shape),
     "aten::warn": lambda *_: None,
@@ -124,17 +130,44 @@ def named(schema: str, values: list[Any]) -> dict[str, Any]:
     return dict(zip(names, values, strict=True))
 
 
-def stft_layer(arguments: dict[str, Any]) -> STFT:
-    """An exportable layer for one `aten::stft` node, whose input TorchScript has padded already."""
-    if arguments["onesided"] is False or arguments.get("center") or arguments["self"].dim() != 2:
-        raise _unknown("aten::stft, other than one-sided on [batch, samples],")
-    size = arguments["n_fft"]
-    window = arguments["window"]
-    if window is None:
-        window = torch.ones(arguments["win_length"] or size)
-    if arguments["normalized"]:
-        window = window / math.sqrt(size)
-    return STFT(size, arguments["hop_length"], window=window, padding="valid")
+class Stft(nn.Module):
+    """One `aten::stft` node, whose input the TorchScript before it has padded already."""
+
+    def __init__(self, node: dict[str, Any]) -> None:
+        super().__init__()
+        if node["onesided"] is False or node.get("center") or node["self"].dim() != 2:
+            raise _unknown("aten::stft, other than one-sided on [batch, samples],")
+        size, window = node["n_fft"], node["window"]
+        if window is None:
+            window = torch.ones(node["win_length"] or size)
+        if node["normalized"]:
+            window = window / math.sqrt(size)
+        self.stft = STFT(size, node["hop_length"], window=window, padding="valid")
+
+    def forward(self, node: dict[str, Any]) -> Spectrum | Tensor:
+        spectrum = Spectrum(*self.stft(node["self"]))
+        return spectrum if node["return_complex"] else spectrum.as_real()
+
+
+class Lstm(nn.Module):
+    """One `aten::lstm` node, which the exporter would unroll to the length of the example."""
+
+    def __init__(self, node: dict[str, Any]) -> None:
+        super().__init__()
+        if "input" not in node or not node["has_biases"]:
+            raise _unknown("aten::lstm, packed or without biases,")
+        sizes = (node["input"].shape[2], node["hx"][0].shape[2])
+        self.lstm = LSTM(*sizes, node["num_layers"], node["bidirectional"])
+        self.lstm.load_state_dict(dict(zip(self.lstm.state_dict(), node["params"], strict=True)))
+
+    def forward(self, node: dict[str, Any]) -> tuple[Tensor, Tensor, Tensor]:
+        time = 1 if node["batch_first"] else 0
+        output, (hidden, cell) = self.lstm(node["input"].transpose(time, 1), None, node["hx"])
+        return output.transpose(time, 1), hidden, cell
+
+
+LAYERS: dict[str, Callable[[dict[str, Any]], nn.Module]] = {"aten::stft": Stft, "aten::lstm": Lstm}
+"""Operators that a layer replaces. It is built from, and called with, the node's `named` inputs."""
 
 
 def _unknown(what: str) -> CheckpointError:

@@ -40,7 +40,7 @@ class Node:
 class Replay(nn.Module):
     """Computes what `script.forward` does. Call it once on real input before exporting it.
 
-    That first call builds `transforms`, an exportable layer for each `stft` on the way.
+    That first call builds `layers`, which take the place of the operators that do not export.
     """
 
     def __init__(self, script: torch.jit.ScriptModule) -> None:
@@ -50,7 +50,7 @@ class Replay(nn.Module):
                 frozen = torch.jit.freeze(script.eval(), optimize_numerics=False)
         except RuntimeError as error:
             raise CheckpointError(f"its graph cannot be frozen: {first_line(error)}") from error
-        self.transforms = nn.ModuleDict()
+        self.layers = nn.ModuleDict()
         self._weights = {weight.data_ptr() for weight in script.parameters()}
         self._constants: Slots = {}
         self._tensors: dict[str, str] = {}  # slot -> the attribute of this module that holds it
@@ -103,7 +103,7 @@ class Replay(nn.Module):
 
     def _step(self, node: Node, values: list[Any], slots: Slots) -> list[Any]:
         if node.kind == "prim::If":
-            return self._run(node.blocks[0 if values[0] else 1], [], slots)
+            return self._run(_branch(node, values[0]), [], slots)
         if node.kind == "prim::Loop":
             trips, going, *carried = values
             for trip in range(trips):
@@ -115,27 +115,36 @@ class Replay(nn.Module):
             return list(values[0])
         if node.kind == "prim::RaiseException":
             raise CheckpointError(f"the model raised an error of its own: {values[0]}")
-        if node.kind == "aten::stft":
-            return [self._stft(node, operators.named(node.schema, values))]
-        result = operators.call(node.kind, node.schema, values)
+        if node.kind in operators.LAYERS:
+            name, arguments = (
+                "at_" + node.outputs[0].replace(".", "_"),
+                operators.named(node.schema, values),
+            )
+            if name not in self.layers:
+                self.layers[name] = operators.LAYERS[node.kind](arguments)
+            result = self.layers[name](arguments)
+        else:
+            result = operators.call(node.kind, node.schema, values)
         return list(result) if len(node.outputs) > 1 else [result] * len(node.outputs)
-
-    def _stft(self, node: Node, arguments: dict[str, Any]) -> Any:
-        name = node.outputs[0].replace(".", "_") + "_stft"
-        if name not in self.transforms:
-            self.transforms[name] = operators.stft_layer(arguments)
-        spectrum = operators.Spectrum(*self.transforms[name](arguments["self"]))
-        return spectrum if arguments["return_complex"] else spectrum.as_real()
 
 
 def first_stft(script: torch.jit.ScriptModule, waveform: Tensor) -> STFT | None:
     """The transform that the model applies first, even if something later cannot be replayed."""
-    transforms = nn.ModuleDict()
+    layers = nn.ModuleDict()
     with contextlib.suppress(CheckpointError), torch.no_grad():
         replay = Replay(script)
-        transforms = replay.transforms
+        layers = replay.layers
         replay(waveform)
-    return next((layer for layer in transforms.values() if isinstance(layer, STFT)), None)
+    return next((one.stft for one in layers.values() if isinstance(one, operators.Stft)), None)
+
+
+def _branch(node: Node, condition: Any) -> Block:
+    """The arm to follow. A check of the input's size has no place in the exported graph."""
+    if isinstance(condition, torch.SymBool):
+        for arm, other in (node.blocks, node.blocks[::-1]):
+            if any(inner.kind == "prim::RaiseException" for inner in other.nodes):
+                return arm
+    return node.blocks[0 if condition else 1]
 
 
 def _names(values: Iterator[Any]) -> list[str]:

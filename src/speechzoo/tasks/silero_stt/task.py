@@ -4,6 +4,7 @@ import itertools
 import math
 import warnings
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -76,6 +77,12 @@ class SileroStt(Task):
             scored = self._score([read_audio(audio, rate).samples])
             return {"vad": next(scored)[1]}
         raise BundleError(f"Silero STT has no probe call {probe.call!r}. Upgrade speechzoo.")
+
+    @staticmethod
+    def tune_session(options: Any, graph: str) -> None:
+        # onnxruntime's fused residual and layer norm is several times slower than the two apart.
+        key = "optimization.disable_specified_optimizers"
+        options.add_session_config_entry(key, "SkipLayerNormFusion")
 
     def _pieces(self, stream: AudioStream) -> Iterator[tuple[int, Floats]]:
         vad, rate = self.settings["vad"], self.sample_rate

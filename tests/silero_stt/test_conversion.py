@@ -1,0 +1,249 @@
+"""Which route each stand-in takes, and that the result is its TorchScript's."""
+
+import hashlib
+import json
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from torch import Tensor, nn
+
+import speechzoo
+from speechzoo import CheckpointError, DownloadError, RecipeError
+from speechzoo_conversion.reference.silero_stt import Reference
+from speechzoo_conversion.silero_stt.catalogue import find_release
+from speechzoo_conversion.sources import Sources
+from speechzoo_pipeline.convert import convert
+from speechzoo_pipeline.recipes import compose_jobs
+from tests.silero_stt import builders
+from tests.silero_stt.builders import save, standin
+
+pytestmark = pytest.mark.slow
+
+
+def converted(*overrides):
+    return convert(compose_jobs(["model=silero_stt", *overrides])[0])
+
+
+@torch.no_grad()
+def original(path, clip):
+    """Straight from the file, with none of our code between."""
+    scores = torch.jit.load(path)(torch.from_numpy(clip)[None])[0].numpy()
+    return scores if scores.min() >= 0 else np.exp(scores)
+
+
+@torch.no_grad()
+def eager(network, clip):
+    inputs = [torch.from_numpy(clip)[None], torch.tensor([len(clip)])]
+    result = network(*inputs[: len(network.graphs()[0].inputs)])
+    return (result[0] if isinstance(result, tuple) else result)[0].numpy()
+
+
+@pytest.mark.parametrize("route", ["reimplementation", "replay"])
+def test_the_file_from_torch_1_7(export, checkpoints, test_data, route):
+    path = checkpoints / "silero_stt" / "standin_torch17.jit"
+    options = ["model.route=replay"] if route == "replay" else []
+    model = speechzoo.load(export("model=silero_stt", f"checkpoint={path}", *options))
+    audio, expected = test_data / "speech" / "libri_61_16k.flac", test_data / "silero_stt"
+    probabilities = np.load(expected / "standin_probabilities.npy")
+    assert model.bundle.report()["notes"]["route"] == route
+    assert model.labels == json.loads((expected / "en_v1_labels.json").read_text("utf-8"))
+    np.testing.assert_allclose(model.probabilities(audio), probabilities.squeeze(), 0, 2e-3)
+    assert model.transcribe(audio).text == (expected / "standin_text.txt").read_text().strip()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"stride": 8, "units": (1, 2, 1), "width": 48, "depth": 2, "kernel": 5},
+        {"stride": 2, "window": "rectangular", "output": "log", "batch_first": True},
+        {"family": "B", "width": 24, "depth": 3},
+        {"family": "B", "fft_size": 256, "hop": 100, "window_size": 200, "window": "hamming"},
+    ],
+    ids=str,
+)
+def test_known_blocks_are_reimplemented(tmp_path, speech, options):
+    path = standin(tmp_path / "model.jit", **options)
+    result = converted(f"checkpoint={path}")
+    assert result.conversion.notes["route"] == "reimplementation"
+    assert result.conversion.notes["dropped"].startswith("unused:")
+    for clip in (speech[:12800], speech[:33333]):
+        np.testing.assert_allclose(eager(result.network, clip), original(path, clip), 0, 2e-3)
+
+
+@pytest.mark.parametrize(
+    ("options", "route"),
+    [
+        (
+            {"family": "B", "stride": 8, "units": (1, 1, 2), "heads": 1, "sigma": 8},
+            "reimplementation",
+        ),
+        ({"unknown_block": True, "output": "log", "batch_first": True}, "replay"),
+    ],
+    ids=["family B", "unknown block"],
+)
+def test_exported_stand_ins(export, tmp_path, speech, options, route):
+    path = standin(tmp_path / "model.jit", **options)
+    model = speechzoo.load(export("model=silero_stt", f"checkpoint={path}"))
+    assert model.bundle.report()["notes"]["route"] == route
+    for clip in (speech[:12800], speech[:20159], np.tile(speech, 3)):
+        np.testing.assert_allclose(model.probabilities(clip, 16000), original(path, clip), 0, 2e-3)
+
+
+@pytest.mark.parametrize(
+    "options", [{"activation": "gelu"}, {"swish": False}, {"norm_first": True}], ids=str
+)
+def test_the_self_check_catches_what_the_weights_cannot_show(tmp_path, speech, options):
+    path = standin(tmp_path / "model.jit", **options)
+    result = converted(f"checkpoint={path}")
+    assert result.conversion.notes["route"] == "replay"
+    assert "fails its self-check" in result.conversion.notes["reason"]
+    np.testing.assert_allclose(eager(result.network, speech), original(path, speech), 0, 2e-3)
+
+
+def test_a_demanded_reimplementation_does_not_fall_back(tmp_path):
+    path = standin(tmp_path / "model.jit", "B", unknown_block=True)
+    with pytest.raises(CheckpointError, match="the block GatedBlock is unknown"):
+        converted(f"checkpoint={path}", "model.route=reimplementation")
+
+
+class Forking(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.jit.wait(torch.jit.fork(torch.neg, x))
+
+
+def test_an_unknown_operator_is_named(tmp_path):
+    model = builders.model("B")
+    model.encoder.append(Forking())
+    with pytest.raises(CheckpointError, match="operator prim::fork is unknown"):
+        converted(f"checkpoint={save(model, tmp_path / 'model.jit')}")
+
+
+class WithSkips(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.inner = builders.model("B")
+        self.labels = self.inner.labels
+
+    def forward(self, x: Tensor) -> tuple[Tensor, list[Tensor]]:
+        return self.inner(x), [x, x]
+
+
+def test_further_outputs_are_left_out(tmp_path, speech):
+    model = WithSkips()
+    network = converted(f"checkpoint={save(model, tmp_path / 'model.jit')}").network
+    expected = model(torch.from_numpy(speech)[None])[0][0].detach()
+    np.testing.assert_allclose(eager(network, speech), expected, 0, 2e-3)
+
+
+def test_half_precision_halves_the_weights(export, tmp_path):
+    path = standin(tmp_path / "model.jit", "B", width=256)
+    bundle = export("model=silero_stt", f"checkpoint={path}", "precision=fp16")
+    weights = sum(weight.numel() for weight in torch.jit.load(path).parameters())
+    assert (bundle / "model.onnx").stat().st_size < 0.6 * 4 * weights
+
+
+def test_the_bundle_states_its_sources(stt, checkpoint):
+    manifest = stt.bundle.manifest
+    seen = manifest.source["files"][checkpoint.name]
+    assert seen["sha256"] == hashlib.sha256(checkpoint.read_bytes()).hexdigest()
+    assert not seen["pinned"] and not manifest.source["released"]
+    assert json.loads(manifest.graphs["model"].metadata["labels"]) == builders.LABELS
+    assert (
+        "Copyright (c) 2020-present Silero Team" in stt.bundle.path("LICENSE-vad.txt").read_text()
+    )
+
+
+def test_a_release_is_found_by_language_and_version(checkpoint, tmp_path, monkeypatch):
+    (tmp_path / "silero_stt").mkdir()
+    shutil.copy(checkpoint, tmp_path / "silero_stt" / "ua_v1_jit.model")
+    monkeypatch.setenv("SPEECHZOO_CHECKPOINTS", str(tmp_path))
+    result = converted("model.lang=ua", "model.version=v1")
+    seen = result.files["ua_v1_jit.model"]
+    assert seen["url"] == "https://models.silero.ai/models/ua/ua_v1_jit.model"
+    assert result.released and not seen["pinned"]
+    assert result.recipe["card"]["language"] == ["uk"]
+
+
+def test_the_default_is_the_latest_english_release(tmp_path, monkeypatch):
+    def offline(self, name, url, checksum):
+        raise DownloadError(url)
+
+    monkeypatch.setattr(Sources, "_download", offline)
+    monkeypatch.setenv("SPEECHZOO_CHECKPOINTS", str(tmp_path))
+    monkeypatch.setenv("SPEECHZOO_CACHE", str(tmp_path))
+    with pytest.raises(DownloadError, match=r"/models/en/en_v6\.jit$"):
+        converted()
+
+
+@pytest.mark.parametrize(
+    ("choice", "name"),
+    [
+        (("en", 5, "xlarge"), "en_v5_xlarge.jit"),
+        (("en", "v4_0", None), "en_v4_0_jit_large.model"),
+        (("de", "latest", None), "de_v1_jit.model"),
+        (("es", "v1", None), "es_v1_jit.model"),
+    ],
+)
+def test_catalogue(choice, name):
+    assert find_release(*choice)[0] == name
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("model.lang=fr", "model.lang to one of: en, de, es, ua"),
+        ("model.version=v9", "model.version to one of: v6, v5"),
+        ("model.size=tiny", "model.size to one of: standard, xlarge"),
+        ("model.size=q", "use the float one"),
+        ("model.version=v6_q", "use the float one"),
+        ("model.route=fast", "Choose auto, reimplementation or replay"),
+    ],
+)
+def test_a_wrong_choice_lists_the_right_ones(override, message):
+    with pytest.raises(RecipeError, match=message):
+        converted(override)
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda data: data[: len(data) // 2], "truncated or damaged"),
+        (lambda data: data[:20000] + bytes(2000) + data[22000:], "truncated or damaged"),
+        (lambda data: b"<html>404 Not Found</html>", "not a TorchScript file"),
+        (lambda data: b"", "is empty"),
+    ],
+    ids=["truncated", "overwritten", "web page", "empty"],
+)
+def test_a_bad_download(checkpoint, tmp_path, damage, message):
+    (tmp_path / "en_v6.jit").write_bytes(damage(checkpoint.read_bytes()))
+    with pytest.raises(CheckpointError, match=message):
+        converted(f"checkpoint={tmp_path / 'en_v6.jit'}")
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_quantised_file_points_to_the_float_one(tmp_path):
+    model = torch.ao.quantization.quantize_dynamic(builders.model("B"), {nn.Linear})
+    with pytest.raises(CheckpointError, match=r"quantised.*float file"):
+        converted(f"checkpoint={save(model, tmp_path / 'model.jit')}")
+
+
+@pytest.mark.parametrize(
+    ("module", "labels", "reason"),
+    [
+        (nn.Linear(2, 2), None, "has no list of labels"),
+        (nn.Linear(2, 2), ["en", "de"], "lack the blank"),
+        (nn.Linear(2, 2), builders.LABELS, "fails on a waveform"),
+        (nn.ReLU(), builders.LABELS, r"does not return \[batch, frames, 34\]"),
+    ],
+)
+def test_another_kind_of_model(tmp_path, module, labels, reason):
+    module.labels = labels
+    with pytest.raises(CheckpointError, match=f"not a Silero STT model: .*{reason}"):
+        converted(f"checkpoint={save(module, tmp_path / 'model.jit')}")
+
+
+def test_the_reference_is_the_unchanged_file(checkpoint, speech):
+    found = Reference(checkpoint).probabilities(torch.from_numpy(speech))
+    np.testing.assert_array_equal(found, original(checkpoint, speech))
