@@ -50,7 +50,7 @@ class MelSpectrogram(nn.Module):
         self.register_buffer("filterbank", mel_filterbank(frequencies, edges, norm).float())
 
     def forward(self, waveform: Tensor, lengths: Tensor | None = None) -> Tensor:
-        """``[B, samples]`` -> ``[B, n_mels, T]``; ``lengths`` is as for `STFT`."""
+        """``[..., samples]`` -> ``[..., n_mels, T]``; ``lengths`` is as for `STFT`."""
         real, imaginary = self.stft(waveform, lengths)
         spectrum: Tensor = real * real + imaginary * imaginary
         if self.power == 1:

@@ -87,24 +87,25 @@ class STFT(_Framed):
         self.dft = RealDFT(n_fft, self.win_length, offset=self.offset)
 
     def forward(self, waveform: Tensor, lengths: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """``[B, samples]`` -> real and imaginary parts, each ``[B, n_fft // 2 + 1, T]``.
+        """``[..., samples]`` -> real and imaginary parts, each ``[..., n_fft // 2 + 1, T]``.
 
-        With ``lengths`` ``[B]``, each item is padded at its own end, and its first
+        With ``lengths`` ``[...]``, each item is padded at its own end, and its first
         `frame_count` frames are those it would have alone. Later frames mean nothing.
         """
-        frames = self._frames(self._pad(waveform, lengths))
-        spectrum: tuple[Tensor, Tensor] = self.dft(frames * self.window[:, None])
-        return spectrum
+        batch = waveform.shape[:-1]
+        padded = self._pad(_one_batch_axis(waveform, 1), lengths)
+        real, imaginary = self.dft(self._frames(padded) * self.window[:, None])
+        return _batch_axes(real, batch), _batch_axes(imaginary, batch)
 
     def magnitude(self, waveform: Tensor, lengths: Tensor | None = None) -> Tensor:
-        """``[B, samples]`` -> ``[B, n_fft // 2 + 1, T]``."""
+        """``[..., samples]`` -> ``[..., n_fft // 2 + 1, T]``."""
         real, imaginary = self.forward(waveform, lengths)
         return (real * real + imaginary * imaginary).sqrt()
 
     def frame_count(self, lengths: Tensor) -> Tensor:
         """How many frames clips of these lengths give."""
         whole = lengths + (2 * self.margin - self.n_fft + self.hop_length)
-        return whole.div(self.hop_length, rounding_mode="floor")
+        return whole // self.hop_length
 
     def _pad(self, waveform: Tensor, lengths: Tensor | None) -> Tensor:
         if not self.margin:
@@ -112,7 +113,7 @@ class STFT(_Framed):
         margins = (self.margin, self.margin)
         if lengths is None:
             return functional.pad(waveform, margins, mode=self.pad_mode)
-        samples, last = waveform.shape[1], lengths[:, None] - 1
+        samples, last = waveform.shape[1], _one_batch_axis(lengths, 0)[:, None] - 1
         if self.pad_mode == "constant":
             inside = torch.arange(samples, device=waveform.device) <= last
             return functional.pad(waveform.where(inside, 0.0), margins)
@@ -151,17 +152,21 @@ class ISTFT(_Framed):
         self.dft = InverseRealDFT(n_fft, self.win_length, offset=self.offset)
 
     def forward(self, real: Tensor, imaginary: Tensor, lengths: Tensor | None = None) -> Tensor:
-        """Two ``[B, n_fft // 2 + 1, T]`` -> ``[B, samples]``.
+        """Two ``[..., n_fft // 2 + 1, T]`` -> ``[..., samples]``.
 
-        With ``lengths`` ``[B]``, in frames, each item is as it would be alone, then zeros.
+        With ``lengths`` ``[...]``, in frames, each item is as it would be alone, then zeros.
         """
-        frames, count = self.frames(real, imaginary), real.shape[2]
+        batch, count = real.shape[:-2], real.shape[-1]
+        frames = self.frames(_one_batch_axis(real, 2), _one_batch_axis(imaginary, 2))
         if lengths is None:
-            return self._trim(self.overlap_add(frames, frames.new_ones(1, 1, count)), count)
+            waveform = self.overlap_add(frames, frames.new_ones(1, 1, count))
+            return _batch_axes(self._trim(waveform, count), batch)
+        lengths = _one_batch_axis(lengths, 0)
         present = torch.arange(count, device=real.device) < lengths[:, None, None]
         waveform = self._trim(self.overlap_add(frames.where(present, 0.0), present.float()), count)
         position = torch.arange(waveform.shape[1], device=real.device)
-        return waveform.where(position < self.sample_count(lengths)[:, None], 0.0)
+        inside = position < self.sample_count(lengths)[:, None]
+        return _batch_axes(waveform.where(inside, 0.0), batch)
 
     def sample_count(self, lengths: Tensor) -> Tensor:
         """How many samples clips of so many frames give."""
@@ -199,3 +204,12 @@ class ISTFT(_Framed):
             waveform = functional.pad(waveform, (max(-start, 0), max(-excess, 0)))
         length = (count - 1) * self.hop_length + self.n_fft - 2 * self.margin
         return waveform.narrow(1, max(start, 0), length)
+
+
+def _one_batch_axis(x: Tensor, kept: int) -> Tensor:
+    """Merge all but the last ``kept`` axes. Unlike a squeeze, this exports at any size."""
+    return x if x.dim() == kept + 1 else x.reshape(-1, *x.shape[x.dim() - kept :])
+
+
+def _batch_axes(x: Tensor, batch: torch.Size) -> Tensor:
+    return x if len(batch) == 1 else x.reshape(*batch, *x.shape[1:])

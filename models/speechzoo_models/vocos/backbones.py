@@ -1,11 +1,11 @@
-"""The two backbones. Both map features ``[B, T, channels]`` to ``[B, T, dim]``."""
+"""The two backbones. Both map features ``[B, 1, T, channels]`` to ``[B, 1, T, dim]``."""
 
 import math
 
 from torch import Tensor, nn
 from torch.nn import functional
 
-from speechzoo_models.vocos.timeline import Convolution, Timeline, from_image, to_image
+from speechzoo_models.vocos.timeline import Convolution, Timeline, channels_first, channels_last
 
 _NORM_EPSILON = 1e-6
 _LEAKY_SLOPE = 0.1
@@ -20,14 +20,14 @@ class Norm(nn.Module):
         self.weight, self.bias = template.weight, template.bias
 
     def forward(self, x: Tensor, condition: Tensor | None = None) -> Tensor:
-        """``[B, T, dim]``, ``[B]`` -> ``[B, T, dim]``."""
+        """``[B, 1, T, dim]``, ``[B]`` -> ``[B, 1, T, dim]``."""
         shape = self.weight.shape[-1:]
         if self.weight.dim() == 1:
             return functional.layer_norm(x, shape, self.weight, self.bias, _NORM_EPSILON)
         if condition is None:
             raise ValueError("This model needs a bandwidth id.")
-        scale = functional.embedding(condition[:, None], self.weight)
-        shift = functional.embedding(condition[:, None], self.bias)
+        scale = functional.embedding(condition[:, None, None], self.weight)
+        shift = functional.embedding(condition[:, None, None], self.bias)
         return functional.layer_norm(x, shape, eps=_NORM_EPSILON) * scale + shift
 
 
@@ -42,9 +42,9 @@ class ConvNeXtBlock(nn.Module):
         self.pwconv2 = nn.Conv2d(intermediate_dim, dim, 1)
 
     def forward(self, x: Tensor, timeline: Timeline, condition: Tensor | None) -> Tensor:
-        """``[B, T, dim]`` -> ``[B, T, dim]``."""
+        """``[B, 1, T, dim]`` -> ``[B, 1, T, dim]``."""
         branch = self.norm(timeline.convolve(self.dwconv, x), condition)
-        update = from_image(self.pwconv2(_gelu(self.pwconv1(to_image(branch)))))
+        update = channels_last(self.pwconv2(_gelu(self.pwconv1(channels_first(branch)))))
         return timeline.align(x, self.dwconv.reach) + update
 
 
@@ -63,7 +63,7 @@ class ConvNeXtBackbone(nn.Module):
         self.final_layer_norm = Norm(dim)
 
     def forward(self, x: Tensor, timeline: Timeline, condition: Tensor | None) -> Tensor:
-        """``[B, T, channels]`` -> ``[B, T, dim]``."""
+        """``[B, 1, T, channels]`` -> ``[B, 1, T, dim]``."""
         x = self.norm(timeline.convolve(self.embed, x), condition)
         for block in self.convnext:
             x = block(x, timeline, condition)
@@ -80,7 +80,7 @@ class ResidualUnit(nn.Module):
         self.conv2 = Convolution(dim, dim, 3)
 
     def forward(self, x: Tensor, timeline: Timeline) -> Tensor:
-        """``[B, T, dim]`` -> ``[B, T, dim]``."""
+        """``[B, 1, T, dim]`` -> ``[B, 1, T, dim]``."""
         branch = timeline.convolve(self.conv1, functional.leaky_relu(x, _LEAKY_SLOPE))
         branch = timeline.convolve(self.conv2, functional.leaky_relu(branch, _LEAKY_SLOPE))
         return timeline.align(x, self.conv1.reach + self.conv2.reach) + branch
@@ -98,7 +98,7 @@ class ResNetBackbone(nn.Module):
         )
 
     def forward(self, x: Tensor, timeline: Timeline, condition: Tensor | None) -> Tensor:
-        """``[B, T, channels]`` -> ``[B, T, dim]``. As in the original, ``condition`` is unused."""
+        """``[B, 1, T, channels]`` -> ``[B, 1, T, dim]``. It has no use for ``condition``."""
         x = timeline.convolve(self.embed, x)
         for block in self.resnet:
             for unit in block.children():

@@ -10,7 +10,14 @@ from torch.nn import functional
 from speechzoo_models.graph import GraphSpec, Input, Network, Output
 from speechzoo_models.layers import ISTFT, MelSpectrogram
 from speechzoo_models.vocos.backbones import ConvNeXtBackbone, ResNetBackbone
-from speechzoo_models.vocos.timeline import Chunk, Clip, Convolution, Timeline, frame_mask, to_image
+from speechzoo_models.vocos.timeline import (
+    Chunk,
+    Clip,
+    Convolution,
+    Timeline,
+    channels_first,
+    frame_mask,
+)
 
 _MAX_MAGNITUDE = 100.0
 _MEL_FLOOR = 1e-7
@@ -53,8 +60,8 @@ class Head(nn.Module):
         self.istft = istft
 
     def forward(self, x: Tensor, timeline: Timeline) -> Tensor:
-        """``[B, T, dim]`` -> ``[B, samples]``."""
-        spectrum = self.out(to_image(x)).flatten(2)
+        """``[B, 1, T, dim]`` -> ``[B, samples]``."""
+        spectrum = self.out(channels_first(x)).flatten(2)
         log_magnitude, phase = spectrum.split(self.istft.n_fft // 2 + 1, dim=1)
         magnitude = log_magnitude.exp().clamp(max=_MAX_MAGNITUDE)
         return timeline.invert(self.istft, magnitude * phase.cos(), magnitude * phase.sin())
@@ -145,7 +152,7 @@ class Vocos(Network):
         # Selected, not multiplied: padding may hold anything, NaN and invalid codes included.
         frames = frames.where(frame_mask(lengths, frames.shape[2])[:, None], 0)
         x = self.feature_extractor(frames) if self.codec else frames.mT
-        waveform: Tensor = self.head(self.backbone(x, timeline, bandwidth_id), timeline)
+        waveform: Tensor = self.head(self.backbone(x[:, None], timeline, bandwidth_id), timeline)
         return waveform
 
     def graphs(self) -> Sequence[GraphSpec]:

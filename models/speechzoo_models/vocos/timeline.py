@@ -2,6 +2,9 @@
 
 The decoder is written once against `Timeline`. In a clip, a convolution looks both ways. In a
 stream the future has not arrived, so it keeps its last inputs and answers late by its reach.
+
+Activations are ``[B, 1, T, C]``: images of height one with channels last. onnxruntime has blocked
+kernels for 2-D convolutions only, and merges the transposes around them into its own reordering.
 """
 
 import math
@@ -15,11 +18,7 @@ from speechzoo_models.layers import ISTFT
 
 
 class Convolution(nn.Conv2d):
-    """A 1-D convolution over ``[B, T, C]`` that keeps the length.
-
-    It is 2-D with a height of one because onnxruntime has blocked kernels for that form only, and
-    merges the transposes into them.
-    """
+    """A convolution along time that looks `reach` frames each way."""
 
     def __init__(
         self, inputs: int, outputs: int, taps: int, *, dilation: int = 1, groups: int = 1
@@ -28,31 +27,31 @@ class Convolution(nn.Conv2d):
         self.reach = dilation * (taps - 1) // 2
 
     def over(self, x: Tensor, padding: int) -> Tensor:
-        """``[B, T, C]`` -> ``[B, T + 2 * (padding - reach), C']``."""
+        """``[B, 1, T, C]`` -> ``[B, 1, T + 2 * (padding - reach), C']``."""
         image = functional.conv2d(
-            to_image(x), self.weight, self.bias, 1, (0, padding), self.dilation, self.groups
+            channels_first(x), self.weight, self.bias, 1, (0, padding), self.dilation, self.groups
         )
-        return from_image(image)
+        return channels_last(image)
 
 
-def to_image(x: Tensor) -> Tensor:
-    """``[B, T, C]`` -> ``[B, C, 1, T]``."""
-    return x[:, None].permute(0, 3, 1, 2)
+def channels_first(x: Tensor) -> Tensor:
+    """``[B, 1, T, C]`` -> ``[B, C, 1, T]``."""
+    return x.permute(0, 3, 1, 2)
 
 
-def from_image(image: Tensor) -> Tensor:
-    """``[B, C, 1, T]`` -> ``[B, T, C]``."""
-    return image.permute(0, 2, 3, 1).flatten(1, 2)
+def channels_last(x: Tensor) -> Tensor:
+    """``[B, C, 1, T]`` -> ``[B, 1, T, C]``."""
+    return x.permute(0, 2, 3, 1)
 
 
 class Timeline(Protocol):
     """The three operations of the decoder that reach across frames."""
 
     def convolve(self, convolution: Convolution, x: Tensor) -> Tensor:
-        """``[B, T, C]`` -> ``[B, T, C']``, with zeros beyond each item's ends."""
+        """``[B, 1, T, C]`` -> ``[B, 1, T, C']``, with zeros beyond each item's ends."""
 
     def align(self, x: Tensor, reach: int) -> Tensor:
-        """Keep a residual ``[B, T, C]`` in step with a branch whose convolutions reach so far."""
+        """Keep a residual ``[B, 1, T, C]`` in step with a branch that reaches so far."""
 
     def invert(self, istft: ISTFT, real: Tensor, imaginary: Tensor) -> Tensor:
         """Two ``[B, bins, T]`` -> ``[B, samples]``."""
@@ -63,7 +62,7 @@ class Clip:
 
     def __init__(self, lengths: Tensor, count: int) -> None:
         self.lengths = lengths
-        self.present = frame_mask(lengths, count).float()[:, :, None]
+        self.present = frame_mask(lengths, count).float()[:, None, :, None]
 
     def convolve(self, convolution: Convolution, x: Tensor) -> Tensor:
         return convolution.over(x * self.present, convolution.reach)
@@ -86,22 +85,28 @@ class Chunk:
     def __init__(self, lengths: Tensor, count: int, state: Tensor | None, memory: int) -> None:
         self._state, self._used = state, 0
         self._kept: list[Tensor] = []
+        self._latest: tuple[Tensor, Tensor]  # a convolution's input, without and with its past
         self._count = count
         self._now = memory  # where, in `_present`, the frames of the current layer start
-        self._present = self._extend(frame_mask(lengths, count).float()[:, :, None], memory)
+        self._present = self._extend(frame_mask(lengths, count).float()[:, None, :, None], memory)
 
     def convolve(self, convolution: Convolution, x: Tensor) -> Tensor:
-        x = x * self._present.narrow(1, self._now, self._count)
+        present = self._present.narrow(2, self._now, self._count)
+        extended = self._extend(x * present, 2 * convolution.reach)
         self._now -= convolution.reach
-        return convolution.over(self._extend(x, 2 * convolution.reach), 0)
+        self._latest = (x, extended)
+        return convolution.over(extended, 0)
 
     def align(self, x: Tensor, reach: int) -> Tensor:
-        return self._extend(x, reach).narrow(1, 0, self._count)
+        convolved, extended = self._latest
+        if x is convolved:  # its past is in the state already
+            return extended.narrow(2, reach, self._count)
+        return self._extend(x, reach).narrow(2, 0, self._count)
 
     def invert(self, istft: ISTFT, real: Tensor, imaginary: Tensor) -> Tensor:
         earlier = istft.span - 1  # frames that overlap this chunk's first hop
-        present = self._present.narrow(1, self._now - earlier, self._count + earlier).mT
-        frames = self._extend(istft.frames(real, imaginary), earlier, axis=2)
+        present = self._present.narrow(2, self._now - earlier, self._count + earlier).flatten(2)
+        frames = self._extend(istft.frames(real, imaginary), earlier)
         waveform = istft.overlap_add(frames * present, present)
         return waveform.narrow(1, earlier * istft.hop_length, self._count * istft.hop_length)
 
@@ -109,17 +114,17 @@ class Chunk:
         """``[B, size]``, once every layer has run."""
         return torch.cat(self._kept, dim=1)
 
-    def _extend(self, x: Tensor, frames: int, axis: int = 1) -> Tensor:
-        """Put the ``frames`` frames that came before ``x`` in front of it, and keep the last."""
-        shape = [x.shape[0], *(frames if i == axis else x.shape[i] for i in (1, 2))]
-        size = math.prod(shape[1:])
+    def _extend(self, x: Tensor, frames: int) -> Tensor:
+        """Put the ``frames`` frames that came before ``x`` in front, on axis 2; keep the last."""
+        shape = (x.shape[1], frames, *x.shape[3:])
+        size = math.prod(shape)
         if self._state is None:
-            past = x.new_zeros(shape)
+            past = x.new_zeros(x.shape[0], *shape)
         else:
-            past = self._state[:, self._used : self._used + size].reshape(-1, *shape[1:])
+            past = self._state[:, self._used : self._used + size].reshape(-1, *shape)
         self._used += size
-        extended = torch.cat([past, x], dim=axis)
-        self._kept.append(extended.narrow(axis, self._count, frames).reshape(-1, size))
+        extended = torch.cat([past, x], dim=2)
+        self._kept.append(extended.narrow(2, self._count, frames).reshape(-1, size))
         return extended
 
 

@@ -24,6 +24,7 @@ from speechzoo.console import say
 from speechzoo.errors import AudioError, InputError, UsageError, first_line
 from speechzoo.loading import load
 from speechzoo.tasks.vocos import Vocos
+from speechzoo.textio import expand_home
 
 _STANDARD = Path("-")
 
@@ -61,7 +62,7 @@ def command(
     provider: ProviderOption = None,
 ) -> None:
     """Turn mel features or EnCodec codes into a WAV, or resynthesise audio."""
-    inputs = [path.expanduser() for path in inputs]
+    inputs = [expand_home(path) for path in inputs]
     targets = _targets(inputs, output, overwrite)
     vocos = load(bundle_for("vocos", model, revision).folder, threads=threads, providers=provider)
     failed = False
@@ -90,7 +91,7 @@ def _targets(inputs: list[Path], output: str | None, overwrite: bool) -> list[Pa
             raise UsageError("A WAV cannot be shown on a terminal. Add -o FILE.wav, or pipe it.")
         return [_STANDARD]
 
-    path = Path(output).expanduser()
+    path = expand_home(output)
     if path.is_dir() or output.endswith(("/", "\\")) or len(inputs) > 1:
         if not path.is_dir() and (path.exists() or path.suffix.lower() == ".wav"):
             raise UsageError(f"{path} names a file, but a folder is needed here. Give -o FOLDER.")

@@ -4,18 +4,21 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from torch import Tensor
+import torch
+from torch import Tensor, nn
 
-from speechzoo.errors import CheckpointError
-from speechzoo_conversion.mapping import Drop, Rename, remap
+from speechzoo_conversion.mapping import Drop, Rename, load_strictly, remap
 
 _MEL = "feature_extractor.mel_spec"
-_MOST_NAMED = 4
+_Shapes = Iterator[tuple[str, list[int]]]
 
-RULES = (
+_DROPS = (
     Drop(r"(multiperioddisc|multiresddisc)\..*", "the discriminators serve training only"),
     Drop(r"melspec_loss\..*", "the loss's own mel filters serve training only"),
     Drop(r"feature_extractor\.encodec\..*", "decoding needs only the stacked codebooks"),
+    Rename(r".*"),
+)
+_RENAMES = (
     Rename(r"feature_extractor\.codebook_weights", "feature_extractor.weight"),
     Rename(rf"{_MEL}\.spectrogram\.window", "feature_extractor.mel.stft.window"),
     Rename(rf"{_MEL}\.mel_scale\.fb", "feature_extractor.mel.filterbank", lambda fb: fb.T),
@@ -38,8 +41,9 @@ def convert_weights(
     state: Mapping[str, Tensor], network: Mapping[str, Any], origin: str
 ) -> dict[str, Tensor]:
     """Check the tensors against the network's arguments, fold the constants, and rename."""
-    _check(state, dict(_shapes(network)), origin)
-    return remap(_fold_layer_scales(_fold_weight_norms(state)), RULES, origin)
+    state = remap(state, _DROPS, origin)
+    load_strictly(_skeleton(network), state, origin)  # first, so faults carry the file's own names
+    return remap(_fold_layer_scales(_fold_weight_norms(state)), _RENAMES, origin)
 
 
 def _fold_weight_norms(state: Mapping[str, Tensor]) -> dict[str, Tensor]:
@@ -64,34 +68,18 @@ def _fold_layer_scales(state: Mapping[str, Tensor]) -> dict[str, Tensor]:
     return folded
 
 
-def _check(state: Mapping[str, Tensor], shapes: Mapping[str, list[int]], origin: str) -> None:
-    """Report faults before any folding, so that they carry the names in the user's file."""
-    dropped = [rule.pattern for rule in RULES if isinstance(rule, Drop)]
-    kept = [key for key in state if not any(re.fullmatch(pattern, key) for pattern in dropped)]
-    faults = {
-        "lacks": [key for key in shapes if key not in state],
-        "has no place for": [key for key in kept if key not in shapes],
-        "has the wrong shape for": [
-            f"{key} ({list(state[key].shape)}, expected {shape})"
-            for key, shape in shapes.items()
-            if key in state and list(state[key].shape) != shape
-        ],
-        "has NaN or infinity in": [key for key in kept if not state[key].isfinite().all()],
-    }
-    found = [
-        f"{fault} {', '.join(keys[:_MOST_NAMED])}"
-        + (f" and {len(keys) - _MOST_NAMED} more" if len(keys) > _MOST_NAMED else "")
-        for fault, keys in faults.items()
-        if keys
-    ]
-    if found:
-        raise CheckpointError(
-            f"{origin} does not fit its configuration: it {'; it '.join(found)}. "
-            "Check that the weights and the YAML belong together."
-        )
-
-
-_Shapes = Iterator[tuple[str, list[int]]]
+def _skeleton(network: Mapping[str, Any]) -> nn.Module:
+    """An empty module with the original's keys and shapes."""
+    root = nn.Module()
+    for key, shape in _shapes(network):
+        *path, leaf = key.split(".")
+        module = root
+        for name in path:
+            if not hasattr(module, name):
+                module.add_module(name, nn.Module())
+            module = module.get_submodule(name)
+        module.register_buffer(leaf, torch.empty(shape))
+    return root
 
 
 def _shapes(network: Mapping[str, Any]) -> _Shapes:

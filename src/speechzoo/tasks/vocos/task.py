@@ -18,7 +18,7 @@ from speechzoo.tasks.vocos.inputs import Array, Codes, Features, as_array
 Floats = NDArray[np.float32]
 
 # All in frames.
-_PIECE = 512  # the most that one step of a stream takes; larger steps fall out of the cache
+_PIECE = 256  # the most that one step of a stream takes; larger steps fall out of the cache
 _LONGEST_WHOLE = 8192  # a longer clip is streamed, so that memory does not grow with it
 _BATCH = 2048  # short clips run together up to this size,
 _BATCH_PADDING = 64  # unless that would pad one of them by more than this
@@ -187,7 +187,7 @@ class Vocos(Task):
                 if len(samples) < framing.min_samples:
                     raise AudioError(
                         f"{source.name} is too short: {len(samples)} samples at {self.sample_rate} "
-                        f"Hz, and this model needs at least {framing.min_samples}. Give a longer clip."
+                        f"Hz. This model needs at least {framing.min_samples}; give a longer clip."
                     )
                 outputs = self.graph("features").run(waveform=samples[None], lengths=[len(samples)])
                 return _finite(outputs["features"][0])

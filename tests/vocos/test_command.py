@@ -1,0 +1,127 @@
+"""`speechzoo vocode`."""
+
+import io
+
+import numpy as np
+import pytest
+import soundfile
+
+from speechzoo.audio import builtin_speech
+from tests.vocos.builders import codes, log_mel, snr
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def vocode(cli, small, tmp_path):
+    def run(*arguments, model=small.bundle, **options):
+        return cli("vocode", *arguments, "--model", model, cwd=tmp_path, **options)
+
+    np.save(tmp_path / "clip.npy", log_mel(300, 40))
+    return run
+
+
+def read(file):
+    return soundfile.read(file, dtype="float32")
+
+
+def test_features_to_a_16_bit_wav(vocode, small, tmp_path):
+    result = vocode("clip.npy", "-o", "out.wav")
+    assert (result.returncode, result.stdout) == (0, "")
+    samples, rate = read(tmp_path / "out.wav")
+    assert (rate, soundfile.info(tmp_path / "out.wav").subtype) == (16000, "PCM_16")
+    expected = small.original.decode(log_mel(300, 40)).clip(-1, 1)
+    np.testing.assert_allclose(samples, expected, atol=1.1 / 32768)
+
+
+def test_audio_through_pipes(vocode, small):
+    result = vocode("-", "--float", input=builtin_speech().read_bytes())
+    samples, _ = read(io.BytesIO(result.stdout))
+    assert snr(samples, small.model.resynthesize(builtin_speech())) >= 90
+
+
+def test_codes_with_a_bandwidth(vocode, codec, tmp_path):
+    np.save(tmp_path / "codes.npy", codes(20))
+    vocode("codes.npy", "-o", "out.wav", "--float", "--bandwidth", "12", model=codec.bundle)
+    assert snr(read(tmp_path / "out.wav")[0], codec.original.decode(codes(20), 3)) >= 90
+    result = vocode(builtin_speech(), "-o", "speech.wav", model=codec.bundle)
+    assert result.returncode == 1
+    assert "cannot make features" in result.stderr
+
+
+def test_arrays_as_people_save_them(vocode, tmp_path):
+    features = log_mel(300, 40)
+    forms = {
+        "batch.npy": features[None],
+        "double.NPY": features.astype(">f8"),
+        "fortran.npy": np.asfortranarray(features),
+        "no suffix": features,
+    }
+    for name, array in forms.items():
+        with (tmp_path / name).open("wb") as file:
+            np.save(file, array)
+    assert vocode("clip.npy", *forms, "-o", "out").returncode == 0
+    results = [path.read_bytes() for path in (tmp_path / "out").iterdir()]
+    assert (len(results), len(set(results))) == (5, 1)
+
+
+def test_bad_inputs_are_named_and_do_not_stop_the_rest(vocode, tmp_path):
+    late_nan = log_mel(600, 40)
+    late_nan[0, 599] = np.nan
+    np.save(tmp_path / "nan.npy", late_nan)
+    np.save(tmp_path / "transposed.npy", log_mel(9, 40).T)
+    np.save(tmp_path / "batch.npy", np.zeros((2, 40, 9)))
+    np.save(tmp_path / "flat.npy", np.zeros(40))
+    np.save(tmp_path / "objects.npy", np.array([{}]))
+    np.savez(tmp_path / "archive.npz", log_mel(9, 40))
+    (tmp_path / "cut.npy").write_bytes((tmp_path / "clip.npy").read_bytes()[:999])
+    (tmp_path / "empty.npy").touch()
+    soundfile.write(tmp_path / "short.wav", np.full(100, 0.1), 16000)
+    expected = {
+        "nan.npy": "frame 599",
+        "transposed.npy": "look transposed",
+        "batch.npy": "one clip per file",
+        "flat.npy": "shape [40]",
+        "objects.npy": "not a whole .npy",
+        "archive.npz": "an archive",
+        "cut.npy": "not a whole .npy",
+        "empty.npy": "not a whole .npy",
+        "absent.npy": "No such file",
+        "short.wav": "too short",
+    }
+    result = vocode(*expected, "clip.npy", "-o", "out")
+    assert result.returncode == 1
+    errors = [line for line in result.stderr.splitlines() if line.startswith("error:")]
+    for line, (name, cause) in zip(errors, expected.items(), strict=True):
+        assert name in line
+        assert cause in line
+    assert [path.name for path in (tmp_path / "out").iterdir()] == ["clip.wav"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["clip.npy", "old.wav"], "need a folder"),
+        (["clip.npy", "old.wav", "-o", "both.wav"], "a folder is needed"),
+        (["clip.npy", "other/clip.wav", "-o", "out"], "would both be"),
+        (["clip.npy", "-o", "old.wav"], "--overwrite"),
+        (["old.wav", "-o", ".", "--overwrite"], "also an input"),
+        (["clip.npy", "-o", "out.mp3"], "End the name with .wav"),
+    ],
+)
+def test_wrong_usage_writes_nothing(vocode, tmp_path, arguments, message):
+    (tmp_path / "old.wav").write_bytes(b"precious")
+    result = vocode(*arguments)
+    assert result.returncode == 2
+    assert message in result.stderr
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["clip.npy", "old.wav"]
+    assert (tmp_path / "old.wav").read_bytes() == b"precious"
+
+
+def test_overwrite_replaces_a_file_only_on_success(vocode, tmp_path):
+    (tmp_path / "old.wav").write_bytes(b"precious")
+    np.save(tmp_path / "bad.npy", np.concatenate([log_mel(300, 40), np.full((40, 1), np.inf)], 1))
+    assert vocode("bad.npy", "-o", "old.wav", "--overwrite").returncode == 1
+    assert (tmp_path / "old.wav").read_bytes() == b"precious"
+    assert vocode("clip.npy", "-o", "old.wav", "--overwrite").returncode == 0
+    assert soundfile.info(tmp_path / "old.wav").frames == 300 * 151 + 1

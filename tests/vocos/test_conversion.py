@@ -1,0 +1,230 @@
+"""Checkpoints as people keep them, through the converter and the eager network."""
+
+import hashlib
+import shutil
+
+import numpy as np
+import pytest
+import torch
+import yaml
+
+from speechzoo.errors import CheckpointError, RecipeError
+from speechzoo_conversion.reference.vocos import Reference
+from speechzoo_pipeline.convert import convert
+from speechzoo_pipeline.recipes import compose_jobs
+from tests.vocos.builders import (
+    SLANEY,
+    codes,
+    encodec_config,
+    log_mel,
+    mel_22khz_config,
+    mel_config,
+    seeded_state,
+    snr,
+    write_checkpoint,
+)
+
+TINY = {"dim": 16, "layers": 2}
+FILTERBANK = "feature_extractor.mel_spec.mel_scale.fb"
+WINDOWS = ("feature_extractor.mel_spec.spectrogram.window", "head.istft.window")
+
+
+def converted(checkpoint, *overrides, recipe="vocos_custom"):
+    given = [f"checkpoint={checkpoint}"] if checkpoint else []
+    return convert(*compose_jobs([f"model={recipe}", *given, *overrides]))
+
+
+def assert_decodes_as_the_original(result, config=None):
+    features = log_mel(9, result.network.input_channels)
+    actual, _ = result.network(torch.tensor(features)[None], torch.tensor([9]))
+    expected = Reference(result.conversion.original, config).decode(features)
+    assert snr(actual[0].numpy(), expected) >= 90
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return write_checkpoint(tmp_path / "my vocos", mel_config(**TINY))
+
+
+@pytest.mark.parametrize("padding", ["center", "same"])
+@pytest.mark.parametrize("backbone", ["convnext", "resnet"])
+def test_backbones_and_paddings(tmp_path, backbone, padding):
+    config = mel_config(**TINY, backbone=backbone, padding=padding)
+    assert_decodes_as_the_original(converted(write_checkpoint(tmp_path, config)))
+
+
+@pytest.mark.parametrize("layout", ["published", "safetensors", "lightning"])
+def test_a_folder_or_either_of_its_files_may_be_named(tmp_path, layout):
+    checkpoint = write_checkpoint(tmp_path, mel_config(**TINY), layout=layout)
+    result = converted(checkpoint)
+    assert_decodes_as_the_original(result)
+    (result.conversion.original.parent / f"._{result.conversion.original.name}").write_text("mac")
+    for name in (tmp_path, tmp_path / "config.yaml", result.conversion.original):
+        assert converted(name).files == result.files
+
+
+def test_a_training_yaml_beside_the_checkpoint_or_elsewhere(tmp_path):
+    checkpoint = write_checkpoint(tmp_path / "run", mel_config(**TINY), layout="lightning")
+    elsewhere = (tmp_path / "run" / "config.yaml").rename(tmp_path / "training.yaml")
+    with pytest.raises(CheckpointError, match=r"no config\.yaml.*model\.converter\.config=PATH"):
+        converted(checkpoint)
+    result = converted(checkpoint, f"model.converter.config={elsewhere}")
+    assert result.recipe["reference"]["config"] == str(elsewhere)
+    assert_decodes_as_the_original(result, str(elsewhere))
+    shutil.move(elsewhere, checkpoint.parent)
+    assert_decodes_as_the_original(converted(checkpoint))
+    shutil.copy(checkpoint, checkpoint.with_name("last.ckpt"))
+    with pytest.raises(CheckpointError, match=r"last\.ckpt.*Give one of them"):
+        converted(checkpoint.parent)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_yaml_as_windows_saves_it(folder, encoding):
+    path, expected = folder / "config.yaml", converted(folder).recipe
+    path.write_bytes(path.read_text().replace("\n", "\r\n").encode(encoding))
+    assert converted(folder).recipe == expected
+
+
+def test_the_encoder_in_a_training_checkpoint_is_dropped_and_never_downloaded(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr(torch.hub, "load_state_dict_from_url", lambda *_, **__: pytest.fail())
+    config = encodec_config(**TINY)
+    state = seeded_state(config) | {"feature_extractor.encodec.encoder.bias": torch.ones(3)}
+    result = converted(write_checkpoint(tmp_path, config, state=state, layout="lightning"))
+    actual, _ = result.network(torch.tensor(codes(5))[None], torch.tensor([5]), torch.tensor([2]))
+    assert snr(actual[0].numpy(), Reference(result.conversion.original).decode(codes(5), 2)) >= 90
+
+
+def test_the_stored_filterbank_and_windows_are_used(tmp_path):
+    config = mel_config(**TINY)
+    state = seeded_state(config) | {key: torch.hamming_window(1024) for key in WINDOWS}
+    state[FILTERBANK] = state[FILTERBANK].flip(1)
+    result = converted(write_checkpoint(tmp_path, config, state=state))
+    assert_decodes_as_the_original(result)
+    audio = np.random.default_rng(0).standard_normal(3000, np.float32)
+    actual, _ = result.network.feature_extractor(torch.tensor(audio)[None], torch.tensor([3000]))
+    expected = Reference(result.conversion.original).features(audio)
+    np.testing.assert_allclose(actual[0], expected, atol=1e-4)
+    assert (result.network.mel["scale"], result.network.mel["window"]) == ("custom", "custom")
+
+
+def test_the_convention_is_recognised_when_the_yaml_has_lost_its_mel_options(tmp_path):
+    config = mel_22khz_config(**TINY)
+    state = seeded_state(config)
+    stated = converted(write_checkpoint(tmp_path / "whole", config, state=state))
+    for key in SLANEY:
+        del config["feature_extractor"]["init_args"][key]
+    stripped = converted(write_checkpoint(tmp_path / "stripped", config, state=state))
+    assert stripped.network.mel == stated.network.mel
+    assert (stated.network.mel["scale"], stated.network.mel["f_max"]) == ("slaney", 8000)
+    assert "filterbank" in stripped.conversion.notes
+    assert not stated.conversion.notes
+
+
+@pytest.mark.parametrize(
+    ("build", "key"),
+    [
+        (mel_config, "backbone.convnext.1.gamma"),
+        (mel_config, "backbone.convnext.0.pwconv2.bias"),
+        (mel_config, FILTERBANK),
+        (mel_config, "head.istft.window"),
+        (encodec_config, "backbone.norm.shift.weight"),
+        (lambda **size: mel_config(**size, backbone="resnet"), "backbone.embed.weight_g"),
+    ],
+)
+def test_a_missing_tensor_is_named_as_in_the_file(tmp_path, build, key):
+    config = build(**TINY)
+    state = seeded_state(config)
+    del state[key]
+    with pytest.raises(CheckpointError, match=rf"lacks {key}\."):
+        converted(write_checkpoint(tmp_path, config, state=state, layout="lightning"))
+
+
+@pytest.mark.parametrize(
+    ("key", "tensor", "message"),
+    [
+        ("backbone.extra.weight", torch.ones(1), "backbone.extra.weight"),
+        ("backbone.convnext.0.gamma", torch.ones(3), r"gamma \(\[3\], expected \[16\]\)"),
+        (
+            "backbone.norm.bias",
+            torch.full([16], torch.nan),
+            "NaN or infinity in backbone.norm.bias",
+        ),
+    ],
+)
+def test_a_wrong_tensor_is_named(tmp_path, key, tensor, message):
+    config = mel_config(**TINY)
+    with pytest.raises(CheckpointError, match=message):
+        converted(write_checkpoint(tmp_path, config, state=seeded_state(config) | {key: tensor}))
+
+
+@pytest.mark.parametrize(
+    ("part", "change", "message"),
+    [
+        ("head", "vocos.heads.IMDCTSymExpHead", "IMDCT heads are not supported"),
+        ("head", "vocos.heads.IMDCTCosHead", "IMDCT heads are not supported"),
+        ("backbone", "my_fork.Backbone", r"my_fork\.Backbone\. That class is not supported"),
+        ("backbone", {"causal": True}, "causal, which Vocos does not have"),
+        ("backbone", {"dim": "16"}, "dim is '16'. It must be a positive whole number"),
+        ("backbone", {"num_layers": 3}, "lacks backbone.convnext.2"),
+        ("backbone", {"input_channels": 80}, "must be the features' 100"),
+        ("backbone", {"adanorm_num_embeddings": 4}, "needs EnCodec"),
+        ("head", {"padding": "valid"}, "must be center or same"),
+        ("head", {"hop_length": 128}, "must be the features' 256"),
+        ("head", {"n_fft": 1023}, "must be even"),
+        ("feature_extractor", {"f_min": 13000}, "below f_max"),
+    ],
+)
+def test_a_configuration_that_cannot_work(folder, part, change, message):
+    config = mel_config(**TINY)
+    if isinstance(change, str):
+        config[part]["class_path"] = change
+    else:
+        config[part]["init_args"] |= change
+    (folder / "config.yaml").write_text(yaml.safe_dump(config))
+    with pytest.raises(CheckpointError, match=message):
+        converted(folder)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("config.yaml", "head: [\nbackbone: }", "not plain YAML at line 2"),
+        ("config.yaml", "head: !!python/name:builtins.len", "not plain YAML at line 1"),
+        ("config.yaml", "- a list", "does not describe the feature_extractor"),
+        ("pytorch_model.bin", "<html>", "not a PyTorch checkpoint"),
+        ("model.safetensors", "<html>", "damaged"),
+        ("notes.txt", "no weights here", "holds no Vocos weights"),
+    ],
+)
+def test_damaged_files(folder, name, content, message):
+    if name != "config.yaml":
+        (folder / "pytorch_model.bin").unlink()
+    (folder / name).write_text(content)
+    with pytest.raises(CheckpointError, match=message):
+        converted(folder)
+
+
+def test_a_recipe_refuses_another_models_checkpoint_and_custom_needs_one(folder):
+    with pytest.raises(CheckpointError, match=r"22050.*24000"):
+        converted(folder, recipe="vocos_mel_22khz")
+    with pytest.raises(RecipeError, match="checkpoint=PATH"):
+        converted(None)
+
+
+def test_published_files_are_found_locally_and_held_to_their_checksums(tmp_path, monkeypatch):
+    monkeypatch.setenv("SPEECHZOO_CHECKPOINTS", str(tmp_path))
+    write_checkpoint(tmp_path / "vocos" / "vocos-mel-22khz", mel_22khz_config(**TINY))
+    assert_decodes_as_the_original(converted(None, recipe="vocos_mel_22khz"))
+    write_checkpoint(tmp_path / "vocos" / "vocos-mel-24khz", mel_config(**TINY))
+    with pytest.raises(CheckpointError, match="wrong checksum"):
+        converted(None, recipe="vocos")
+
+
+def test_the_seeded_model_has_the_published_configuration_byte_for_byte():
+    [job] = compose_jobs(["model=vocos"])
+    text = "\n".join(yaml.safe_dump({k: v}, sort_keys=False) for k, v in mel_config().items())
+    pinned = job.recipe["source"]["files"]["vocos-mel-24khz/config.yaml"]
+    assert hashlib.sha256(text.encode()).hexdigest() == pinned["sha256"]
+    assert job.recipe["source"]["revision"] in pinned["url"]
