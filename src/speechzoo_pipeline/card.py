@@ -67,6 +67,8 @@ def _card_block(manifest: Manifest) -> dict[str, Any]:
     block = manifest.recipe.get("card") or {}
     if not isinstance(block, dict):
         raise RecipeError("The recipe's card should be a block of keys. See docs/extending.md.")
+    if setting := re.fullmatch(r"<(\w+)>", str(block.get("language"))):
+        block = block | {"language": manifest.settings.get(setting[1])}
     dropped = _ABOUT_THE_WEIGHTS if _is_borrowed(manifest) else ()
     return {key: value for key, value in block.items() if value is not None and key not in dropped}
 

@@ -56,9 +56,10 @@ def onnxruntime_snippet(
 
 
 def _body(given: Any, manifest: Manifest) -> str | None:
-    """A recipe of several forms keys each body by a graph or input that only its form has."""
+    """A recipe of several forms keys each body by a graph, input or setting of that form."""
     if isinstance(given, dict):
         present = {*manifest.graphs, *(port.name for port in _main_graph(manifest)[1].inputs)}
+        present |= {key for key, value in manifest.settings.items() if value}
         given = next((body for key, body in given.items() if key in present), None)
     return None if given is None else str(given)
 

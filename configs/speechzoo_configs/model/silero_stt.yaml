@@ -82,6 +82,6 @@ tolerances:
   vad: {metric: max_abs, limit: 1.0e-4}
 
 tolerances_fp16:
-  probabilities: {metric: max_abs, limit: 3.0e-2}
+  probabilities: {metric: max_abs, limit: 2.0e-2}
   best_labels: {metric: mismatch_rate, limit: 0.035}
-  vad: {metric: max_abs, limit: 3.0e-2}
+  vad: {metric: max_abs, limit: 5.0e-3}

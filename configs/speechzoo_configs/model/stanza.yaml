@@ -37,6 +37,12 @@ changes:
 card:
   pipeline_tag: token-classification
   tags: [stanza, part-of-speech, lemmatization, universal-dependencies]
+  language: <lang>
+  usage:
+    tokenize: |
+      from pathlib import Path
+      document = model.annotate(Path("text.txt").read_text(encoding="utf-8"))
+      print(document.to_conllu())
 
 converter:
   _target_: speechzoo_conversion.stanza.convert
