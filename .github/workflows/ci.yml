@@ -1,0 +1,62 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+concurrency:
+  group: ${{ github.workflow }}-${{ github.ref }}
+  cancel-in-progress: true
+
+env:
+  TORCH: torch==2.13.0 --index-url https://download.pytorch.org/whl/cpu
+  HF_HUB_DISABLE_TELEMETRY: "1"
+
+jobs:
+  check:
+    name: ${{ matrix.target }} (Python ${{ matrix.python }})
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - { target: lint, python: "3.11" }
+          - { target: test, python: "3.11" }
+          - { target: test, python: "3.13" }
+          - { target: test-integration, python: "3.11" }
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: ${{ matrix.python }}
+          cache: pip
+      - uses: actions/setup-node@v5
+        if: matrix.target == 'test-integration'
+        with:
+          node-version: 22
+      - run: make lint
+        if: matrix.target == 'lint'
+      - run: make test
+        if: matrix.target == 'test'
+      - run: make test-integration
+        if: matrix.target == 'test-integration'
+
+  workflows:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 10
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - name: Lint the workflows
+        run: |
+          "$CONDA/bin/conda" create --yes --quiet --prefix "$RUNNER_TEMP/lint" \
+            --override-channels --channel conda-forge actionlint
+          "$RUNNER_TEMP/lint/bin/actionlint"
