@@ -7,12 +7,19 @@ from pathlib import Path
 
 import torch
 
+from tests.audio import builders as audio
+
 _NO_STAGE = dict.fromkeys(
     [
         *("sa_d_model", "sa_nhead", "sa_pos_enc", "sa_num_layers", "sa_h", "sa_dropout"),
         *("lstm_h", "lstm_num_layers", "lstm_dropout", "lstm_bidirectional"),
     ]
 )
+
+
+def speech(rate=16_000, seconds=2.0):
+    """The built-in speech from inside its first word, so that even a short clip is not silence."""
+    return audio.speech(rate, 8.0)[rate // 2 :][: round(rate * seconds)]
 
 
 def attention(stage="td", size=64, heads=1, layers=2, positions=False):
@@ -133,3 +140,11 @@ def _save_with_trainer(original, path):
         original.model, original.model_args, optimiser, 0, 0.5, 1.0, results, table, True
     )
     (path.parent / path.stem / f"{path.stem}.tar").replace(path)
+
+
+def converted(path, recipe="nisqa_custom"):
+    """The checkpoint as our network and its settings, without exporting it."""
+    from speechzoo_pipeline.convert import convert
+    from speechzoo_pipeline.recipes import compose_jobs
+
+    return convert(compose_jobs([f"model={recipe}", f"checkpoint={path}"])[0])

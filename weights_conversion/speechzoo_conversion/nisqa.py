@@ -30,6 +30,7 @@ _POOLINGS = {
     "last_step": "last",
     "last_step_bi": "ends",
 }
+_LOWEST_RATE = 1_000
 _POSITIONS = 3000  # rows in the original's table of position vectors
 
 # The longest clip that is scored whole, which keeps a call within 2 GB and a few seconds.
@@ -86,13 +87,7 @@ def convert(sources: Sources) -> Conversion:
     args, state = _read(path)
     segmented = args.values.get("ms_seg_length") is not None  # else each frame is a segment
     network: dict[str, Any] = {
-        "spectrogram": {
-            "n_fft": args.count("ms_n_fft"),
-            "hop_seconds": args.number("ms_hop_length"),
-            "window_seconds": args.number("ms_win_length"),
-            "n_mels": args.count("ms_n_mels"),
-            "f_max": None if args.values.get("ms_fmax") is None else args.number("ms_fmax"),
-        },
+        "spectrogram": _spectrogram(args),
         "segment_frames": args.count("ms_seg_length") if segmented else 1,
         "segment_hop": args.count("ms_seg_hop_length") if segmented else 1,
         "framewise": _framewise(args),
@@ -126,6 +121,19 @@ def _read(path: Path) -> tuple[_Args, Mapping[str, Tensor]]:
     )
 
 
+def _spectrogram(args: _Args) -> dict[str, Any]:
+    n_fft, window = args.count("ms_n_fft"), args.number("ms_win_length")
+    if int(window * (args.optional_count("ms_sr") or _LOWEST_RATE)) > n_fft:
+        raise args.refuse("ms_win_length", f"in seconds, and fit into ms_n_fft={n_fft} samples")
+    return {
+        "n_fft": n_fft,
+        "hop_seconds": args.number("ms_hop_length"),
+        "window_seconds": window,
+        "n_mels": args.count("ms_n_mels"),
+        "f_max": None if args.values.get("ms_fmax") is None else args.number("ms_fmax"),
+    }
+
+
 def _framewise(args: _Args) -> dict[str, Any]:
     kind = args.choice("cnn_model", "adapt", "standard", "dff", "skip")
     if kind == "dff":
@@ -136,6 +144,9 @@ def _framewise(args: _Args) -> dict[str, Any]:
     kernel = args.pair("cnn_kernel_size")
     if kernel not in ([3, 3], [3, 1]):
         raise args.refuse("cnn_kernel_size", "(3, 3) or (3, 1)")
+    segment = args.values.get("ms_n_mels"), args.values.get("ms_seg_length")
+    if kind == "standard" and (segment, kernel) != ((48, 15), [3, 3]):
+        raise args.refuse("cnn_model", "adapt, unless kernels are 3x3 and segments 48 mels by 15")
     return {
         "kind": "cnn",
         "channels": [args.count(f"cnn_c_out_{i}") for i in (1, 2, 3)],

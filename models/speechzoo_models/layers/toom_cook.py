@@ -49,19 +49,21 @@ class ToomCookConv2d(nn.Module):
         self.mix = nn.Buffer(mixed.flatten(0, 1).float().contiguous())
         self.rows_in = nn.Buffer(rows.inputs.float())
         self.columns_in = nn.Buffer(columns.inputs.float())
-        self.columns_out = nn.Buffer(columns.outputs.float())
-        self.rows_out = nn.Buffer(rows.outputs.float())
+        self.columns_out = nn.Buffer(torch.block_diag(*columns.outputs).float())
+        # Tiles of one size share a small matrix, in place of a large one that is mostly zeros.
+        alike = len({tile.shape for tile in rows.outputs}) == 1
+        self.rows_out = nn.Buffer(torch.block_diag(*rows.outputs[: 1 if alike else None]).float())
 
     def forward(self, x: Tensor) -> Tensor:
         """`[W, H, in_channels, N]` -> `[W', H', out_channels, N]`."""
-        width, height, channels, _ = x.shape
-        points = self.mix.shape[0]
+        width, height, in_channels, batch = x.shape
+        points, out_channels, _ = self.mix.shape
         x = self.rows_in @ x.reshape(width, height, -1)
         x = self.columns_in @ x.reshape(width, -1)
-        x = self.mix @ x.reshape(points, channels, -1)
-        x = self.columns_out @ x.reshape(self.columns_in.shape[0], -1)
-        x = self.rows_out @ x.reshape(self.columns_out.shape[0], self.rows_in.shape[0], -1)
-        return x.reshape(x.shape[0], x.shape[1], self.mix.shape[1], -1)
+        x = self.mix @ x.reshape(points, in_channels, batch)
+        x = self.columns_out @ x.reshape(self.columns_out.shape[1], -1)
+        x = self.rows_out @ x.reshape(-1, self.rows_out.shape[1], out_channels * batch)
+        return x.reshape(self.columns_out.shape[0], -1, out_channels, batch)
 
 
 class _Plan(NamedTuple):
@@ -69,7 +71,7 @@ class _Plan(NamedTuple):
 
     inputs: Tensor  # B^T, [points, size]
     taps: Tensor  # G, [points, 3]
-    outputs: Tensor  # A^T, [outputs, points]
+    outputs: list[Tensor]  # A^T of each tile, [its outputs, its points]
 
 
 def _plan(size: int, padding: int) -> _Plan:
@@ -83,7 +85,7 @@ def _plan(size: int, padding: int) -> _Plan:
         inputs.append(interpolate.T @ padded[start : start + points])
         taps.append(_vandermonde(points, _TAPS))
         outputs.append(_vandermonde(points, len(tile)).T)
-    return _Plan(torch.cat(inputs), torch.cat(taps), torch.block_diag(*outputs))
+    return _Plan(torch.cat(inputs), torch.cat(taps), outputs)
 
 
 def _vandermonde(points: int, terms: int) -> Tensor:

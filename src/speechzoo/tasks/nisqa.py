@@ -7,6 +7,7 @@ import os
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -134,6 +135,12 @@ class Nisqa(Task):
                 case _:
                     raise BundleError(f"NISQA has no probe call {probe.call!r}. Export again.")
         return {"scores": np.array([[getattr(r, name) for name in self.outputs] for r in results])}
+
+    @staticmethod
+    def tune_session(options: Any, graph: str) -> None:
+        # The fused operator is several times slower than the two that it replaces.
+        key = "optimization.disable_specified_optimizers"
+        options.add_session_config_entry(key, "SkipLayerNormFusion")
 
     def _score_windows(
         self, audio: AudioLike, rate: int | None, channel: int | None, window: float, hop: float

@@ -12,13 +12,14 @@ import soundfile
 import torch
 from numpy.typing import NDArray
 
-from speechzoo.errors import require
+from speechzoo.errors import CheckpointError, first_line, require
 from speechzoo.probes import Observation, Probe
 from speechzoo_conversion.torch_files import read_torch_file
 
 __all__ = ["Reference"]
 
 _INSTALL = 'pip install ".[reference]" && pip install --no-deps nisqa==2.0.post2'
+_OPTIONS = {"mode": "predict_file", "deg": "", "ms_channel": None, "tr_device": "cpu"}
 _ARCHITECTURE = ("model", "ms_", "cnn_", "td", "pool")
 
 
@@ -28,17 +29,24 @@ class Reference:
     packages = ("nisqa", "librosa")
 
     def __init__(self, original: Path, max_segments: int | None = None) -> None:
-        package = require("nisqa.NISQA_model", "reference", command=_INSTALL)
+        with warnings.catch_warnings(action="ignore"):  # of pandas options that it sets
+            package = require("nisqa.NISQA_model", "reference", command=_INSTALL)
         checkpoint = read_torch_file(original)
         args = {k: v for k, v in checkpoint["args"].items() if k.startswith(_ARCHITECTURE)}
-        options = {"mode": "predict_file", "deg": "", "ms_channel": None, "tr_device": "cpu"}
         if max_segments is not None:
-            options["ms_max_segments"] = max_segments  # type: ignore[assignment]
+            args["ms_max_segments"] = max_segments
         # Its loader refuses what its own trainer writes, so it gets a copy without the extras.
         with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
             path = str(Path(folder, "weights.tar"))
             torch.save({"args": args, "model_state_dict": checkpoint["model_state_dict"]}, path)
-            self._run = package.nisqaModel({**options, "pretrained_model": path})
+            try:
+                self._run = package.nisqaModel({**_OPTIONS, "pretrained_model": path})
+            except (AssertionError, KeyError, RuntimeError, TypeError, ValueError) as error:
+                raise CheckpointError(
+                    f"The original NISQA cannot load {original} ({type(error).__name__}: "
+                    f"{first_line(error)}), so there is nothing to verify against. "
+                    "Check that its args are complete."
+                ) from error
         self._predict = package.NL.predict_dim if self._run.args["dim"] else package.NL.predict_mos
         self._table = package.pd.DataFrame
 

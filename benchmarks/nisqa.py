@@ -1,0 +1,133 @@
+"""NISQA, from file to scores, against the original and torchmetrics' port of it."""
+
+import functools
+import shutil
+import warnings
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import soundfile
+import torch
+
+import speechzoo
+from benchmarks.harness import Bench, Result
+from speechzoo.audio import builtin_speech, read_audio, resample
+from speechzoo.tasks.nisqa import Nisqa
+from speechzoo_conversion.reference.nisqa import Reference
+from speechzoo_pipeline.convert import convert
+from speechzoo_pipeline.recipes import compose_jobs
+
+_BATCH = 16
+_OURS = "import speechzoo; speechzoo.load({bundle!r}, threads=1).score({clip!r})"
+_ORIGINAL = """
+from nisqa.NISQA_model import nisqaModel
+options = dict(mode="predict_file", ms_channel=None, output_dir=None, tr_device="cpu")
+nisqaModel(dict(options, pretrained_model={weights!r}, deg={clip!r})).predict()
+"""
+
+
+def run(bench: Bench) -> Iterator[Result]:
+    bundle, weights = bench.export("model=nisqa"), _weights("nisqa")
+    tts_bundle, tts_weights = bench.export("model=nisqa_tts"), _weights("nisqa_tts")
+    original = Reference(weights)
+    peers = {"original": _in_one_batch(original), "torchmetrics": _torchmetrics(bench, weights)}
+    tts_peers = {"original": _in_one_batch(Reference(tts_weights))}
+
+    for threads in (1, 2):
+        model, tts = _load(bundle, threads), _load(tts_bundle, threads)
+        race = functools.partial(_race, bench, threads)
+        for rate in (48_000, 16_000):
+            clip = _clip(bench, 10, rate)
+            yield from race(f"NISQA, 10 s, {rate // 1000} kHz", model, peers, [clip], 3)
+        clip = _clip(bench, 1, 48_000)
+        yield from race("NISQA, 1 s, 48 kHz", model, peers, [clip], 2)
+        yield from race(f"NISQA, {_BATCH} clips of 1 s, 48 kHz", model, peers, [clip] * _BATCH, 2)
+        yield from race("NISQA-TTS, 10 s, 16 kHz", tts, tts_peers, [_clip(bench, 10, 16_000)], 3)
+
+    names = {"bundle": str(bundle), "weights": str(weights), "clip": str(_clip(bench, 10, 48_000))}
+    programs = _OURS.format(**names), _ORIGINAL.format(**names)
+    yield from bench.cold_start("NISQA, 10 s, 48 kHz", "original", *programs, faster=10, smaller=3)
+    yield _ten_times_the_length(bench, _load(bundle, 1))
+    for name, folder, seconds in (("NISQA", bundle, 300), ("NISQA-TTS", tts_bundle, 120)):
+        program = _OURS.format(bundle=str(folder), clip=str(_clip(bench, seconds, 48_000)))
+        yield Result(
+            section="memory",
+            work=f"{name}, {seconds} s (its limit), 48 kHz",
+            ours=bench.process("-c", program).megabytes,
+            unit="MB",
+            at_most=2000,
+        )
+
+
+def _race(
+    bench: Bench,
+    threads: int,
+    work: str,
+    model: Nisqa,
+    peers: dict[str, Callable[[list[Path]], Any]],
+    clips: list[Path],
+    target: float,
+) -> Iterator[Result]:
+    contestants = {name: functools.partial(peer, clips) for name, peer in peers.items()}
+    with bench.threads(threads), warnings.catch_warnings(action="ignore"):
+        ours = [[getattr(s, name) for name in model.outputs] for s in model.score_batch(clips)]
+        for contestant in contestants.values():  # A race between different answers shows nothing.
+            np.testing.assert_allclose(ours, contestant(), atol=1e-4, rtol=0)
+        contestants["ours"] = functools.partial(model.score_batch, clips)
+        timings = bench.interleave(contestants, rounds=11, pause=0.05 * (threads - 1))
+    for peer in peers:
+        yield timings.speed(work, peer, threads=threads, at_least=target if threads == 1 else None)
+
+
+def _ten_times_the_length(bench: Bench, model: Nisqa) -> Result:
+    calls = {str(s): functools.partial(model.score, _clip(bench, s, 48_000)) for s in (10, 100)}
+    timings = bench.interleave(calls, rounds=5, warmup=1)
+    return Result(
+        section="length",
+        work="NISQA, 100 s against 10 s, 48 kHz",
+        ours=timings.ratio("100", "10"),
+        unit="x",
+        at_most=13,
+        note="Attention grows with the square of the length; the rest is linear.",
+    )
+
+
+def _in_one_batch(original: Reference) -> Callable[[list[Path]], Any]:
+    return lambda clips: original.score_files(*clips, batch_size=len(clips))
+
+
+def _torchmetrics(bench: Bench, weights: Path) -> Callable[[list[Path]], Any]:
+    from torchmetrics.functional.audio import nisqa
+
+    # It downloads its weights unless it finds them in this folder.
+    shutil.copyfile(weights, bench.scratch / "nisqa.tar")
+    nisqa.NISQA_DIR = str(bench.scratch)
+
+    def score(clips: list[Path]) -> Any:
+        samples, rates = zip(*(soundfile.read(c, dtype="float32") for c in clips), strict=True)
+        batch = torch.from_numpy(np.stack(samples))
+        return nisqa.non_intrusive_speech_quality_assessment(batch, rates[0]).numpy()
+
+    return score
+
+
+def _load(bundle: Path, threads: int) -> Nisqa:
+    model = speechzoo.load(bundle, threads=threads)
+    assert isinstance(model, Nisqa)
+    return model
+
+
+def _weights(recipe: str) -> Path:
+    return convert(compose_jobs([f"model={recipe}"])[0]).conversion.original
+
+
+def _clip(bench: Bench, seconds: int, rate: int) -> Path:
+    """The built-in speech, looped, as a 16-bit WAV file."""
+    path = bench.scratch / f"nisqa_{seconds}_s_{rate}_hz.wav"
+    if not path.exists():
+        speech = read_audio(builtin_speech())
+        samples = resample(speech.samples, speech.sample_rate, rate)
+        soundfile.write(path, np.resize(samples, seconds * rate), rate, "PCM_16")
+    return path

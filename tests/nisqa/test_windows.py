@@ -1,0 +1,104 @@
+"""`score_windows`: where the windows lie, and that each is scored as a clip of its own."""
+
+import itertools
+import tracemalloc
+from unittest import mock
+
+import numpy as np
+import pytest
+import soundfile
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from speechzoo.audio import open_audio
+from speechzoo.errors import AudioError, InputError
+from speechzoo.tasks import nisqa
+from tests.audio.builders import stereo
+from tests.nisqa.builders import speech
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.mark.parametrize(
+    ("seconds", "options", "spans"),
+    [
+        (1.0, {}, [(0, 1)]),
+        (2.0, {"window": 1}, [(0, 1), (1, 2)]),
+        (2.5, {"window": 1}, [(0, 1), (1, 2), (2, 2.5)]),
+        (2.1, {"window": 1}, [(0, 1), (1, 2.1)]),
+        (2.0, {"window": 1, "hop": 0.5}, [(0, 1), (0.5, 1.5), (1, 2)]),
+        (1.6, {"window": 1, "hop": 0.5}, [(0, 1), (0.5, 1.5), (1, 1.6)]),
+        (3.1, {"window": 0.5, "hop": 1.5}, [(0, 0.5), (1.5, 2)]),
+    ],
+)
+def test_each_window_equals_its_clip(model, seconds, options, spans):
+    audio = speech(8_000, seconds)
+    windows = list(model.score_windows(audio, 8_000, **options))
+    assert [(window.start, window.end) for window in windows] == spans
+    for window in windows:
+        alone = model.score(audio[round(window.start * 8_000) : round(window.end * 8_000)], 8_000)
+        assert window == nisqa.WindowScores(**vars(alone), start=window.start, end=window.end)
+
+
+@settings(max_examples=300)
+@given(
+    total=st.integers(5, 200),
+    size=st.integers(5, 60),
+    hop=st.floats(1, 90),
+    block=st.integers(1, 70),
+)
+def test_windows_hold_the_right_samples_and_lose_none(total, size, hop, block):
+    audio = np.arange(1, total + 1, dtype=np.float32) / 256
+    with mock.patch.object(nisqa, "_BLOCK", block), open_audio(audio, 1_000) as stream:
+        windows = list(nisqa._windows(stream, size, hop, 5))
+
+    assert [start for start, _ in windows] == [round(i * hop) for i in range(len(windows))]
+    assert all(len(samples) == size for _, samples in windows[:-1])
+    assert 5 <= len(windows[-1][1]) < size + 6
+    for start, samples in windows:
+        assert np.array_equal(samples, audio[start : start + len(samples)])
+    ends = [start + len(samples) for start, samples in windows]
+    assert all(a < b for a, b in itertools.pairwise(ends))
+    assert ends[-1] == total or (hop > size and round(len(windows) * hop) + 5 > total)
+
+
+def test_a_channel_can_be_chosen(model):
+    [window] = model.score_windows(stereo(), 16_000, channel=1)
+    assert window.mos == model.score(stereo()[:, 1], 16_000).mos
+
+
+def test_memory_does_not_grow_with_the_recording(model, tmp_path):
+    def peak(minutes):
+        path = tmp_path / f"{minutes}.wav"
+        soundfile.write(path, np.resize(speech(8_000), 8_000 * 60 * minutes), 8_000)
+        tracemalloc.start()
+        try:
+            assert sum(1 for _ in model.score_windows(path, window=1, hop=60)) == minutes
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    assert peak(33) < 1.2 * peak(4)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"window": 0}, "window must be a positive number"),
+        ({"window": "10"}, "window must be a positive number"),
+        ({"window": np.nan}, "window must be a positive number"),
+        ({"hop": -1}, "hop must be a positive number"),
+        ({"hop": np.inf}, "hop must be a positive number"),
+        ({"window": 301}, "limit of 300 s"),
+        ({"window": 0.1}, "at least 0.14 s"),
+        ({"hop": 1e-9}, "at least one sample"),
+    ],
+)
+def test_impossible_windows_are_refused(model, options, message):
+    with pytest.raises(InputError, match=message):
+        list(model.score_windows(speech(), 16_000, **options))
+
+
+def test_a_recording_too_short_for_one_window_is_an_error_not_an_empty_result(model):
+    with pytest.raises(AudioError, match="too short"):
+        list(model.score_windows(speech()[:2_000], 16_000))
