@@ -11,8 +11,8 @@ Departures made for export:
   however many processors read it. The tagger's character LSTM is one too, because it needs to see
   each distinct word only once.
 - The bilinear XPOS and feature heads are stored as one matrix for each UPOS.
-- An encoder-decoder is two graphs, so that only the words that need it are decoded. The greedy
-  loop is inside the decoder, and unseen characters are numbered per word instead of per batch.
+- An encoder-decoder is two graphs, so that only the words that need it are decoded. The search
+  is inside the decoder, and unseen characters are numbered per word instead of per batch.
 """
 
 from collections.abc import Mapping
@@ -22,9 +22,10 @@ from torch import nn
 
 from speechzoo_models.graph import GraphSpec, Network
 from speechzoo_models.stanza.classifiers import ContextualClassifier, CutClassifier
+from speechzoo_models.stanza.decoder import Decoder
 from speechzoo_models.stanza.embeddings import CharacterLanguageModel, Spelling, Vectors
+from speechzoo_models.stanza.encoder import Encoder
 from speechzoo_models.stanza.part import Part
-from speechzoo_models.stanza.seq2seq import Decoder, Encoder
 from speechzoo_models.stanza.tagger import Tagger, TagHeads
 from speechzoo_models.stanza.tokenizer import Tokenizer
 

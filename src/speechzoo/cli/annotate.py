@@ -93,8 +93,9 @@ def command(
             except InputError as error:
                 say(f"error: {error}")
                 failures += 1
-        # Half a result must not pass for a whole one, nor take the place of an earlier file.
-        if failures and output and (failures == len(names) or output.exists()):
+        # Half a result must not take the place of an earlier file.
+        if failures and output and (failures == len(names) or output.is_file()):
+            say(f"{output} was not written.")
             raise typer.Exit(1)
     if failures:
         raise typer.Exit(1)

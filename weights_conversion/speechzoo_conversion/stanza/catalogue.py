@@ -54,8 +54,8 @@ class Package:
         wanted = {str(name).strip().lower() for name in listed}
         if unknown := sorted(wanted - set(PROCESSORS)):
             raise RecipeError(
-                f"model.processors names {', '.join(unknown)}. Choose from {', '.join(PROCESSORS)}, "
-                "as in model.processors=[tokenize,pos]."
+                f"model.processors names {', '.join(unknown)}. Choose from "
+                f"{', '.join(PROCESSORS)}, as in model.processors=[tokenize,pos]."
             )
         if "mwt" in wanted and "tokenize" not in wanted:
             raise RecipeError("mwt expands what the tokenizer marks. Add tokenize to the list.")

@@ -6,6 +6,8 @@ from typing import Any
 from speechzoo_conversion.mapping import Drop, Rename, remap
 from speechzoo_conversion.stanza.assembly import Assembly, Checkpoint, alphabet
 
+# Whatever its config says: Stanza's expander hands beam_size to the wrong parameter.
+_EXPANDER_BEAMS = 5
 _RULES: list[Rename | Drop] = [
     Drop("SOS_tensor", "the constant start id"),
     Rename(r"(embedding|pos_embedding|encoder|edit_clf)\..*", r"encoder/\g<0>"),
@@ -27,8 +29,6 @@ def add_seq2seq(
     config = checkpoint.data["config"]
     if config["attn_type"] != "soft":
         checkpoint.refuse(f"{config['attn_type']} attention")
-    if config["beam_size"] != 1:
-        checkpoint.refuse(f"beam search (beam_size {config['beam_size']})")
     halves: dict[str, dict[str, Any]] = {"encoder": {}, "decoder": {}}
     for key, tensor in remap(checkpoint.data["model"], _RULES, str(checkpoint.path)).items():
         half, _, key = key.partition("/")
@@ -58,6 +58,7 @@ def add_seq2seq(
         kind="decoder",
         **sizes,
         steps=config["max_dec_len"],
+        beams=config["beam_size"] if name == "lemma" else _EXPANDER_BEAMS,
         tagged=tagged,
         copy=bool(config.get("copy")),
         allow_unknown=name == "lemma",

@@ -1,5 +1,6 @@
 """Taggers, under the head names of Stanza 1.15 or those of the releases before it."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -25,7 +26,6 @@ _RULES: list[Rename | Drop] = [
     Rename(r"(?:tag_hid\.feats|ufeats_hid)\.(\w+)", r"heads/feats.hidden.\1"),
     Rename(r"(?:tag_clf\.xpos|xpos_clf)\.(\d+\.)?(?:W_bilin\.)?(\w+)", r"heads/xpos.\1\2"),
     Rename(r"(?:tag_clf\.feats|ufeats_clf)\.(\d+\.)?(?:W_bilin\.)?(\w+)", r"heads/feats.\1\2"),
-    Drop(r"tag_(hid|clf|emb)\..*", "serves an extra column, which Stanza's pipeline discards"),
 ]
 
 
@@ -53,6 +53,9 @@ def add_tagger(assembly: Assembly, checkpoint: Checkpoint) -> None:
             features[f"charmodel_{way}_transform"] = [size, config.get("charlm_transform_dim") or 0]
 
     rules = [*_RULES]
+    for name, *_ in (config.get("tag_columns") or [])[3:]:
+        reason = "serves an extra column, which Stanza's pipeline discards"
+        rules.append(Drop(rf"tag_((hid|clf)\.{re.escape(name)}|emb)\..*", reason))
     for index, name in enumerate(features):
         rules.append(Rename(rf"{name}\.weight", f"tagger/projections.{index}.weight"))
     for n in range(config["num_layers"]):

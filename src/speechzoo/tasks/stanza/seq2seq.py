@@ -63,7 +63,7 @@ class Seq2Seq:
             rows = batch.rows[needed].tolist()
             for row, output in zip(rows, outputs["decoded"].tolist(), strict=True):
                 symbols = self._symbols + unseen[row] if row in unseen else self._symbols
-                size = output.index(END) if output[-1] == END else len(output)
+                size = output.index(END) if END in output else len(output)
                 decoded[row] = [symbols[index] for index in output[:size]]
         return edits.tolist(), decoded
 

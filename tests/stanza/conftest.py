@@ -1,0 +1,66 @@
+import shutil
+
+import pytest
+import torch
+
+import speechzoo
+from speechzoo.bundle import Bundle, FileInfo, GraphInfo, Manifest, Port
+from speechzoo_conversion.reference.stanza import Reference
+from speechzoo_pipeline.convert import convert, plain
+from speechzoo_pipeline.eager import eager_task
+from speechzoo_pipeline.recipes import compose_jobs
+from tests.stanza import builders
+
+
+@pytest.fixture(scope="session")
+def seeded(tmp_path_factory):
+    """A resources folder with all four processors. Do not change it."""
+    return builders.resources(tmp_path_factory.mktemp("seeded"))
+
+
+@pytest.fixture
+def copy(seeded, tmp_path):
+    return shutil.copytree(seeded, tmp_path / "copy")
+
+
+@pytest.fixture(scope="session")
+def bundle(export, seeded):
+    return export("model=stanza", f"checkpoint={seeded}")
+
+
+@pytest.fixture(scope="session")
+def model(bundle):
+    return speechzoo.load(bundle, threads=1)
+
+
+@pytest.fixture(scope="session")
+def original(seeded):
+    return Reference(seeded, lang="en")
+
+
+@pytest.fixture(scope="session")
+def eager(tmp_path_factory):
+    """`eager(*overrides)` gives the task on the PyTorch networks, which saves an export."""
+
+    def build(*overrides):
+        converted = convert(compose_jobs(["model=stanza", *overrides])[0])
+        folder, specs = tmp_path_factory.mktemp("eager"), converted.network.graphs()
+        for name, content in converted.conversion.assets.items():
+            (folder / name).write_bytes(content)
+        dtypes = {torch.int64: "int64", torch.float32: "float32"}
+        graphs = {
+            spec.name: GraphInfo(
+                spec.name, [Port(i.name, dtypes[i.example.dtype], i.axes) for i in spec.inputs], []
+            )
+            for spec in specs
+        }
+        manifest = Manifest(
+            **dict.fromkeys(("speechzoo_version", "name", "task", "precision"), "stanza"),
+            **{key: {} for key in ("source", "license", "notes", "recipe")},
+            settings=plain(converted.conversion.settings),
+            graphs=graphs,
+            files={path.name: FileInfo.of(path) for path in folder.iterdir()},
+        )
+        return eager_task(Bundle(folder, manifest), specs)
+
+    return build
