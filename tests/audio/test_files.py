@@ -39,6 +39,8 @@ FORMATS = [
     ("AIFF", "PCM_16"),
     ("AIFF", "FLOAT"),
     ("AU", "ULAW"),
+    ("W64", "PCM_16"),
+    ("CAF", "PCM_16"),
     ("NIST", "PCM_16"),
     ("NIST", "ULAW"),
     ("FLAC", "PCM_16"),
@@ -130,6 +132,12 @@ def test_piped_wav_headers(save, stated):
     np.testing.assert_array_equal(read_audio(save(piped)).samples, read_audio(clean).samples)
 
 
+def test_a_header_that_counts_itself_as_audio():
+    clean = encoded(speech(), 16000)
+    careless = clean[:40] + struct.pack("<I", len(clean)) + clean[44:]
+    np.testing.assert_array_equal(read_audio(careless).samples, read_audio(clean).samples)
+
+
 @pytest.mark.parametrize(
     ("format", "codec", "options"),
     [
@@ -137,6 +145,8 @@ def test_piped_wav_headers(save, stated):
         ("wav", "pcm_s16le", {"rf64": "always"}),
         ("aiff", "pcm_s16be", None),
         ("au", "pcm_s16be", None),
+        ("w64", "pcm_s16le", None),
+        ("caf", "pcm_s16le", None),
         ("flac", "flac", None),
         ("matroska", "flac", None),
     ],
@@ -193,6 +203,10 @@ def test_truncated_media(save, format, codec):
         read_audio(save(data[: len(data) // 2]))
 
 
+def test_mp3_inside_wav():
+    assert read_audio(ffmpeg_encoded(speech(), 16000, "wav", "libmp3lame")).duration >= 2
+
+
 def test_media_without_the_extra(save, monkeypatch):
     path = save(ffmpeg_encoded(speech(), 16000, "ipod", "aac"), "memo.m4a")
     monkeypatch.setitem(sys.modules, "av", None)
@@ -206,6 +220,7 @@ def test_media_without_the_extra(save, monkeypatch):
         (b"", "empty"),
         (encoded(np.zeros(0), 16000), "no samples"),
         (b"just some words\n" * 50, "not audio"),
+        (b"\xff\xff\x10\0" + encoded(speech(), 16000)[44:], "not audio"),
         (b"#EXTM3U\n#EXTINF:2,\nother.wav\n", "not audio"),
         (b"version https://git-lfs.github.com/spec/v1\noid sha256:00\n", "Git LFS"),
         (b"<!DOCTYPE html><title>404</title>", "web page"),

@@ -106,8 +106,8 @@ def test_gaps_are_left_out_aloud(run):
     Path("t.csv").write_text(SMALL + "NA,3\n3,\n")
     result = run("evaluate", "t.csv", status=1)
     assert result.rows[0]["n_files"] == "4"
-    assert "1 files have no mos rating" in result.err
-    assert "1 files have no prediction" in result.err
+    assert "1 of its files, for lack of a mos rating" in result.err
+    assert "1 of its rows, for lack of a prediction" in result.err
 
 
 def test_undefined_measures_are_empty(run):

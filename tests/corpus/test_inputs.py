@@ -122,9 +122,10 @@ def test_a_row_without_a_path_keeps_its_place():
     ]
 
 
-def test_a_comma_that_may_group_thousands_is_left_as_text():
-    [item] = listed("path;n\nclips/a.wav;1,234\n")
-    assert (item.cells["n"], type(item.cells["n"])) == ("1,234", str)
+@pytest.mark.parametrize(("delimiter", "value"), [(";", "1,234"), (",", "1,2")])
+def test_a_comma_that_may_not_be_decimal_is_left_as_text(delimiter, value):
+    [item] = listed(f'path{delimiter}n\nclips/a.wav{delimiter}"{value}"\n')
+    assert (item.cells["n"], type(item.cells["n"])) == (value, str)
 
 
 @pytest.mark.parametrize(

@@ -61,7 +61,7 @@ def test_a_bad_file_leaves_a_gap_and_results_are_kept(predict):
     Path("data/000.wav").write_bytes(b"")
     result = predict(**MODES["dir"], output_dir=".", status=1)
     assert "data/000.wav is empty" in result.err
-    assert "1 audio files are not *.wav" in result.err
+    assert "skipped 1 of the audio files" in result.err
     rows = parse_csv(Path("NISQA_results.csv").read_text())
     assert [bool(row["mos_pred"]) for row in rows] == [False, True, True]
     assert "--overwrite" in predict(**MODES["dir"], output_dir=".", status=2).err

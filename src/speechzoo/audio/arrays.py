@@ -37,7 +37,7 @@ def pcm_to_float(data: NDArray[Any]) -> Samples:
     samples = data.astype(np.float32)
     if data.dtype.kind == "u":
         samples -= full_scale
-    samples /= full_scale
+    samples *= 1 / full_scale  # Exact, for a power of two.
     return samples
 
 

@@ -12,8 +12,9 @@ from typing import IO, Any
 
 import soundfile
 
+from speechzoo.audio.arrays import pcm_to_float
 from speechzoo.audio.decoder import Decoder, Samples
-from speechzoo.audio.headers import Layout, inspect, truncated
+from speechzoo.audio.headers import Layout, inspect, not_audio, truncated
 from speechzoo.audio.mpeg import skip_tags
 from speechzoo.audio.view import RepairedView
 from speechzoo.errors import AudioError, SpeechZooWarning
@@ -57,9 +58,11 @@ class _SndfileDecoder:
 
     def chunks(self, size: int) -> Iterator[Samples]:
         position = 0
+        # NumPy turns 16-bit samples into the same floats several times faster than libsndfile.
+        dtype = "int16" if self._sound.subtype == "PCM_16" else "float32"
         while wanted := size if self.frames is None else min(size, self.frames - position):
             try:
-                chunk = self._sound.read(wanted, dtype="float32", always_2d=True)
+                chunk = self._sound.read(wanted, dtype=dtype, always_2d=True)
             except soundfile.LibsndfileError as error:
                 raise AudioError(
                     f"{self._name} is truncated or damaged ({_reason(error)}). "
@@ -68,9 +71,9 @@ class _SndfileDecoder:
             if not len(chunk):
                 break
             position += len(chunk)
-            yield chunk
+            yield pcm_to_float(chunk)
         # The stated length of a lossy stream is good only to a few of its frames.
-        slack = 2304 if self._sound.format in ("MP3", "OGG") else 0
+        slack = 2304 if self._sound.subtype.startswith(("MPEG", "VORBIS", "OPUS")) else 0
         if self.frames is not None and position + slack < self.frames:
             raise truncated(
                 self._name,
@@ -160,8 +163,5 @@ def _unreadable(name: str, head: bytes, error: Any) -> AudioError:
     if head.lstrip()[:14].lower().startswith((b"<!doctype html", b"<html")):
         return AudioError(f"{name} is a web page, not audio. Download the file itself.")
     if error.code == _UNRECOGNISED_FORMAT:
-        return AudioError(
-            f"{name} is not audio in a known format. Use WAV, AIFF, SPHERE, FLAC, Ogg, Opus, MP3 "
-            "or M4A; give headerless samples a WAV header first."
-        )
+        return not_audio(name)
     return AudioError(f"{name} is truncated or damaged. Copy or download it again.")

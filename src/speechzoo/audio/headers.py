@@ -32,7 +32,15 @@ class Layout:
 
 def truncated(name: str, detail: str) -> AudioError:
     """The error for a file that ends too soon."""
-    return AudioError(f"{name} is truncated: {detail}. Copy or download it again.")
+    return AudioError(f"{name} is truncated or damaged: {detail}. Copy or download it again.")
+
+
+def not_audio(name: str) -> AudioError:
+    """The error for content that no decoder knows."""
+    return AudioError(
+        f"{name} is not audio in a known format. Use WAV, AIFF, SPHERE, FLAC, Ogg, Opus, MP3 or "
+        "M4A; give headerless samples a WAV header first."
+    )
 
 
 def inspect(file: IO[bytes], size: int, name: str) -> Layout:
@@ -48,6 +56,13 @@ def inspect(file: IO[bytes], size: int, name: str) -> Layout:
             if not _is_placeholder(stated):
                 _require(name, stated, size - offset)
             return Layout()
+        if head.startswith(b"riff.\x91\xcf\x11"):  # Wave64
+            (stated,) = struct.unpack("<Q", _read(file, 16, 8))
+            if stated < 2**62:
+                _require(name, stated, size)
+            return Layout()
+        if head.startswith(b"caff"):
+            return _caf(file, size, name)
     except struct.error:
         raise truncated(name, "it ends inside its header") from None
     if head.startswith(b"NIST_1A"):
@@ -120,7 +135,8 @@ def _wave(file: IO[bytes], size: int, name: str, order: Literal["big", "little"]
             return Layout(
                 patches={4: (size - 8).to_bytes(4, order), body - 4: present.to_bytes(4, order)}
             )
-        _require(name, stated, present)
+        if stated not in (size, size - 8):  # Some recorders count the header as audio.
+            _require(name, stated, present)
         end = body + stated + stated % 2
         following = _read(file, end, 4)
         if following == b"RIFF":
@@ -147,6 +163,17 @@ def _aiff(file: IO[bytes], size: int, name: str) -> Layout:
             _require(name, stated, size - body)
             return Layout()
     raise truncated(name, "it ends inside its header")
+
+
+def _caf(file: IO[bytes], size: int, name: str) -> Layout:
+    offset = 8
+    while True:
+        tag, stated = struct.unpack(">4sq", _read(file, offset, 12))
+        offset += 12
+        _require(name, stated, size - offset)  # A piped recording states -1.
+        if tag == b"data" or stated < 0:
+            return Layout()
+        offset += stated
 
 
 def _sphere(file: IO[bytes], size: int, name: str) -> Layout:
@@ -183,6 +210,9 @@ def _mp3(file: IO[bytes], size: int, name: str) -> Layout:
         raise truncated(name, "it ends inside its ID3 tag")
     first = mpeg.find_stream(file, start, search=start > 0 or name.lower().endswith(".mp3"))
     if first is None:
+        # libsndfile would take headerless samples that start like a frame for MPEG audio.
+        if re.match(rb"\xff[\xe2\xe3\xe6\xe7\xf2\xf3\xf6\xf7\xfa\xfb\xfe\xff]", _read(file, 0, 2)):
+            raise not_audio(name)
         return Layout()
     stated = mpeg.stated_size(file, first)
     if stated is None:

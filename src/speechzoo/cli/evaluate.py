@@ -97,7 +97,7 @@ def command(
     if picture is not None:
         draw_evaluation(picture, results, mapping)
     if unscored := int(np.isnan(files.numbers["mos_pred"]).sum()):
-        say(f"error: {unscored:,} files have no prediction, and are left out.")
+        say(f"error: {files.name}: left out {unscored:,} of its rows, for lack of a prediction.")
         raise typer.Exit(1)
 
 

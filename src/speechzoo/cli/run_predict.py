@@ -138,7 +138,7 @@ def _wav_files(folder: Path) -> list[Path]:
     if not files:
         raise InputError(f"{folder} holds no .wav files. {advice}")
     if skipped := len(audio) - len(files):
-        say(f"warning: {skipped:,} audio files are not *.wav, and are skipped. {advice}")
+        say(f"warning: skipped {skipped:,} of the audio files, for not being *.wav. {advice}")
     return files
 
 

@@ -1,6 +1,8 @@
 """Running a job on a Dask cluster whose workers see the same files as this machine."""
 
 import itertools
+import logging
+import os
 import threading
 import time
 from collections import deque
@@ -26,6 +28,9 @@ def run_on_cluster(
 ) -> Generator[Outcome, None, None]:
     """Yield each path's outcome in order. Dask runs a lost worker's files again elsewhere."""
     distributed = require("distributed", "cluster")
+    if not os.environ.get("SPEECHZOO_DEBUG"):  # Dask logs tracebacks for what is reported below.
+        for name in ("distributed", "distributed.client"):
+            logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
         client = distributed.Client(address, set_as_default=False)
     except (OSError, ValueError) as error:

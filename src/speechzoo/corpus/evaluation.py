@@ -63,7 +63,8 @@ def compare(
     """With `groups`, which numbers each file's condition, `rated` has one value per condition."""
     coefficients = fit(mapping, predicted, rated, groups)
     freedom = MAPPINGS[mapping][1]
-    errors = rated - group_means(polyval(predicted, coefficients), groups)
+    mapped = np.asarray(polyval(predicted, coefficients), dtype=np.float64)
+    errors = rated - group_means(mapped, groups)
     means = group_means(predicted, groups)
     star = math.nan
     if intervals is not None:  # P.1401, equation 7-27: an error within the interval is none.
@@ -109,7 +110,9 @@ def _evaluate_dimension(
         if not usable.any():  # Many databases rate only some dimensions.
             continue
         if (unrated := np.count_nonzero(inside & np.isnan(rated))) > 0:
-            _warn(f"{database}: {unrated} files have no {dimension} rating, and are left out.")
+            _warn(
+                f"{database}: left out {unrated:,} of its files, for lack of a {dimension} rating."
+            )
         by_condition = None
         if conditions is not None and files.conditions and dimension in conditions.numbers:
             scored = np.flatnonzero(inside & np.isfinite(predicted))

@@ -15,6 +15,7 @@ from speechzoo.errors import InputError
 from speechzoo.textio import expand_home
 
 _LIST_SUFFIXES = (".csv", ".tsv", ".tab", ".jsonl", ".ndjson", ".json", ".txt", ".lst", ".list")
+_STREAMS = ("/dev/stdin", "/dev/fd/", "/proc/self/")
 _CLUTTER = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
 _AUDIO_MAGIC = re.compile(
     rb"(RIFF|RF64)....WAVE|FORM....AIF|fLaC[\0\x80]|OggS\0|ID3[\2-\4]|NIST_1A\n", re.DOTALL
@@ -51,7 +52,8 @@ class _Spelling:
     def see(self, value: Any, delimiter: str | None) -> None:
         if value == "" or not self._possible:
             return
-        if delimiter is None or not _NUMBER.fullmatch(value):
+        # Where commas part the cells, "1,2" is as likely a pair of numbers as one.
+        if delimiter is None or delimiter in value or not _NUMBER.fullmatch(value):
             self._possible = False
         elif "," in value:  # "1,234" alone could be a thousand, and stays text.
             self._comma = True
@@ -123,7 +125,7 @@ class Inputs:
             elif argument.lower().endswith((".xlsx", ".xls", ".ods")):
                 raise InputError(f"{argument} is a spreadsheet. Save it as CSV.")
             else:
-                self.has_streams |= argument == "-" or argument.startswith(("/dev/", "/proc/"))
+                self.has_streams |= argument == "-" or argument.startswith(_STREAMS)
                 self.add(Item(str(path) if argument.startswith("~") else argument))
 
     def add_folder(self, folder: Path) -> None:

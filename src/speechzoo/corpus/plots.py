@@ -160,7 +160,7 @@ def draw_evaluation(picture: Picture, results: list[DatabaseResult], mapping: st
     places = {(result.database, result.dimension): result for result in results}
     columns = len(dimensions) if len(dimensions) > 1 else 4
     panels = picture.panels(len(databases) * len(dimensions), columns, (3.4, 3.6))
-    legend = {}
+    legend: dict[str, Any] = {}
     for index, panel in enumerate(panels):
         row, column = divmod(index, len(dimensions))
         if (result := places.get((databases[row], dimensions[column]))) is None:

@@ -31,7 +31,7 @@ class Progress:
     def start(self, total: int, done: int) -> None:
         self._total, self._done, self._done_before = total, done, done
         self._began = self._logged = time.monotonic()
-        if not self._quiet and total - done > 1 and sys.stderr.isatty():
+        if not self._quiet and total > done and sys.stderr.isatty():
             from rich import progress
             from rich.console import Console
 
@@ -43,7 +43,11 @@ class Progress:
                 redirect_stdout=False,
                 redirect_stderr=True,
             )
-            self._task = self._bar.add_task(self._status(), total=total, completed=done)
+            self._task = self._bar.add_task(
+                self._status(),
+                total=total if total > 1 else None,
+                completed=done,  # One pulses.
+            )
             self._bar.start()
 
     def advance(self) -> None:

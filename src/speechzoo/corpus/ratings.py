@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from dataclasses import dataclass
 from typing import Any
 
@@ -61,7 +62,7 @@ def _collect(table: Table, mos_column: str) -> Ratings:
 
 
 def _label(cell: Any) -> str:
-    return "" if cell is None else clean(str(cell))
+    return "" if cell is None else unicodedata.normalize("NFC", clean(str(cell)))
 
 
 def _number(cell: Any, table: str, line: int, column: str) -> float:

@@ -9,6 +9,7 @@ import math
 import os
 import signal
 import threading
+import time
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from pathlib import Path
@@ -17,7 +18,7 @@ from typing import Any
 from speechzoo.corpus.jobs import Job, Outcome
 from speechzoo.errors import SpeechZooError
 
-_QUEUED_PER_WORKER = 2  # The second is at hand when the first is done.
+_QUICK_SECONDS = 0.5  # While files take less than this, a worker has its next one at hand.
 _AHEAD_PER_WORKER = 256  # How far the others may run on while one works through a long file.
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
@@ -57,8 +58,8 @@ def run_in_processes(
     try:
         workers.extend(_Worker(job, threads) for _ in range(processes))
         while True:
-            for depth in range(_QUEUED_PER_WORKER):
-                for worker in (w for w in workers if len(w.tasks) == depth):
+            for is_free in (lambda w: not w.tasks, lambda w: len(w.tasks) == 1 and w.is_quick):
+                for worker in filter(is_free, workers):
                     if returned:
                         worker.send(returned.popleft())
                     elif taken - yielded < processes * _AHEAD_PER_WORKER and (
@@ -101,7 +102,9 @@ class _Worker:
         context = multiprocessing.get_context("spawn")
         self.connection, theirs = context.Pipe()
         self.tasks: deque[tuple[int, str]] = deque()
+        self.is_quick = False
         self._loaded = False
+        self._heard = 0.0
         self._process = context.Process(target=_serve, args=(theirs, job, threads), daemon=True)
         with _worker_environment():
             self._process.start()
@@ -128,7 +131,8 @@ class _Worker:
             raise message
         if self._loaded:
             done[self.tasks.popleft()[0]] = message
-        self._loaded = True
+            self.is_quick = time.monotonic() - self._heard < _QUICK_SECONDS
+        self._loaded, self._heard = True, time.monotonic()
         return True
 
     def stop(self) -> None:
