@@ -14,7 +14,7 @@ __all__ = ["convert"]
 SAMPLE_RATE = 16000
 _FRAME_SAMPLES = 512  # stated only in the original's code
 
-_RULES = [
+_RULES: list[Rename | Drop] = [
     Drop(r"_model_8k\..*", "the separate network for 8 kHz"),
     Rename(r"_model\.stft\.forward_basis_buffer", "basis", lambda basis: basis[:, 0]),
     Rename(r"_model\.encoder\.(\d+)\.reparam_conv\.(weight|bias)", r"encoder.\1.\2"),

@@ -11,7 +11,7 @@ from torch.nn import functional
 from speechzoo.errors import CheckpointError
 from speechzoo.probes import Observation, Probe
 from speechzoo_conversion.reference import silero_vad
-from speechzoo_conversion.reference.torchscript import load_script
+from speechzoo_conversion.reference.torchscript import as_written, load_script
 
 __all__ = ["Reference"]
 
@@ -43,8 +43,7 @@ class Reference:
         """`[samples]` -> `[frames, labels]`, as the file returns them."""
         batch = functional.pad(waveform, (0, max(MIN_SAMPLES - len(waveform), 0)))[None]
         try:
-            with warnings.catch_warnings(), torch.jit.optimized_execution(False):
-                warnings.simplefilter("ignore")  # about the old form of stft
+            with as_written(), warnings.catch_warnings(action="ignore"):  # of the old form of stft
                 result = self._script(batch)
         except (RuntimeError, torch.jit.Error) as error:
             cause = str(error).strip().splitlines()[-1][:200]  # after TorchScript's traceback

@@ -7,7 +7,7 @@ import torch
 
 from speechzoo.errors import require
 from speechzoo.probes import Observation, Probe
-from speechzoo_conversion.reference.torchscript import load_script
+from speechzoo_conversion.reference.torchscript import as_written, load_script
 
 __all__ = ["Reference"]
 
@@ -28,7 +28,7 @@ class Reference:
     @torch.no_grad()
     def observe(self, probe: Probe) -> Observation:
         waveform, rate = as_waveform(probe), probe.inputs["sample_rate"]
-        with torch.jit.optimized_execution(False):  # Its warm-up costs more than the probes do.
+        with as_written():
             if probe.call == "detect":
                 spans = self._package.get_speech_timestamps(waveform, self._model, 0.5, rate)
                 return {"segments": [[span["start"], span["end"]] for span in spans]}

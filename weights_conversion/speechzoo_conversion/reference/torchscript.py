@@ -6,6 +6,7 @@ TorchScript is code, and loading it runs some. Such files must come from a trust
 import warnings
 import zipfile
 import zlib
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,11 @@ def load_script(path: Path) -> Any:
             f"torch {torch.__version__} cannot load {path}: {first_line(error)}. "
             "Check that it is one of Silero's TorchScript files."
         ) from error
+
+
+def as_written() -> AbstractContextManager[None]:
+    """Run TorchScript without its optimiser, whose warm-up costs more than the probes do."""
+    return torch.jit.optimized_execution(False)  # type: ignore[attr-defined]
 
 
 def _check_archive(path: Path) -> None:

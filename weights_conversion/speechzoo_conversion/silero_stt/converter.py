@@ -25,7 +25,7 @@ from speechzoo_conversion.sources import Sources
 from speechzoo_models.silero_stt import ReplayedStt, SileroStt
 
 # On log-probabilities, so that a fault shows even where the output is flat or saturated.
-_SELF_CHECK_LIMIT = 1e-3
+_SELF_CHECK_LIMIT = 5e-3  # rounding reaches 2e-4 on stand-ins, and a wrong activation 0.1
 _SMALLEST_PROBABILITY = 1e-20
 
 
