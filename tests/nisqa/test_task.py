@@ -78,9 +78,13 @@ def test_the_graph_ignores_padding_and_marks_short_clips(model, padding):
     assert np.isnan(scores[3:]).all()
 
 
-@pytest.mark.parametrize("samples", [1, 100, 2_239])
-def test_the_graph_gives_nan_for_a_lone_short_clip(model, samples):
-    arrays = {"waveform": speech()[None, :samples], "lengths": [samples], "sample_rate": 16_000}
+@pytest.mark.parametrize(
+    ("samples", "rate"),
+    [(1, 16_000), (100, 16_000), (2_239, 16_000), (64_000, 204_850), (64_000, 384_000)],
+)
+def test_the_graph_gives_nan_outside_its_limits(model, samples, rate):
+    waveform = speech(seconds=4.0)[None, :samples]
+    arrays = {"waveform": waveform, "lengths": [samples], "sample_rate": rate}
     assert np.isnan(model.graph().run(**arrays)["scores"]).all()
 
 

@@ -104,17 +104,18 @@ def convert(sources: Sources) -> Conversion:
 
 
 def _read(path: Path) -> tuple[_Args, Mapping[str, Tensor]]:
-    match read_torch_file(path):
+    contents = read_torch_file(path)
+    match contents:
         case {"args": {"model": "NISQA_DE"}}:
             raise CheckpointError(
                 f"{path} is a double-ended NISQA (NISQA_DE), which compares a clip with its clean "
                 "reference. Only single-ended checkpoints (NISQA, NISQA_DIM) can be exported; "
                 "run this one with the original."
             )
-        case {"args": {**args}, "model_state_dict": {**state}} if all(
+        case {"args": {}, "model_state_dict": {**state}} if all(
             isinstance(key, str) and isinstance(value, Tensor) for key, value in state.items()
         ):
-            return _Args(args, path.name), state
+            return _Args(contents["args"], path.name), contents["model_state_dict"]
     raise CheckpointError(
         f"{path} is not a NISQA checkpoint, which holds `args` and `model_state_dict`. "
         "Check that model= names the checkpoint's family."

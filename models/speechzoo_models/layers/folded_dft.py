@@ -96,4 +96,4 @@ class FoldedDFT(nn.Module):
         real = plan.real @ (plan.first @ (forwards + backwards)).reshape(rows, -1)
         imaginary = plan.imaginary @ (plan.first @ (forwards - backwards)).reshape(rows, -1)
         magnitudes = (real * real + imaginary * imaginary).sqrt()
-        return magnitudes.unflatten(1, (self.period // 2 + 1, frames.shape[1]))
+        return torch.unflatten(magnitudes, 1, (self.period // 2 + 1, frames.shape[1]))

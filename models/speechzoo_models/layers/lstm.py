@@ -58,7 +58,7 @@ class LSTM(nn.Module):
         if state is None:
             zeros = x.new_zeros(self.num_layers * self.directions, x.shape[0], self.hidden_size)
             state = (zeros, zeros)
-        weights = list(self.parameters())
+        weights = tuple(self.parameters())
         options = (True, self.num_layers, 0.0, False, self.bidirectional)
         if lengths is None:
             output, h, c = torch.lstm(x, state, weights, *options, True)

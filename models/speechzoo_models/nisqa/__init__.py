@@ -14,7 +14,7 @@ Departures from the original, none of which changes a score beyond rounding:
 - Masks and an LSTM that knows the lengths replace packed sequences.
 - Adaptive pooling is spelled out for the segment size.
 - Frames and segments are processed in chunks, and nothing is padded to `ms_max_segments`.
-- A clip too short for one segment scores NaN, since a graph cannot raise.
+- A clip too short for one segment, or at too high a rate, scores NaN: a graph cannot raise.
 """
 
 from speechzoo_models.nisqa.network import Nisqa

@@ -119,7 +119,7 @@ class PlanarBlock(nn.Module):
         planes = self.pool(self.conv(planes))
         if self.channels_first:
             planes = planes.permute(1, 2, 0, 3)
-        return (planes + self.bias).relu()
+        return torch.relu(planes + self.bias)
 
 
 class PatchConv2d(nn.Module):

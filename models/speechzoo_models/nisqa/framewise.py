@@ -42,7 +42,8 @@ class Block(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         """`[N, C, H, W]` -> `[N, C', H', W']`."""
         x = self.norm(self.conv(x)).relu()
-        return x if self.pool is None else self.pool(x)
+        pooled: Tensor = x if self.pool is None else self.pool(x)
+        return pooled
 
 
 class Cnn(Framewise):

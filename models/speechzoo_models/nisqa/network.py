@@ -109,6 +109,6 @@ class Nisqa(Network):
             "scores",
             ("batch", len(self.outputs)),
             f"{', '.join(self.outputs)}; nominally 1 to 5, higher is better; "
-            f"NaN for a clip under {(self.segment_frames - 1) * hop:g} s",
+            f"NaN for a clip under {(self.segment_frames - 1) * hop:g} s or too high a rate",
         )
         return [GraphSpec("model", self.accelerated() if self.fast else self, inputs, (scores,))]

@@ -54,8 +54,10 @@ class LogMelSpectrogram(nn.Module):
     ) -> tuple[Tensor, Tensor]:
         """`[B, samples]`, `[B]`, `[]` -> decibels `[B, T, n_mels]` and each clip's frames `[B]`."""
         hop, window = (self.seconds * sample_rate.double()).long().unbind()
+        # A window that overflows the FFT gives no valid frame, rather than a wrong one.
+        frames = torch.where(window > self.n_fft, 0, 1 + (lengths - self.n_fft % 2) // hop)
+        window = window.clamp(max=self.n_fft)
         before = self.n_fft // 2 - (self.n_fft - window) // 2  # samples before a frame's centre
-        frames = 1 + (lengths - self.n_fft % 2) // hop
 
         # With the signal in rows of one hop, a frame is a few neighbouring rows.
         span = run_time_size((window + hop - 1) // hop)

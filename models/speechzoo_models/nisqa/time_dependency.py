@@ -35,13 +35,13 @@ class Transformer(nn.Module):
 
     def forward(self, x: Tensor, lengths: Tensor) -> Tensor:
         """`[B, T, input_size]`, `[B]` -> `[B, T, size]`."""
-        x = self.norm1(self.linear(x))
+        hidden: Tensor = self.norm1(self.linear(x))
         if self.positions is not None:
-            x = x + self.positions(torch.arange(x.shape[1]))
+            hidden = hidden + self.positions(torch.arange(x.shape[1]))
         bias = padding_bias(lengths, x.shape[1])
         for layer in self.layers:
-            x = layer(x, bias)
-        return x
+            hidden = layer(hidden, bias)
+        return hidden
 
 
 class EncoderLayer(nn.Module):
@@ -58,8 +58,8 @@ class EncoderLayer(nn.Module):
     def forward(self, x: Tensor, bias: Tensor) -> Tensor:
         """`[B, T, size]`, `[B, T]` -> `[B, T, size]`."""
         x = self.norm1(x + self.self_attn(x, bias))
-        x = self.norm2(x + self.linear2(self.linear1(x).relu()))
-        return x
+        output: Tensor = self.norm2(x + self.linear2(self.linear1(x).relu()))
+        return output
 
 
 class Recurrent(nn.Module):
@@ -72,8 +72,8 @@ class Recurrent(nn.Module):
 
     def forward(self, x: Tensor, lengths: Tensor) -> Tensor:
         """`[B, T, input_size]`, `[B]` -> `[B, T, directions * size]`."""
-        x, _ = self.lstm(x, lengths)
-        return x
+        output: Tensor = self.lstm(x, lengths)[0]
+        return output
 
 
 def build_time_dependency(input_size: int, kind: str, **options: Any) -> Transformer | Recurrent:
