@@ -78,6 +78,7 @@ tolerances:
   # The logarithm magnifies the rounding in quiet bands before the decoder sees them.
   resynthesis: {metric: snr_db, limit: 70}
 
+# Rounding the weights costs about 60 dB.
 tolerances_fp16:
   waveform: {metric: snr_db, limit: 40}
   streamed_waveform: {metric: snr_db, limit: 40}

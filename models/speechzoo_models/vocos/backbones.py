@@ -67,8 +67,8 @@ class ConvNeXtBackbone(nn.Module):
         x = self.norm(timeline.convolve(self.embed, x), condition)
         for block in self.convnext:
             x = block(x, timeline, condition)
-        x = self.final_layer_norm(x)
-        return x
+        normalised: Tensor = self.final_layer_norm(x)
+        return normalised
 
 
 class ResidualUnit(nn.Module):

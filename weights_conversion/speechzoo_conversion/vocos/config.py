@@ -117,10 +117,10 @@ def identify_mel(
     restores the filterbank anyway. So HiFi-GAN's and librosa's conventions are tried too.
     """
     hann = torch.allclose(window, torch.hann_window(len(window)), atol=1e-3)
-    mel = {**stated, "window": "periodic hann" if hann else "custom"}
+    mel: dict[str, Any] = {**stated, "window": "periodic hann" if hann else "custom"}
     frequencies = torch.arange(filterbank.shape[1]).double() * sample_rate / stated["n_fft"]
-    slaney = mel | {"scale": "slaney", "norm": "slaney", "f_min": 0.0}
-    for guess in (mel, slaney | {"f_max": _HIFI_GAN_F_MAX}, slaney | {"f_max": sample_rate / 2}):
+    slaney: dict[str, Any] = mel | {"scale": "slaney", "norm": "slaney", "f_min": 0.0}
+    for guess in [mel, *({**slaney, "f_max": top} for top in (_HIFI_GAN_F_MAX, sample_rate / 2))]:
         edges = mel_edges(len(filterbank), guess["f_min"], guess["f_max"], guess["scale"])
         expected = mel_filterbank(frequencies, edges, guess["norm"])
         if (filterbank - expected).abs().max() <= 0.01 * expected.max():
