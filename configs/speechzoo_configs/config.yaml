@@ -9,7 +9,7 @@ precision: fp32           # fp16 halves the stored weights, in recipes that have
 license: null             # the licence of your own weights, as a Hub id such as mit
 
 # Publishing
-repo: null                # OWNER/NAME on the Hugging Face Hub
+repo: null                # OWNER/NAME on the Hugging Face Hub; {name} stands for the bundle's name
 tag: null                 # a tag for the commit, such as v1.0
 move_tag: false           # move that tag if it already marks other files
 private: false            # create the repository as private; refuse if it exists and is public

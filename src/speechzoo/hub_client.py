@@ -20,7 +20,7 @@ from huggingface_hub.errors import (
     OIDCError,
     RepositoryNotFoundError,
 )
-from huggingface_hub.utils import httpx
+from huggingface_hub.utils import httpx  # type: ignore[attr-defined]
 
 from speechzoo.errors import first_line
 

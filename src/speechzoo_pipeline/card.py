@@ -149,7 +149,6 @@ def _changes(manifest: Manifest) -> Iterator[str]:
     changes = ["The network was exported to ONNX.", *(manifest.recipe.get("changes") or [])]
     if manifest.precision == "fp16":
         changes.append("The weights are rounded to float16. The arithmetic stays in float32.")
-    changes += [f"{key}: {note}" for key, note in manifest.notes.items()]
     yield "## What was changed"
     yield "\n".join(f"- {_text(change)}" for change in changes)
 
@@ -195,6 +194,7 @@ def _origin(manifest: Manifest) -> Iterator[str]:
         yield f"Upstream revision: {_text(source['revision'])}."
     files = [(name, file["sha256"]) for name, file in source["files"].items()]
     yield _table(("Converted from", "SHA-256"), files)
+    yield _table(("Conversion", "Note"), list(manifest.notes.items()))
     if citation := source.get("citation"):
         yield "Cite the original:" if source["released"] else "For the architecture, cite:"
         yield _fenced(str(citation), "bibtex")

@@ -36,16 +36,18 @@ def publish(job: "Job") -> str:
     for key in ("private", "dry_run", "move_tag", "overwrite"):
         if not isinstance(job.options[key], bool):  # so that a typing slip never uploads
             raise UsageError(f"{key}={job.options[key]} is neither true nor false. Give one.")
-    if job.options["license"] is not None:
-        raise UsageError("license= is written into the graphs. Give it to speechzoo-export.")
     destination = Destination(**{key.name: job.options[key.name] for key in fields(Destination)})
+    if isinstance(destination.repo, str):
+        destination = replace(destination, repo=destination.repo.replace("{name}", job.name))
     check_destination(destination)
     if not (job.folder / MANIFEST).is_file():
         raise BundleError(
             f"There is no bundle in {job.folder}. Export it first, with the same name= and "
             f"output_dir=: speechzoo-export model={job.recipe['name']}"
         )
-    return send(prepare(job.folder, destination.repo), destination, job.options["dry_run"])
+    parcel = prepare(job.folder, destination.repo)
+    _check_license(job.options["license"], parcel.bundle)
+    return send(parcel, destination, job.options["dry_run"])
 
 
 def check_destination(destination: Destination) -> None:
@@ -89,6 +91,7 @@ def send(parcel: Parcel, destination: Destination, dry_run: bool = False) -> str
     elif terms["commercial"] is False:
         say(f"Licence of {manifest.name}: {terms['id']}. {license_terms(terms)}")
     if not dry_run:
+        say(f"Publishing {parcel.bundle.folder} to {destination.repo}")
         summary = f"Publish {manifest.name}, verified (evidence: {parcel.evidence})"
         return upload(parcel.files, destination, summary)
     rows = [(name, size_text(len(content))) for name, content in sorted(parcel.files.items())]
@@ -98,6 +101,16 @@ def send(parcel: Parcel, destination: Destination, dry_run: bool = False) -> str
         f"to {destination.repo}{' (private)' if destination.private else ''}{tagged}, as:\n"
         f"{columns(rows, '  ')}"
     )
+
+
+def _check_license(given: str | None, bundle: Bundle) -> None:
+    """The export's keys may be repeated, but a licence is written into the graphs."""
+    found = bundle.manifest.license["id"]
+    if given is not None and found not in (given.lower(), "other"):
+        raise UsageError(
+            f"{bundle.folder} has the licence {found}, and publishing cannot change it. "
+            f"Give license={given} to speechzoo-export."
+        )
 
 
 def _check_report(bundle: Bundle, report: dict[str, Any]) -> None:

@@ -119,6 +119,10 @@ def compose_jobs(
             "Several of these runs would write the same bundle. Leave name= out, or make it "
             "differ, as in 'name=mine_${model.KEY}'."
         )
+    if len(jobs) > 1 and "{name}" not in (literals.get("repo") or "{name}"):
+        raise RecipeError(
+            "These runs would replace each other on the Hub. Write repo=OWNER/{name}."
+        )
     return jobs
 
 

@@ -4,7 +4,7 @@ import time
 from types import SimpleNamespace
 
 import pytest
-from huggingface_hub import close_session, constants
+from huggingface_hub import constants
 
 from speechzoo.cli import main
 from speechzoo_pipeline.cli import publish_main
@@ -34,9 +34,7 @@ def hub(tmp_path, monkeypatch):
     for key in ("HUGGING_FACE_HUB_TOKEN", "HUGGINGFACE_CO_STAGING", "HF_OIDC_RESOURCE"):
         monkeypatch.delenv(key, raising=False)
     monkeypatch.chdir(tmp_path)
-    close_session()
     yield server
-    close_session()
     server.close()
 
 

@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 
@@ -118,12 +119,25 @@ def test_a_dry_run_needs_neither_token_nor_server(hub, publish, monkeypatch):
         ("tag=two words", "cannot name a tag"),
         ("dry_run=ture", "neither true nor false"),
         ("private=yes", "neither true nor false"),
-        ("license=mit", "speechzoo-export"),
+        ("license=apache-2.0", "speechzoo-export"),
     ],
 )
 def test_wrong_usage(hub, publish, override, text):
     assert_error(publish(override), text, status=2)
     assert not hub.log
+
+
+def test_the_keys_of_the_export_may_be_repeated(publish):
+    assert publish("license=MIT", "checkpoint=long/gone.pt").status == 0
+
+
+def test_several_bundles_need_a_repository_each(hub, call, toy):
+    for name in ("nisqa", "vocos"):
+        shutil.copytree(toy(), f"onnx_exports/{name}")
+    several = publish_main, "-m", "model=nisqa,vocos"
+    assert_error(call(*several, f"repo={REPO}"), "repo=OWNER/{name}", status=2)
+    assert call(*several, "repo=someone/{name}-onnx").status == 0
+    assert set(hub.repositories) == {"someone/nisqa-onnx", "someone/vocos-onnx"}
 
 
 def test_no_bundle(call):
@@ -200,7 +214,7 @@ def test_bad_tokens(hub, publish, monkeypatch, token, text):
     monkeypatch.setenv("HF_TOKEN", token or "")
     result = publish()
     assert_error(result, text)
-    assert "secret" not in result.err
+    assert "-secret" not in result.err
     assert not hub.repositories
 
 

@@ -1,5 +1,6 @@
 """Each family's bundle goes to the Hub, and both snippets of its card run from there."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -7,24 +8,24 @@ import pytest
 import soundfile
 
 import speechzoo
+from speechzoo.bundle import Bundle
 from tests.audio.builders import speech
-from tests.hub.builders import REPO, run_snippets
+from tests.hub.builders import REPO, editing, run_snippets
 from tests.nisqa import builders as nisqa
 from tests.silero_stt.builders import standin
+from tests.stanza import builders as stanza
 from tests.vocos import builders as vocos
 
 pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
-def snippets(hub, export, publish, command):
+def snippets(hub, publish):
     soundfile.write("speech.wav", speech(22050), 22050)
     Path("text.txt").write_text("The dogs bark.", "utf-8")
 
-    def run(*overrides):
-        folder = export(*overrides)
+    def run(folder):
         assert publish(folder=folder).status == 0
-        assert command("info", REPO).status == command("check", REPO).status == 0
         first, second = run_snippets(hub.repositories[REPO].files["README.md"].decode())
         assert first["stdout"] and second["stdout"] and "speechzoo" not in second
         return speechzoo.load(folder), first, second
@@ -32,46 +33,62 @@ def snippets(hub, export, publish, command):
     return run
 
 
-@pytest.mark.parametrize("rate", [None, 16000])
-def test_nisqa(snippets, command, tmp_path, rate):
+def test_nisqa(snippets, export, command, tmp_path):
     small = {"cnn_model": "dff", "cnn_fc_out_h": 16} | nisqa.attention(size=16, layers=1)
-    checkpoint = nisqa.checkpoint(tmp_path / "own.tar", ms_sr=rate, **small)
-    local, first, bare = snippets("model=nisqa_custom", f"checkpoint={checkpoint}")
-    expected = local.score("speech.wav")
-    assert first["stdout"] == f"{expected}\n"
-    assert bare["scores"][0] == pytest.approx(
-        [getattr(expected, n) for n in local.outputs], abs=1e-3
-    )
-    scored = command("score", "speech.wav", "--model", REPO, "--revision", "main", "-f", "csv")
-    assert (
-        scored.out
-        == command("score", "speech.wav", "--model", local.bundle.folder, "-f", "csv").out
-    )
-    assert "speech.wav" in scored.out
+    checkpoint = nisqa.checkpoint(tmp_path / "own.tar", ms_sr=16000, **small)
+    resampling = export("model=nisqa_custom", f"checkpoint={checkpoint}")
+    # The released models take audio at its own rate: the same graph, without that setting.
+    native = shutil.copytree(resampling, tmp_path / "native")
+    with editing(native) as manifest:
+        manifest["settings"]["resample_to"] = None
+    with editing(native, "report.json") as report:
+        report["fingerprint"] = Bundle.open(native).manifest.fingerprint
+
+    for folder, rate in ((native, 22050), (resampling, 16000)):
+        local, first, bare = snippets(folder)
+        expected = local.score("speech.wav")
+        assert first["stdout"] == f"{expected}\n"
+        assert bare["inputs"]["sample_rate"] == rate
+        values = [getattr(expected, name) for name in local.outputs]
+        assert bare["scores"][0] == pytest.approx(values, abs=1e-3)
+
+    score = "score", "speech.wav", "--format", "csv", "--model"
+    hosted = command(*score, REPO, "--revision", "main").out
+    assert "speech.wav" in hosted and hosted == command(*score, resampling).out
 
 
-def test_silero_vad(snippets):
-    local, first, bare = snippets("model=silero_vad")
+def test_silero_vad(snippets, export, command):
+    local, first, bare = snippets(export("model=silero_vad"))
+    assert command("info", REPO).status == command("check", REPO).status == 0
     assert first["segment"] == local.detect("speech.wav")[-1]
     assert bare["probabilities"][0] == pytest.approx(local.probabilities("speech.wav"), abs=1e-3)
 
 
-def test_silero_stt(snippets, tmp_path):
-    local, first, bare = snippets("model=silero_stt", f"checkpoint={standin(tmp_path / 'a.jit')}")
+def test_silero_stt(snippets, export, tmp_path):
+    local, first, bare = snippets(
+        export("model=silero_stt", f"checkpoint={standin(tmp_path / 'a.jit')}")
+    )
     assert first["stdout"] == f"{local.transcribe('speech.wav').text}\n"
     np.testing.assert_allclose(
         bare["probabilities"][0], local.probabilities("speech.wav"), atol=1e-3
     )
 
 
-def test_vocos_on_mel_features(snippets, tmp_path):
+def test_vocos_on_mel_features(snippets, export, tmp_path):
     checkpoint = vocos.write_checkpoint(tmp_path / "own", vocos.mel_config(dim=16, layers=1))
-    local, first, bare = snippets("model=vocos", f"checkpoint={checkpoint}")
+    local, first, bare = snippets(export("model=vocos", f"checkpoint={checkpoint}"))
     np.testing.assert_allclose(first["audio"], local.resynthesize("speech.wav"), atol=1e-5)
     np.testing.assert_allclose(bare["waveform"], local.decode(bare["features"]), atol=1e-5)
 
 
-def test_vocos_on_codes(snippets, tmp_path):
+def test_vocos_on_codes(snippets, export, tmp_path):
     checkpoint = vocos.write_checkpoint(tmp_path / "own", vocos.encodec_config(dim=16, layers=1))
-    _, first, bare = snippets("model=vocos_custom", f"checkpoint={checkpoint}")
+    _, first, bare = snippets(export("model=vocos_custom", f"checkpoint={checkpoint}"))
     np.testing.assert_allclose(bare["waveform"][0], first["audio"], atol=1e-5)
+
+
+def test_stanza(snippets, export, tmp_path):
+    folder = stanza.resources(tmp_path / "own", mwt=None, pos=None, lemma=None)
+    local, first, bare = snippets(export("model=stanza", f"checkpoint={folder}"))
+    assert first["stdout"] == f"{local.annotate('The dogs bark.').to_conllu()}\n"
+    assert bare["inputs"].keys() == {port.name for port in bare["session"].get_inputs()}

@@ -39,7 +39,7 @@ card:
   tags: [stanza, part-of-speech, lemmatization, universal-dependencies]
   language: <lang>
   usage:
-    tokenize: |
+    tokenizer: |
       from pathlib import Path
       document = model.annotate(Path("text.txt").read_text(encoding="utf-8"))
       print(document.to_conllu())

@@ -10,6 +10,7 @@ import typer
 from speechzoo.bundle import MANIFEST, Bundle
 from speechzoo.cli.common import RevisionOption
 from speechzoo.errors import UsageError
+from speechzoo.textio import expand_home
 
 
 def command(
@@ -24,7 +25,7 @@ def command(
     from speechzoo.hub import download
 
     if output is not None:
-        output = output.expanduser()
+        output = expand_home(output)
         if output.exists() and (not output.is_dir() or any(output.iterdir())):
             raise UsageError(f"{output} exists and is not an empty folder. Choose another.")
     folder = download(repo, revision)

@@ -11,6 +11,7 @@ from speechzoo.bundle import CARD, Bundle, to_json
 from speechzoo.describe import columns, reading, size_text
 from speechzoo.errors import BundleError, RecipeError, UsageError, first_line
 from speechzoo.loading import EXPORTS, local_bundles
+from speechzoo.textio import expand_home
 
 
 def command(
@@ -26,12 +27,12 @@ def command(
     # Recipes are read as data, so that listing them needs neither Hydra nor torch.
     folders = [Path(str(files("speechzoo_configs"))) / "model"]
     if config_dir is not None:
-        folders.append(config_dir.expanduser() / "model")
+        folders.append(expand_home(config_dir) / "model")
         if not folders[-1].is_dir():
             raise UsageError(f"{config_dir} has no model folder. Put recipes in model/NAME.yaml.")
-    if output_dir != EXPORTS and not output_dir.expanduser().is_dir():
+    if output_dir != EXPORTS and not expand_home(output_dir).is_dir():
         raise UsageError(f"{output_dir} is not a folder. Check --output-dir.")
-    recipes, bundles = list(_recipes(folders)), list(_bundles(output_dir.expanduser()))
+    recipes, bundles = list(_recipes(folders)), list(_bundles(expand_home(output_dir)))
     if as_json:
         print(to_json({"recipes": recipes, "bundles": bundles}), end="")
         return
