@@ -11,7 +11,6 @@ const MPEG_SEARCH = 2 ** 16;
 const MPEG_RATES = { 3: [44100, 48000, 32000], 2: [22050, 24000, 16000], 0: [11025, 12000, 8000] };
 const MPEG1_KILOBITS = [32, 40, 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320];
 const MPEG2_KILOBITS = [8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 144, 160];
-const OPUS_RATES = [8000, 12000, 16000, 24000, 48000];
 
 /** Decode a File of at most `maxSeconds` to `{ samples, sampleRate }`. */
 export async function readAudio(file, maxSeconds) {
@@ -74,7 +73,11 @@ function parseCompressed(bytes) {
     const stated = view.getUint32(packet + 12, true);
     if (hasText(bytes, packet, "\x01vorbis")) return { sampleRate: stated };
     if (!hasText(bytes, packet, "OpusHead")) return null;
-    return { sampleRate: OPUS_RATES.find((rate) => rate >= stated) ?? 48000 };
+    if (stated > 24000) return { sampleRate: 48000 };
+    throw new Error(
+      `Browsers decode this ${stated} Hz Opus file at 48 kHz, which changes its scores. ` +
+        "Convert it to WAV.",
+    );
   }
   return hasText(bytes, 4, "ftyp") ? null : parseMpeg(bytes);
 }
