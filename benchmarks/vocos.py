@@ -154,7 +154,8 @@ def _streaming(bench: Bench, model: Any) -> Iterator[Result]:
             unit="ms",
             ratio=timings.ratio(f"{size}", "whole"),
             at_most=1.5 if size == CHUNK else None,
-            note="Every chunk reads all 54 MB of weights from memory again.",
+            note="Bound by memory: the 54 MB of weights outgrow the cache, and every chunk reads "
+            "them all again.",
         )
     yield Result(
         section="other",

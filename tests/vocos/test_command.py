@@ -34,6 +34,11 @@ def test_features_to_a_16_bit_wav(vocode, small, tmp_path):
     np.testing.assert_allclose(samples, expected, atol=1.1 / 32768)
 
 
+def test_an_output_without_a_suffix_is_a_folder_even_for_one_input(vocode, tmp_path):
+    assert vocode("clip.npy", "-o", "out").returncode == 0
+    assert (tmp_path / "out" / "clip.wav").is_file()
+
+
 def test_audio_through_pipes(vocode, small):
     result = vocode("-", "--float", input=builtin_speech().read_bytes())
     samples, _ = read(io.BytesIO(result.stdout))

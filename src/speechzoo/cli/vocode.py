@@ -38,14 +38,14 @@ def command(
             "or [codebooks, frames] codes.",
         ),
     ],
-    model: ModelOption,
+    model: ModelOption = "vocos",
     output: Annotated[
         str | None,
         typer.Option(
             "--output",
             "-o",
             metavar="PATH",
-            help="A WAV file, or a folder for several inputs. Standard output by default.",
+            help="A .wav file, or a folder. Standard output by default.",
         ),
     ] = None,
     bandwidth: Annotated[
@@ -92,7 +92,8 @@ def _targets(inputs: list[Path], output: str | None, overwrite: bool) -> list[Pa
         return [_STANDARD]
 
     path = expand_home(output)
-    if path.is_dir() or output.endswith(("/", "\\")) or len(inputs) > 1:
+    new_folder = output.endswith(("/", "\\")) or not (path.suffix or path.exists())
+    if path.is_dir() or new_folder or len(inputs) > 1:
         if not path.is_dir() and (path.exists() or path.suffix.lower() == ".wav"):
             raise UsageError(f"{path} names a file, but a folder is needed here. Give -o FOLDER.")
         targets = [path / f"{source.stem}.wav" for source in inputs]
