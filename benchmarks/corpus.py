@@ -11,7 +11,7 @@ from benchmarks.harness import Bench, Process, Result
 from speechzoo.audio import WavWriter, builtin_speech, read_audio, resample
 
 _RATE = 48_000
-_CLIPS = 150
+_CLIPS = 300
 
 
 def run(bench: Bench) -> Iterator[Result]:
@@ -26,7 +26,7 @@ def run(bench: Bench) -> Iterator[Result]:
         return process
 
     clips = _corpus(bench, _CLIPS, 10)
-    rounds = [[score(clips, _CLIPS, f"--jobs={jobs}").seconds for jobs in (1, 2)] for _ in range(3)]
+    rounds = [[score(clips, _CLIPS, f"--jobs={jobs}").seconds for jobs in (1, 2)] for _ in range(2)]
     yield Result(
         section="other",
         work=f"Corpus of {_CLIPS} clips of 10 s, two cores, start-up included",
@@ -39,10 +39,11 @@ def run(bench: Bench) -> Iterator[Result]:
         at_least=1.7,
     )
 
-    few, many = (score(_corpus(bench, n, 0.2), n, "--jobs=2") for n in (1_000, 10_000))
+    # In one process, so that a worker's peak cannot hide growth in the process that writes.
+    few, many = (score(_corpus(bench, n, 0.2), n, "--jobs=1") for n in (1_000, 10_000))
     for measure, field, unit, most in (
         ("time", "seconds", "s", 11.0),
-        ("peak memory of a process", "megabytes", "MB", 1.1),
+        ("peak memory", "megabytes", "MB", 1.1),
     ):
         small, large = getattr(few, field), getattr(many, field)
         yield Result(
@@ -53,7 +54,6 @@ def run(bench: Bench) -> Iterator[Result]:
             theirs=small,
             unit=unit,
             ratio=large / small,
-            threads=2,
             at_most=most,
         )
 

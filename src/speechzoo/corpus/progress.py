@@ -54,9 +54,10 @@ class Progress:
         self._done += 1
         if self._bar is not None:
             self._bar.update(self._task, completed=self._done, description=self._status())
-        elif not self._quiet and time.monotonic() - self._logged >= _LOG_SECONDS:
+        elif time.monotonic() - self._logged >= _LOG_SECONDS:
             self._logged = time.monotonic()
-            say(self._status())
+            if not self._quiet and self._done < self._total:
+                say(self._status())
 
     @property
     def seconds(self) -> float:
