@@ -108,6 +108,17 @@ def test_a_demanded_reimplementation_does_not_fall_back(tmp_path):
         converted(f"checkpoint={path}", "model.route=reimplementation")
 
 
+@pytest.mark.filterwarnings("ignore")
+def test_a_traced_part_keeps_its_length_open(tmp_path, speech):
+    model = builders.model("B")
+    model.decoder = torch.jit.trace(model.decoder, torch.ones(2, 40, 33))
+    path = save(model, tmp_path / "model.jit")
+    network, example = converted(f"checkpoint={path}").network, torch.ones(1, 20000)
+    program = torch.export.export(network, (example,), dynamic_shapes=({1: torch.export.Dim.AUTO},))
+    found = program.module()(torch.from_numpy(speech)[None])[0]
+    np.testing.assert_allclose(found, original(path, speech), 0, 2e-3)
+
+
 class Forking(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         return torch.jit.wait(torch.jit.fork(torch.neg, x))

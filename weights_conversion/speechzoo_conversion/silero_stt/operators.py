@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from speechzoo.errors import CheckpointError
+from speechzoo.errors import CheckpointError, first_line
 from speechzoo_models.layers import LSTM, STFT
 
 
@@ -50,7 +50,7 @@ _ALWAYS: dict[str, Callable[..., Any]] = {
     "prim::device": lambda tensor: tensor.device,
     "prim::dtype": lambda tensor: tensor.dtype,
     "prim::is_nested": lambda tensor: False,
-    "prim::NumToTensor": lambda number: torch.full((), number),
+    "prim::NumToTensor": lambda number: number,  # how a traced module holds a size
     "aten::__getitem__": operator.getitem,
     "aten::__is__": operator.is_,
     "aten::__isnot__": operator.is_not,
@@ -70,10 +70,13 @@ _ALWAYS: dict[str, Callable[..., Any]] = {
 _WITHOUT_TENSORS: dict[str, Callable[..., Any]] = {
     **{
         f"aten::{name}": getattr(operator, name)
-        for name in ("add", "sub", "mul", "floordiv", "neg", "eq", "ne", "lt", "le", "gt", "ge")
+        for name in ("mul", "floordiv", "neg", "eq", "ne", "lt", "le", "gt", "ge")
     },
-    "aten::add_": operator.iadd,
-    "aten::div": operator.truediv,
+    "aten::add": lambda a, b, scale=1: a + b * scale,
+    "aten::add_": lambda a, b, scale=1: operator.iadd(a, b * scale),
+    "aten::sub": lambda a, b, scale=1: a - b * scale,
+    "aten::div": lambda a, b, rounding=None: a // b if rounding else a / b,
+    "aten::floor_divide": operator.floordiv,
     "aten::remainder": operator.mod,
     "aten::ceil": math.ceil,
     "aten::floor": math.floor,
@@ -82,6 +85,7 @@ _WITHOUT_TENSORS: dict[str, Callable[..., Any]] = {
     "aten::Bool": bool,
     "aten::Float": torch.sym_float,
     "aten::Int": torch.sym_int,
+    "aten::ScalarImplicit": lambda number: number,
     "prim::max": lambda *items: max(*items) if len(items) == 1 else torch.sym_max(*items),
     "prim::min": lambda *items: min(*items) if len(items) == 1 else torch.sym_min(*items),
 }
@@ -96,32 +100,37 @@ _ON_SPECTRUM: dict[str, Callable[[Spectrum], Tensor]] = {
 
 def call(kind: str, schema: str, values: list[Any]) -> Any:
     """The result of one node. An operator that cannot be replayed is an error that names it."""
+    function = _find(kind, schema, values)
+    try:
+        return function(*values)
+    except (LookupError, RuntimeError, TypeError, ValueError) as error:
+        raise CheckpointError(f"the operator {kind} fails: {first_line(error)}") from error
+
+
+def _find(kind: str, schema: str, values: list[Any]) -> Callable[..., Any]:
     if values and isinstance(values[0], Spectrum) and kind != "prim::unchecked_cast":
         if kind not in _ON_SPECTRUM:
             raise _unknown(f"{kind} on a complex spectrum")
-        return _ON_SPECTRUM[kind](values[0])
+        return _ON_SPECTRUM[kind]
     if kind in _ALWAYS:
-        return _ALWAYS[kind](*values)
+        return _ALWAYS[kind]
     if kind in _WITHOUT_TENSORS and not any(isinstance(value, Tensor) for value in values):
-        return _WITHOUT_TENSORS[kind](*values)
-    if not kind.startswith(("aten::", "prim::")) or not schema.startswith(kind):
+        return _WITHOUT_TENSORS[kind]
+    namespace, name = kind.split("::")
+    if namespace not in ("aten", "prim") or not schema.startswith(kind):
         raise _unknown(kind)
 
     parsed = torch._C.parse_schema(schema)
-    namespace, name = kind.split("::")
-    pairs = list(zip(parsed.arguments, values, strict=True))
-    positional = [value for argument, value in pairs if not argument.kwarg_only]
-    keywords = {argument.name: value for argument, value in pairs if argument.kwarg_only}
     try:
         overloads = getattr(getattr(torch.ops, namespace), name)
         function = getattr(overloads, parsed.overload_name or "default")
     except AttributeError:
         raise _unknown(kind) from None
-    try:
-        return function(*positional, **keywords)
-    except (RuntimeError, TypeError, ValueError) as error:
-        cause = str(error).strip().partition("\n")[0]
-        raise CheckpointError(f"the operator {kind} cannot be replayed: {cause}") from error
+    keywords = [argument.name for argument in parsed.arguments if argument.kwarg_only]
+    split = len(values) - len(keywords)
+    return lambda *given: function(
+        *given[:split], **dict(zip(keywords, given[split:], strict=True))
+    )
 
 
 def named(schema: str, values: list[Any]) -> dict[str, Any]:

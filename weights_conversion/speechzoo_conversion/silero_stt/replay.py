@@ -87,6 +87,8 @@ class Replay(nn.Module):
     def _keep(self, slot: str, value: Any) -> None:
         if not isinstance(value, Tensor):
             self._constants[slot] = value
+        elif value.dim() == 0 and value.dtype == torch.int64:  # part of a traced module's sizes
+            self._constants[slot] = int(value)
         elif slot not in self._tensors:
             name = self._tensors[slot] = f"constant_{len(self._tensors)}"
             if value.data_ptr() in self._weights:  # Only these may be stored at half precision.

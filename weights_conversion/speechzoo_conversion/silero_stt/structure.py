@@ -12,6 +12,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from speechzoo.errors import first_line
+
+_NORMALISER = "AdaptiveAudioNormalization"
+
 Script = Any
 """A loaded TorchScript module, whose attributes are whatever the file says."""
 
@@ -39,18 +43,19 @@ class Structure:
 
 def read_structure(model: Script) -> Structure:
     """Everything from the normaliser on. What is called before it is taken to be the STFT."""
-    names = _call_order(model)
-    called = [getattr(model, name) for name in names]
-    kinds = [module.original_name for module in called]
-    if "AdaptiveAudioNormalization" not in kinds:
-        raise UnknownStructureError("it has no AdaptiveAudioNormalization")
-    normaliser, *body = called[kinds.index("AdaptiveAudioNormalization") :]
     try:
+        names = _call_order(model)
+        called = [getattr(model, name) for name in names]
+        kinds = [module.original_name for module in called]
+        if _NORMALISER not in kinds:
+            raise UnknownStructureError(f"it has no {_NORMALISER}")
+        normaliser, *body = called[kinds.index(_NORMALISER) :]
         layers, weights = _flatten(_sequence(body))
         uncalled = [name for name, _ in model.named_children() if name not in names]
         return Structure(normaliser.filter_.flatten(), layers, weights, uncalled)
-    except AttributeError as error:  # a known name on a different class, or a traced module
-        raise UnknownStructureError(f"a block is not as expected: {error}") from error
+    except (AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
+        # A known name on a different class, or a traced module, which keeps no settings.
+        raise UnknownStructureError(f"a block is not as expected ({first_line(error)})") from error
 
 
 def _call_order(module: Script) -> list[str]:
