@@ -1,6 +1,7 @@
 import json
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -106,6 +107,17 @@ def test_a_failed_export_stops_the_release(hub, release, exported, monkeypatch):
     monkeypatch.setattr(subprocess, "run", lambda command, **_: subprocess.CompletedProcess([], 1))
     assert "The release stops, because free failed" in release().errors[0]
     assert not hub.log and not (exported / "free").exists()
+
+
+@pytest.mark.slow
+def test_the_publishing_job_needs_only_the_base_install(hub, exported, release):
+    code = (
+        "import runpy, sys; sys.modules.update(dict.fromkeys(['torch', 'hydra', 'omegaconf']));"
+        f"runpy.run_path({str(ROOT / 'scripts' / 'release.py')!r}, run_name='__main__')"
+    )
+    arguments = ["publish", "--list", "list.yaml", "--only", "", "--allow-noncommercial"]
+    subprocess.run([sys.executable, "-c", code, *arguments], check=True)
+    assert set(hub.repositories) == {"zoo/free", "zoo/strict"}
 
 
 def test_what_publishing_lacks_is_found_before_any_export(release, monkeypatch):
