@@ -22,6 +22,7 @@ def command(
     """Write a TensorFlow SavedModel, and check it against the bundle."""
     bundle = open_bundle(source, revision)  # before TensorFlow, which takes seconds to import
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # its notice ignores the log level
     from speechzoo.tensorflow import save
 
     for deviation in save(bundle.folder, output, overwrite=overwrite):

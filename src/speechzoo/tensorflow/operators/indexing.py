@@ -7,7 +7,13 @@ import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
 
-from speechzoo.tensorflow.operators.common import Operator, constant, expect, shape_of
+from speechzoo.tensorflow.operators.common import (
+    Operator,
+    UnsupportedError,
+    constant,
+    expect,
+    shape_of,
+)
 
 
 def shape(x: tf.Tensor, *, start: int = 0, end: int | None = None) -> tf.Tensor:
@@ -38,9 +44,9 @@ def expand(x: tf.Tensor, sizes: tf.Tensor) -> tf.Tensor:
 
 
 def squeeze(x: tf.Tensor, axes: tf.Tensor = None) -> tf.Tensor:
-    if axes is None:  # the exporter's way to read a size; TensorFlow would lose the rank
-        return tf.squeeze(x, [axis for axis, size in enumerate(x.shape) if size in (1, None)])
-    return tf.squeeze(x, constant("axes", axes))
+    if axes is None and not x.shape.is_fully_defined():  # the rank would depend on the data
+        raise UnsupportedError("no axes")
+    return tf.squeeze(x, None if axes is None else constant("axes", axes))
 
 
 def unsqueeze(x: tf.Tensor, axes: tf.Tensor) -> tf.Tensor:
