@@ -26,8 +26,8 @@ class Spectrum(NamedTuple):
         return torch.stack([self.real, self.imaginary], -1)
 
 
-def _append(items: list[Any], item: Any) -> list[Any]:
-    items.append(item)
+def _extend(items: list[Any], more: list[Any]) -> list[Any]:
+    items.extend(more)
     return items
 
 
@@ -54,7 +54,7 @@ _ALWAYS: dict[str, Callable[..., Any]] = {
     "aten::__getitem__": operator.getitem,
     "aten::__is__": operator.is_,
     "aten::__isnot__": operator.is_not,
-    "aten::append": _append,
+    "aten::append": lambda items, item: _extend(items, [item]),
     "aten::dim": lambda tensor: tensor.dim(),
     "aten::equal": _equal,
     "aten::format": lambda text, *_: text,  # only ever the wording of an error
@@ -73,7 +73,7 @@ _WITHOUT_TENSORS: dict[str, Callable[..., Any]] = {
         for name in ("mul", "floordiv", "neg", "eq", "ne", "lt", "le", "gt", "ge")
     },
     "aten::add": lambda a, b, scale=1: a + b * scale,
-    "aten::add_": lambda a, b, scale=1: operator.iadd(a, b * scale),
+    "aten::add_": lambda a, b, scale=1: _extend(a, b) if isinstance(a, list) else a + b * scale,
     "aten::sub": lambda a, b, scale=1: a - b * scale,
     "aten::div": lambda a, b, rounding=None: a // b if rounding else a / b,
     "aten::floor_divide": operator.floordiv,
