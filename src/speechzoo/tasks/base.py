@@ -10,12 +10,17 @@ from speechzoo.probes import Observation, Probe
 from speechzoo.session import Backend, Graph
 
 
+class _Settings(dict[str, Any]):
+    def __missing__(self, key: str) -> Any:
+        raise BundleError(f"The manifest lacks the setting {key!r}. Export the bundle again.")
+
+
 class Task(ABC):
     """A model with plain verbs. It keeps no state between calls, and owns its sessions."""
 
     def __init__(self, bundle: Bundle, backend: Backend) -> None:
         self.bundle = bundle
-        self.settings = bundle.manifest.settings
+        self.settings: dict[str, Any] = _Settings(bundle.manifest.settings)
         self._backend = backend
         self._graphs: dict[str, Graph] = {}
         self._lock = threading.Lock()

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch.jit._serialization import load  # torch 2.16 no longer has it as `torch.jit.load`
 
 from speechzoo.errors import CheckpointError, first_line
 
@@ -23,7 +24,7 @@ def load_script(path: Path) -> Any:
     try:
         with warnings.catch_warnings(), path.open("rb") as file:
             warnings.simplefilter("ignore")  # TorchScript's deprecation
-            return torch.jit.load(file, map_location="cpu").eval()
+            return load(file, map_location="cpu").eval()
     except (RuntimeError, ValueError, torch.jit.Error) as error:
         raise CheckpointError(
             f"torch {torch.__version__} cannot load {path}: {first_line(error)}. "

@@ -12,6 +12,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.jit._freeze import freeze  # torch 2.16 no longer has it as `torch.jit.freeze`
 
 from speechzoo.errors import CheckpointError, first_line
 from speechzoo_conversion.silero_stt import operators
@@ -47,7 +48,7 @@ class Replay(nn.Module):
         super().__init__()
         try:
             with warnings.catch_warnings(action="ignore"):  # TorchScript's deprecation
-                frozen = torch.jit.freeze(script.eval(), optimize_numerics=False)
+                frozen = freeze(script.eval(), optimize_numerics=False)
         except RuntimeError as error:
             raise CheckpointError(f"its graph cannot be frozen: {first_line(error)}") from error
         self.layers = nn.ModuleDict()
