@@ -19,7 +19,7 @@ SENTENCE = "The zoologist's cats didn't eat."
 OURS = "import speechzoo; speechzoo.load({bundle!r}, threads=1).annotate({text!r}).to_conllu()"
 THEIRS = """
 import stanza
-options = dict(package={package!r}, download_method=None, use_gpu=False, verbose=False)
+options = dict(download_method=None, use_gpu=False, verbose=False)
 format(stanza.Pipeline("en", {folder!r}, **options)({text!r}), "C")
 """
 
@@ -28,7 +28,6 @@ format(stanza.Pipeline("en", {folder!r}, **options)({text!r}), "C")
 class Case:
     name: str
     folder: Path
-    package: str
     characters: int
     target: float
 
@@ -37,45 +36,36 @@ def run(bench: Bench) -> Iterator[Result]:
     data = os.environ.get("SPEECHZOO_TEST_DATA")
     text = Path(data, "text", "en.txt").read_text("utf-8") if data else corpus.prose(2000)
     cases = _cases(bench, text)
-    bundles = [
-        bench.export("model=stanza", f"checkpoint={case.folder}", f"model.package={case.package}")
-        for case in cases
-    ]
+    bundles = [bench.export("model=stanza", f"checkpoint={case.folder}") for case in cases]
     for case, bundle in zip(cases, bundles, strict=True):
         yield _speed(bench, case, bundle, text[: case.characters], 1)
-    for case, bundle in zip(cases[::2], bundles[::2], strict=True):
+    for case, bundle in zip(cases[:2], bundles[:2], strict=True):
         yield _speed(bench, case, bundle, text[: case.characters], 2)
     for case, bundle in ((cases[0], bundles[0]), (cases[-1], bundles[-1])):
         ours = OURS.format(bundle=str(bundle), text=SENTENCE)
-        theirs = THEIRS.format(folder=str(case.folder), package=case.package, text=SENTENCE)
+        theirs = THEIRS.format(folder=str(case.folder), text=SENTENCE)
         yield from bench.cold_start(f"{case.name}, one sentence", PEER, ours, theirs, faster=5)
     yield from _tenfold(bench, bundles[0], text)
 
 
 def _cases(bench: Bench, text: str) -> list[Case]:
     folder = bench.scratch / "stanza"
-    if root := os.environ.get("SPEECHZOO_CHECKPOINTS"):
-        small = [(Path(root, "stanza"), package) for package in ("default_fast", "default")]
-    else:
-        small = [
-            (builders.resources(folder / f"small_{lm}", pos={"charlm": lm}), "default")
-            for lm in (False, True)
-        ]
+    root = os.environ.get("SPEECHZOO_CHECKPOINTS")
+    small = Path(root, "stanza") if root else builders.resources(folder / "small")
     plain, with_charlms = (
         builders.resources(folder / f"full_{lm}", official_size=True, text=text, pos={"charlm": lm})
         for lm in (False, True)
     )
     return [
-        Case("Stanza, small", *small[0], 60_000, 5),
-        Case("Stanza, small, with language models", *small[1], 60_000, 5),
-        Case("Stanza, official size", plain, "default", 30_000, 2),
-        Case("Stanza, official size, with language models", with_charlms, "default", 15_000, 2),
+        Case("Stanza, small", small, 60_000, 5),
+        Case("Stanza, official size", plain, 25_000, 2),
+        Case("Stanza, official size, with language models", with_charlms, 12_000, 2),
     ]
 
 
 def _speed(bench: Bench, case: Case, bundle: Path, text: str, threads: int) -> Result:
     model = speechzoo.load(bundle, threads=threads)
-    pipeline = Reference(case.folder, lang="en", package=case.package).pipeline
+    pipeline = Reference(case.folder, lang="en").pipeline
     # Stanza remembers lemmas between calls, which would make every round but the first unreal.
     remembered = getattr(pipeline.processors["lemma"], "_results", {})
 
@@ -96,24 +86,17 @@ def _speed(bench: Bench, case: Case, bundle: Path, text: str, threads: int) -> R
 def _tenfold(bench: Bench, bundle: Path, text: str) -> Iterator[Result]:
     """The command on a file of several passages, and on one ten times as long."""
     runs = []
-    for copies in (3, 30):
+    for copies in (4, 40):
         path = bench.scratch / f"text_{copies}.txt"
         path.write_text(text * copies, "utf-8")
         arguments = ["annotate", str(path), "--model", str(bundle), "--threads", "1"]
         runs.append(bench.process("-m", "speechzoo", *arguments))
     short, long = runs
-    work = f"Stanza, small, the command on {30 * len(text):,} characters"
-    for section, unit, ours, tenth, most in (
-        ("length", "s", long.seconds, short.seconds, 12),
-        ("memory", "MB", long.megabytes, short.megabytes, 1.25),
+    sizes = f"{40 * len(text):,} characters against a tenth"
+    for work, unit, ours, tenth, most in (
+        (f"Stanza, small, {sizes}", "s", long.seconds, short.seconds, 12),
+        (f"Stanza, small, peak memory for {sizes}", "MB", long.megabytes, short.megabytes, 1.25),
     ):
         yield Result(
-            section=section,
-            work=work,
-            peer="a tenth of the text",
-            ours=ours,
-            theirs=tenth,
-            unit=unit,
-            ratio=ours / tenth,
-            at_most=most,
+            section="length", work=work, ours=ours, unit=unit, ratio=ours / tenth, at_most=most
         )

@@ -19,7 +19,7 @@ from tests.stanza.builders import resources
 resources(
     pathlib.Path(sys.argv[1]), tokenize=None, mwt=None,
     pos={"charlm": sys.argv[2] == "charlm", "xpos_separator": sys.argv[3] or None},
-    lemma={"steps": 150, "contextual": [{"words": ["'s", "the"], "reserved": []}]},
+    lemma={"steps": 150, "contextual": [{"words": ["the"], "reserved": [], "all_tags": True}]},
 )
 """
 

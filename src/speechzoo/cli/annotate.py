@@ -49,11 +49,11 @@ class Format(StrEnum):
 
 
 def command(
-    model: ModelOption,
     inputs: Annotated[
         list[str] | None,
         typer.Argument(metavar="INPUT...", help="Text files; standard input for - or none."),
     ] = None,
+    model: ModelOption = "stanza",
     output: OutputOption = None,
     source: Annotated[
         Source,
@@ -66,7 +66,7 @@ def command(
     form: Annotated[
         Format | None,
         typer.Option(
-            "--format", help="By default jsonl if the output ends in .jsonl, else conllu."
+            "--format", "-f", help="By default jsonl if the output ends in .jsonl, else conllu."
         ),
     ] = None,
     encoding: Annotated[

@@ -73,16 +73,18 @@ class Package:
             wanted.add("mwt")
         self.models = {key: model for key, model in self.models.items() if key in wanted}
 
+    def dependencies(self, processor: str) -> dict[str, str]:
+        """The word vectors and language models that a processor was trained with, by kind."""
+        entry = self._entries.get(processor, {}).get(self.models[processor], {})
+        return {item["model"]: item["package"] for item in entry.get("dependencies", [])}
+
     def dependency(self, processor: str, kind: str) -> Path:
-        """The word vectors or language model that a processor's model was trained with."""
-        model = self.models[processor]
-        for entry in self._entries.get(processor, {}).get(model, {}).get("dependencies", []):
-            if entry["model"] == kind:
-                return self.file(kind, entry["package"])
-        raise CheckpointError(
-            f"{self.lang}/{processor}/{model}.pt needs a {kind}, but {self.folder / _CATALOGUE} "
-            "lists none among its dependencies. Add it there."
-        )
+        if (model := self.dependencies(processor).get(kind)) is None:
+            raise CheckpointError(
+                f"{self.lang}/{processor}/{self.models[processor]}.pt needs a {kind}, but "
+                f"{self.folder / _CATALOGUE} lists none among its dependencies. Add it there."
+            )
+        return self.file(kind, model)
 
     def file(self, kind: str, model: str) -> Path:
         name = f"{self.lang}/{kind}/{model}.pt"

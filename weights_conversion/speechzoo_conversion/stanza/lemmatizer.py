@@ -34,7 +34,9 @@ def add_lemmatizer(assembly: Assembly, checkpoint: Checkpoint) -> None:
         assembly.add_config("lemma", kind="dictionary", caseless=caseless, contextual=[])
         return
 
-    charlms = assembly.charlms("lemma", _BOTH_WAYS if config.get("charlm") else ())
+    listed = assembly.package.dependencies("lemma")
+    ways = [w for w in _BOTH_WAYS if f"{w}_charlm" in listed or config.get(f"charlm_{w}_file")]
+    charlms = assembly.charlms("lemma", ways if config.get("charlm") else ())
     network = add_seq2seq(assembly, checkpoint, "lemma", vocabularies["char"], charlms)
     contextual = [
         _add_contextual(assembly, checkpoint, f"lemma_contextual_{number}", saved)

@@ -138,6 +138,11 @@ class Stanza(Task):
             return _observe(self.tag(given["sentences"]))
         raise BundleError(f"A stanza bundle has no probe {probe.call!r}. Upgrade speechzoo.")
 
+    @staticmethod
+    def tune_session(options: Any, graph: str) -> None:
+        """Graphs take turns, so one's idle threads must not keep the cores from the next."""
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+
     @cached_property
     def _tokenizer(self) -> Tokenizer:
         return Tokenizer(self._resources)
