@@ -9,7 +9,6 @@ import pytest
 import speechzoo
 from speechzoo.audio import builtin_speech
 from tests.integration.environments import ROOT, Python, run
-from tests.nisqa import builders
 
 pytestmark = pytest.mark.integration
 PACKAGES = {"speechzoo"} | {
@@ -39,9 +38,8 @@ def base(wheel, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def nisqa(export, tmp_path_factory):
-    checkpoint = builders.checkpoint(tmp_path_factory.mktemp("weights") / "seeded.tar")
-    return export("model=nisqa_custom", f"checkpoint={checkpoint}")
+def nisqa(zoo):
+    return zoo("nisqa")
 
 
 def assert_scores(environment, bundle, folder):
