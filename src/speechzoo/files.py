@@ -1,4 +1,4 @@
-"""Writing a file so that it is either whole or absent."""
+"""Paths as users type them, and writing a file so that it is either whole or absent."""
 
 import os
 from collections.abc import Iterator
@@ -6,6 +6,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from speechzoo.errors import UsageError
+
+
+def expand_home(path: str | os.PathLike[str]) -> Path:
+    """Expand a leading `~`. Unlike `Path.expanduser`, leave a name such as `~take1.wav` alone."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 @contextmanager

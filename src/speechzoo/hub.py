@@ -25,7 +25,7 @@ from speechzoo._version import __version__
 from speechzoo.bundle import CARD, MANIFEST, Bundle, FileInfo, Manifest
 from speechzoo.console import say
 from speechzoo.errors import BundleError, DownloadError, SpeechZooError, SpeechZooWarning
-from speechzoo.files import atomic_output
+from speechzoo.files import atomic_output, expand_home
 from speechzoo.hub_client import (
     CLIENT_ERRORS,
     explain,
@@ -74,7 +74,7 @@ def download(
 
 def cached_bundles() -> Iterator[tuple[str, Path]]:
     """The id and folder of each snapshot in the cache that has a manifest."""
-    cache = Path(constants.HF_HUB_CACHE).expanduser()
+    cache = expand_home(constants.HF_HUB_CACHE)
     for path in sorted(cache.glob(f"models--*/snapshots/*/{MANIFEST}")):
         yield path.parents[2].name.removeprefix("models--").replace("--", "/"), path.parent
 

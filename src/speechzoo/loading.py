@@ -8,6 +8,7 @@ from typing import Any
 
 from speechzoo.bundle import MANIFEST, Bundle
 from speechzoo.errors import BundleError
+from speechzoo.files import expand_home
 from speechzoo.session import OnnxBackend, Provider
 from speechzoo.tasks import task_class
 
@@ -57,7 +58,7 @@ def open_bundle(
         from speechzoo.hub import download
 
         return Bundle.open(download(source, revision, only=only))
-    path = Path(source).expanduser()
+    path = expand_home(source)
     if path.is_file():
         raise BundleError(
             f"{path} is a file. Give the bundle's folder, which holds {MANIFEST}; "
@@ -76,7 +77,7 @@ def local_bundles(folder: Path = EXPORTS) -> list[Path]:
 
 def _local_folder(source: Source) -> Path | None:
     """A bundle wins over a plain folder of the same name, such as a clone of the original."""
-    path = Path(source).expanduser()
+    path = expand_home(source)
     for folder in (path, EXPORTS / path):
         if (folder / MANIFEST).is_file():
             return folder.absolute()

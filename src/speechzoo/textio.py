@@ -6,10 +6,10 @@ import io
 import os
 import sys
 from collections.abc import Iterator
-from pathlib import Path
 from typing import IO, Any, TextIO
 
 from speechzoo.errors import InputError
+from speechzoo.files import expand_home
 
 __all__ = ["open_text"]
 
@@ -54,11 +54,6 @@ def open_text(path: str | os.PathLike[str], encoding: str | None = None) -> Iter
                 raise InputError(f"{name} cannot be opened: {error.strerror}.") from error
         utf8 = io.BufferedReader(_Transcoder(file, name, encoding))
         yield stack.enter_context(io.TextIOWrapper(utf8, encoding="utf-8", newline=None))
-
-
-def expand_home(path: str | os.PathLike[str]) -> Path:
-    """Expand a leading `~`. Unlike `Path.expanduser`, leave a name such as `~take1.wav` alone."""
-    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 class _Transcoder(io.RawIOBase):

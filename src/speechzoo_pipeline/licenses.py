@@ -2,10 +2,10 @@
 
 import re
 from importlib.resources import files
-from pathlib import Path
 from typing import Any
 
 from speechzoo.errors import RecipeError
+from speechzoo.files import expand_home
 from speechzoo_pipeline.recipes import CONFIGS, Job
 
 UNKNOWN = "unknown"
@@ -51,7 +51,7 @@ def choose_license(job: Job, released: bool) -> tuple[dict[str, Any], str]:
 
 
 def _from_file(given: str, note: str) -> tuple[dict[str, Any], str]:
-    path = Path(given).expanduser()
+    path = expand_home(given)
     if not path.is_file():
         raise RecipeError(
             f"The licence {given!r} is neither one of {', '.join(_KNOWN)} nor a file. "

@@ -19,6 +19,7 @@ from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
 from speechzoo.errors import MissingExtraError, RecipeError, first_line
+from speechzoo.files import expand_home
 from speechzoo.tasks import TASKS
 
 __all__ = ["Job", "compose_jobs"]
@@ -47,12 +48,12 @@ class Job:
 
     @property
     def folder(self) -> Path:
-        return Path(self.options["output_dir"] or ".").expanduser() / self.name
+        return expand_home(self.options["output_dir"] or ".") / self.name
 
     @property
     def checkpoint(self) -> Path | None:
         given = self.options["checkpoint"]
-        return None if given is None else Path(given).expanduser()
+        return None if given is None else expand_home(given)
 
     def tolerances(self, precision: str) -> dict[str, Any]:
         if precision not in ("fp32", "fp16"):
@@ -95,7 +96,7 @@ def compose_jobs(
     ``config_dir`` adds the recipes in its ``model`` folder, and makes its modules importable.
     """
     if config_dir is not None:
-        config_dir = config_dir.expanduser().resolve()
+        config_dir = expand_home(config_dir).resolve()
         if not (config_dir / "model").is_dir():
             raise RecipeError(f"{config_dir} has no model folder. Put recipes in model/NAME.yaml.")
         if str(config_dir) not in sys.path:

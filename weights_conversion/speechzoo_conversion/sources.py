@@ -16,6 +16,7 @@ from speechzoo.errors import (
     first_line,
     require,
 )
+from speechzoo.files import expand_home
 
 __all__ = ["Sources"]
 
@@ -49,12 +50,12 @@ class Sources:
     @property
     def local_folder(self) -> Path | None:
         root = os.environ.get("SPEECHZOO_CHECKPOINTS")
-        return Path(root).expanduser() / self.family if root else None
+        return expand_home(root) / self.family if root else None
 
     @property
     def cache_folder(self) -> Path:
         root = os.environ.get("SPEECHZOO_CACHE") or require("pooch", "export").os_cache("speechzoo")
-        return Path(root).expanduser() / self.family
+        return expand_home(root) / self.family
 
     def original(self) -> Path:
         """For a family of single files: the user's checkpoint, else the recipe's first file."""

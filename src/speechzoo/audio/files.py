@@ -18,7 +18,7 @@ from speechzoo.audio.headers import Layout, inspect, not_audio, truncated
 from speechzoo.audio.mpeg import skip_tags
 from speechzoo.audio.view import RepairedView
 from speechzoo.errors import AudioError, SpeechZooWarning
-from speechzoo.textio import expand_home
+from speechzoo.files import expand_home
 
 _UNKNOWN_LENGTH = 2**62
 _UNRECOGNISED_FORMAT = 1  # libsndfile's SF_ERR_UNRECOGNISED_FORMAT

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from speechzoo.errors import AudioError, SpeechZooWarning
-from speechzoo.textio import expand_home
+from speechzoo.files import expand_home
 
 _UNKNOWN_SIZE = 0xFFFF_FFFF
 _FORMATS = {"PCM_16": (1, 2), "FLOAT": (3, 4)}  # The WAV format tag, and bytes per sample.

@@ -10,7 +10,7 @@ import typer
 from speechzoo.corpus.inputs import Inputs
 from speechzoo.corpus.lists import ListOptions
 from speechzoo.errors import UsageError
-from speechzoo.textio import expand_home
+from speechzoo.files import expand_home
 
 InputsArgument = Annotated[
     list[str] | None,

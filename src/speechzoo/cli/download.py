@@ -10,7 +10,7 @@ import typer
 from speechzoo.bundle import MANIFEST, Bundle
 from speechzoo.cli.common import RevisionOption
 from speechzoo.errors import UsageError
-from speechzoo.textio import expand_home
+from speechzoo.files import expand_home
 
 
 def command(

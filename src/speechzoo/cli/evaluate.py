@@ -22,8 +22,7 @@ from speechzoo.corpus.ratings import Ratings, read_ratings
 from speechzoo.corpus.run import Resources, run_corpus
 from speechzoo.corpus.tables import Row
 from speechzoo.errors import InputError, UsageError
-from speechzoo.files import atomic_output
-from speechzoo.textio import expand_home
+from speechzoo.files import atomic_output, expand_home
 
 
 def command(

@@ -10,8 +10,8 @@ import typer
 from speechzoo.bundle import CARD, Bundle, to_json
 from speechzoo.describe import columns, reading, size_text
 from speechzoo.errors import BundleError, RecipeError, UsageError, first_line
+from speechzoo.files import expand_home
 from speechzoo.loading import EXPORTS, local_bundles
-from speechzoo.textio import expand_home
 
 
 def command(

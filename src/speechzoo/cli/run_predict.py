@@ -18,8 +18,8 @@ from speechzoo.corpus.output import Output
 from speechzoo.corpus.run import Layout, Resources, run_corpus
 from speechzoo.corpus.tables import Row, find_column
 from speechzoo.errors import BundleError, InputError, UsageError
+from speechzoo.files import expand_home
 from speechzoo.loading import EXPORTS, local_bundles
-from speechzoo.textio import expand_home
 
 RESULTS = "NISQA_results.csv"
 _NEEDED = {

@@ -22,9 +22,9 @@ from speechzoo.cli.common import (
 )
 from speechzoo.console import say
 from speechzoo.errors import AudioError, InputError, UsageError, first_line
+from speechzoo.files import expand_home
 from speechzoo.loading import load
 from speechzoo.tasks.vocos import Vocos
-from speechzoo.textio import expand_home
 
 _STANDARD = Path("-")
 

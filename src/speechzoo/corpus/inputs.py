@@ -12,7 +12,7 @@ from typing import Any, Self
 from speechzoo.corpus.lists import ListOptions, has_audio_suffix, read_list
 from speechzoo.corpus.tables import Row
 from speechzoo.errors import InputError
-from speechzoo.textio import expand_home
+from speechzoo.files import expand_home
 
 _LIST_SUFFIXES = (".csv", ".tsv", ".tab", ".jsonl", ".ndjson", ".json", ".txt", ".lst", ".list")
 _STREAMS = ("/dev/stdin", "/dev/fd/", "/proc/self/")

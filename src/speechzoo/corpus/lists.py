@@ -12,7 +12,7 @@ from pathlib import Path
 from speechzoo.corpus.records import clean
 from speechzoo.corpus.tables import Row, Table, find_column, key, open_table
 from speechzoo.errors import InputError
-from speechzoo.textio import expand_home
+from speechzoo.files import expand_home
 
 AUDIO_SUFFIXES = (
     *(".wav", ".wave", ".rf64", ".w64", ".bwf", ".aif", ".aiff", ".aifc", ".au", ".snd", ".caf"),

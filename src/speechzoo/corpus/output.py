@@ -13,7 +13,7 @@ from speechzoo.corpus.jobs import Job
 from speechzoo.corpus.lists import has_audio_suffix
 from speechzoo.corpus.sinks import FolderSink, ResumableFileSink, Sink, StreamSink, WholeFileSink
 from speechzoo.errors import UsageError
-from speechzoo.textio import expand_home
+from speechzoo.files import expand_home
 
 TABLES: dict[str, type[formats.Format]] = {
     "table": formats.AlignedTable,

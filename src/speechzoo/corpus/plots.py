@@ -17,8 +17,7 @@ from speechzoo.corpus.jobs import Job
 from speechzoo.corpus.output import Output
 from speechzoo.corpus.tables import Row, open_table
 from speechzoo.errors import UsageError, require
-from speechzoo.files import atomic_output
-from speechzoo.textio import expand_home
+from speechzoo.files import atomic_output, expand_home
 
 _SUFFIXES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 _TITLES = {

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from speechzoo.bundle import LICENSE, MAIN_GRAPH, MANIFEST, Bundle, GraphInfo
 from speechzoo.errors import ExportError, SpeechZooWarning, UsageError, VerificationError
+from speechzoo.files import expand_home
 from speechzoo.loading import Source, open_bundle
 from speechzoo.parity import Deviation, replay, worst
 from speechzoo.session import prepare_inputs
@@ -48,7 +49,7 @@ def save(
     Returns:
         The worst deviation of each checked quantity.
     """
-    target = Path(folder).expanduser().resolve()
+    target = expand_home(folder).resolve()
     _check_target(target, overwrite)
     bundle = open_bundle(source, revision)
     with tf.device("CPU"):  # a GPU would check in its own, lower precision

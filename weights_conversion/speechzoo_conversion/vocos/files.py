@@ -7,6 +7,7 @@ from typing import Any
 from torch import Tensor
 
 from speechzoo.errors import CheckpointError, InputError, first_line, require
+from speechzoo.files import expand_home
 from speechzoo.textio import open_text
 from speechzoo_conversion.torch_files import read_torch_file
 
@@ -36,7 +37,7 @@ def find_weights(checkpoint: Path) -> Path:
 def find_config(weights: Path, given: str | None = None) -> Path:
     """The YAML beside the weights, or one folder up, where Lightning saves it."""
     if given is not None:
-        return Path(given).expanduser()
+        return expand_home(given)
     folder = weights.absolute().parent
     candidates = [
         folder / f"{stem}{suffix}" for stem in (weights.stem, "config") for suffix in _YAML
