@@ -76,7 +76,8 @@ def _race(
         for contestant in contestants.values():  # A race between different answers shows nothing.
             np.testing.assert_allclose(ours, contestant(), atol=1e-4, rtol=0)
         contestants["ours"] = functools.partial(model.score_batch, clips)
-        timings = bench.interleave(contestants, rounds=11, pause=0.05 * (threads - 1))
+        rounds = 21 if threads == 1 else 7
+        timings = bench.interleave(contestants, rounds=rounds, pause=0.05 * (threads - 1))
     for peer in peers:
         yield timings.speed(work, peer, threads=threads, at_least=target if threads == 1 else None)
 
