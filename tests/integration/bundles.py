@@ -42,10 +42,10 @@ def _silero_stt(*more, **options):
 
 
 def _stanza(folder):
-    """With character language models, a contextual lemmatizer and both kinds of decoder."""
+    """With character language models, a contextual lemmatizer, and a decoder that always runs."""
     from tests.stanza import builders
 
-    lemma = {"contextual": [{"words": ["'s", "the"], "use_charlm": True}]}
+    lemma = {"edit": False, "contextual": [{"words": ["'s", "the"], "use_charlm": True}]}
     builders.resources(folder, pos={"charlm": True}, lemma=lemma)
     return ["model=stanza", f"checkpoint={folder}"]
 

@@ -1,6 +1,7 @@
 """The tasks' methods as functions of tensors: one recording, or any number of texts, per call."""
 
 import os
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -12,6 +13,7 @@ from speechzoo.tensorflow.callback import call
 Function = Callable[..., Any]
 Specs = Mapping[str, tf.TensorSpec]
 
+_PATH = re.compile(rb"[^\0]{1,4096}")  # every audio file holds a zero byte, and no path does
 _TIMES = dict.fromkeys(("start", "end"), tf.TensorSpec([None], tf.float64))
 _STRINGS = tf.TensorSpec([None], tf.string)
 _INTEGERS = tf.TensorSpec([None], tf.int64)
@@ -29,7 +31,7 @@ def _on_audio(method: Function, specs: Specs, unpack: Callable[[Any], Any]) -> F
             )
 
         def run(audio: Any, rate: Any = None) -> Any:
-            if isinstance(audio, bytes) and b"\0" not in audio:  # no path holds a zero byte
+            if isinstance(audio, bytes) and _PATH.fullmatch(audio):
                 audio = os.fsdecode(audio)
             return unpack(method(audio, rate, **options))
 

@@ -1,10 +1,10 @@
 """NISQA as a Keras metric."""
 
 import os
-from numbers import Integral
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from speechzoo.errors import InputError
@@ -41,7 +41,7 @@ class MeanNisqa(keras.metrics.Metric):  # type: ignore[misc]
                 f"{source} is a {task} bundle, and MeanNisqa needs a nisqa one. To make one: "
                 "speechzoo-export model=nisqa"
             )
-        if not isinstance(sample_rate, Integral) or sample_rate < 1000:
+        if not isinstance(sample_rate, int | np.integer) or sample_rate < 1000:
             raise InputError(f"sample_rate must be a whole number of hertz, not {sample_rate!r}.")
         if (trained := model.settings["resample_to"]) not in (None, sample_rate):
             raise InputError(f"{source} was trained on {trained} Hz. Give it audio at that rate.")

@@ -176,7 +176,8 @@ def test_the_example_filters_a_dataset(zoo, tmp_path):
     script = ROOT / "examples" / "tensorflow" / "score_dataset.py"
     options = ["--model", zoo("nisqa"), "--least", sum(mos.values()) / 2]
     best = max(mos, key=mos.get)
-    printed, name = run(sys.executable, script, *options, *paths).stdout.rstrip().split("\t")
+    result = run(sys.executable, script, *options, *paths, env={"PYTHONPATH": str(ROOT / "src")})
+    printed, name = result.stdout.rstrip().split("\t")
     assert (float(printed), name) == (pytest.approx(mos[best], abs=1e-4), best)
 
 

@@ -171,6 +171,7 @@ def test_stanza_on_strings(zoo):
         (lambda zoo: as_function(zoo("nisqa"))("a.wav"), "choose a method"),
         (lambda zoo: as_function(zoo("silero_vad"))(CLIPS.astype(np.int16)), "but got int16"),
         (lambda zoo: as_function(zoo("nisqa"), "score")(["a.wav"]), "map before you batch"),
+        (lambda zoo: as_function(zoo("nisqa"), "score")(b""), "audio file is empty"),
         (lambda zoo: as_function(zoo("stanza"))([[1]]), "vector of strings"),
         (lambda zoo: as_function(zoo("stanza"))(["ok", b"caf\xe9"]), "Text 2 is not UTF-8"),
         (lambda zoo: MeanNisqa(zoo("vocos"), 16000), "needs a nisqa one"),
