@@ -13,13 +13,14 @@ from tests.integration.environments import run
 pytestmark = pytest.mark.integration
 
 ROOT = Path(__file__).parents[2]
+# No contextual classifier: before 1.15 its answers depended on the padding of its batch.
 BUILD = """
 import pathlib, sys
 from tests.stanza.builders import resources
 resources(
     pathlib.Path(sys.argv[1]), tokenize=None, mwt=None,
     pos={"charlm": sys.argv[2] == "charlm", "xpos_separator": sys.argv[3] or None},
-    lemma={"steps": 150, "contextual": [{"words": ["the"], "reserved": [], "all_tags": True}]},
+    lemma={"steps": 150},
 )
 """
 
@@ -46,4 +47,4 @@ def test_older_release(tmp_path, release, dictionary, characters, separator):
     run(sys.executable, ROOT / "scripts" / "export.py", *options, **older)
     report = json.loads((tmp_path / "stanza" / "report.json").read_text())
     assert (report["evidence"], report["passed"]) == ("original", True)
-    assert report["versions"]["stanza"] == release
+    assert report["reference_versions"]["stanza"] == release

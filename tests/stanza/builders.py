@@ -222,19 +222,16 @@ class _Builder:
         trainer.contextual_lemmatizers = [self.contextual(**each) for each in contextual]
         trainer.save(self.path("lemma"))
 
-    def contextual(
-        self, words, use_charlm=False, reserved=VOCAB_PREFIX, upos_emb_dim=4, all_tags=False
-    ):
+    def contextual(self, words, use_charlm=False, reserved=VOCAB_PREFIX, upos_emb_dim=4):
         files = self.charlms("lemma") if use_charlm else {}
         self.needs.setdefault("lemma", []).append("pretrain")
         arguments = {"hidden_dim": 7, "num_heads": 0, "upos_emb_dim": upos_emb_dim}
-        tags = [*corpus.UPOS, "PUNCT", *VOCAB_PREFIX] if all_tags else [*reserved, *corpus.UPOS[:8]]
         model = LemmaClassifierLSTM(
             arguments | {"use_charlm": use_charlm},
             3,
             self.vectors,
             {f"{words[0]}-{number}": number for number in (2, 0, 1)},
-            {tag: index for index, tag in enumerate(tags)},
+            {tag: index for index, tag in enumerate([*reserved, *corpus.UPOS[:8]])},
             [*reserved, *sorted(self.counts)[::3]],
             set(words),
             set(corpus.UPOS[1:]),

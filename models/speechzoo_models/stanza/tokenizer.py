@@ -58,7 +58,7 @@ class Tokenizer(Part):
         scores = scores.permute(2, 0, 1)
         token, likeliest = scores[0], torch.sigmoid(scores[1:].abs())
         probability = torch.sigmoid(token) * likeliest[0]
-        label = 1 + (scores[1] > 0).long()
+        label: Tensor = 1 + (scores[1] > 0).long()
         if self.multiword:
             probability = probability * likeliest[1]
             label = label + 2 * (scores[2] > 0).long()

@@ -33,7 +33,7 @@ def probes(settings: Mapping[str, Any]) -> list[Probe]:
     processors, chance = settings["processors"], random.Random(0)
     samples = dict(settings["samples"])
     letters = samples.pop("tokenize", [])
-    known = [word for words in samples.values() for word in words]
+    known: list[str] = [word for words in samples.values() for word in words]
     known = known or ["".join(chance.choices(letters or "abc", k=n % 7 + 1)) for n in range(80)]
 
     def word() -> str:

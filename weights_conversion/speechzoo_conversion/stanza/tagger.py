@@ -118,7 +118,8 @@ def _add_heads(
     """Add the heads, and return the values that each column's slots stand for."""
     config = checkpoint.data["config"]
     embedding = None if config["share_hid"] else state.pop("upos")
-    arguments, columns = {}, {}
+    arguments: dict[str, Any] = {}
+    columns = {}
     for column in _COLUMNS:
         vocabulary = checkpoint.data["vocab"][column]
         slots, composite = _slots(vocabulary), "sep" in vocabulary
