@@ -262,3 +262,12 @@ def test_plots(run, nisqa, monkeypatch):
     result = run(*command, "--plot", "new.png", status=1)
     assert "[plot]" in result.err
     assert result.out == ""
+
+
+def test_a_bad_option_ends_the_run_before_any_row(run, nisqa, vad):
+    write_corpus(Path("clips"), 2)
+    for command, model, flag in (("detect", vad, "--max-speech"), ("score", nisqa, "--window")):
+        result = run(command, "clips", "-m", model, "-j1", "-o", "out.csv", flag, 0.01, status=2)
+        assert result.err.startswith(f"error: {flag} must be at least")
+        assert result.err.count("\n") == 1
+        assert os.listdir() == ["clips"]  # noqa: PTH208

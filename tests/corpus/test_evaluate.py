@@ -154,3 +154,8 @@ def test_plot_and_output(run, listening_test):
     assert Path("agreement.svg").read_text().count("14 conditions") == 2
     assert "exists" in run(*command, "-o", "result.csv", status=2).err
     assert "also an input" in run(*command, "-o", "con.csv", "--overwrite", status=2).err
+
+
+def test_a_stray_quotation_mark_does_not_swallow_ratings(run):
+    Path("files.csv").write_text('mos,mos_pred,text\n1,2,"So\n2,2,it\n3,4,goes"\n4,4,on\n')
+    assert "line 2: a quotation mark" in run("evaluate", "files.csv", status=1).err

@@ -192,3 +192,57 @@ def test_whatever_the_csv_module_writes_is_read_back(notes, delimiter, quoting):
     writer = csv.writer(text, delimiter=delimiter, quoting=quoting)
     writer.writerows([("note", "path"), *((note, "clips/a.wav") for note in notes)])
     assert [item.cells for item in listed(text.getvalue())] == [{"note": note} for note in notes]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("list.csv", "{0},hello,wav\n{1},there,wav\n"),
+        ("list.csv", "name,type\n{0},audio\n{1},audio\n"),
+        ("list.tsv", "{0}\tyes\n{1}\tfile\n"),
+        ("list.txt", "{0}|Hello there|x\n{1}|the sound, file, and more|y\n"),
+        ("list.tsv", '{0}\t"Hi, he said\n{1}\t"yes"\n'),
+        ("list.csv", "path,deg\n{0},30\n{1},-60\n"),
+        ("list.csv", "Takes of talk.wav\npath,mos\n{0},3\n{1},4\n"),
+        ("list.csv", 'path,note\n{0},"two, or\nthree, lines"\n{1},one\n'),
+    ],
+)
+def test_no_row_is_lost_to_a_value_that_looks_like_structure(name, content):
+    assert [item.path for item in listed(content.format(*PATHS), name)] == PATHS
+
+
+@pytest.mark.parametrize("closing", ['"yes"', 'he went on."'])
+def test_a_stray_quotation_mark_does_not_swallow_rows(closing):
+    with pytest.raises(InputError, match="line 2: a quotation mark takes in the rows below"):
+        listed(f'path,text\n{PATHS[0]},"Hi he said\n{PATHS[1]},{closing}\n')
+
+
+def test_thousands_beside_decimal_commas_stay_text():
+    cells = [item.cells["n"] for item in listed(f"path;n\n{PATHS[0]};1.234\n{PATHS[1]};2,5\n")]
+    assert cells == ["1.234", "2,5"]
+    assert not isinstance(cells[0], Numeral)
+
+
+@pytest.mark.parametrize("columns", ["start,end", "offset,duration", "Start Time,End Time"])
+def test_a_list_of_segments_is_not_silently_taken_for_one(columns):
+    with pytest.warns(SpeechZooWarning, match="result is for its whole file"):
+        listed(f"path,{columns}\n{PATHS[0]},1,2\n")
+
+
+def test_an_empty_array_and_a_missing_data_folder_are_refused():
+    with pytest.raises(InputError, match="lists no files"):
+        listed("[]", "list.json")
+    with pytest.raises(InputError, match="absent is not a folder"):
+        listed(CLEAN, data_dir=Path("absent"))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--data-dir", "clips"], "--data-dir applies to a list"),
+        (["--column", "path"], "--column applies to a list"),
+        (["-o", PATHS[1], "-f", "csv", "--overwrite"], "is for audio"),
+    ],
+)
+def test_options_that_would_be_ignored_or_destroy_audio_are_refused(run, options, message):
+    assert message in run("score", PATHS[0], *options, status=2).err

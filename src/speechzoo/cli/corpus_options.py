@@ -77,6 +77,9 @@ def listed_inputs(
         inputs.add_arguments(arguments or [], options)
         if list_file is not None:
             inputs.add_list(list_file, options)
+        if not inputs.lists and (options.column is not None or options.data_dir is not None):
+            flag = "--data-dir" if options.column is None else "--column"
+            raise UsageError(f"{flag} applies to a list, but no INPUT is one. Leave it out.")
         yield inputs
 
 

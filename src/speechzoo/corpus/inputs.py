@@ -47,7 +47,7 @@ class _Spelling:
 
     def __init__(self) -> None:
         self._possible = True
-        self._comma = self._surely_decimal = False
+        self._comma = self._point = self._surely_decimal = False
 
     def see(self, value: Any, delimiter: str | None) -> None:
         if value == "" or not self._possible:
@@ -58,9 +58,11 @@ class _Spelling:
         elif "," in value:  # "1,234" alone could be a thousand, and stays text.
             self._comma = True
             self._surely_decimal |= not re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", value)
+        else:  # Beside "2,5", "1.234" could be a thousand too.
+            self._point |= re.fullmatch(r"[+-]?[1-9]\d{0,2}\.\d{3}", value) is not None
 
     def convert(self, value: Any) -> Any:
-        if not self._possible or (self._comma and not self._surely_decimal):
+        if not self._possible or (self._comma and (self._point or not self._surely_decimal)):
             return value
         return Numeral(value.replace(",", ".")) if value else None
 

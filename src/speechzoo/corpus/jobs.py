@@ -10,9 +10,18 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from speechzoo.audio import Audio
 from speechzoo.bundle import Bundle
 from speechzoo.corpus.tables import Row
-from speechzoo.errors import BundleError, SpeechZooError, SpeechZooWarning, first_line
+from speechzoo.errors import (
+    AudioError,
+    BundleError,
+    InputError,
+    SpeechZooError,
+    SpeechZooWarning,
+    UsageError,
+    first_line,
+)
 from speechzoo.loading import load
 
 SCORE_COLUMNS = {
@@ -22,6 +31,7 @@ SCORE_COLUMNS = {
     "coloration": "col_pred",
     "loudness": "loud_pred",
 }
+_TINY_CLIP = Audio(np.full(16, 0.1, np.float32), 16_000)
 
 
 @dataclass(frozen=True)
@@ -63,7 +73,18 @@ class Job:
                 f"{self.bundle.folder} is not the bundle that this run began with. "
                 "Every worker must see the same files."
             )
+        try:
+            self.try_options(model)
+        except AudioError:
+            pass  # About the made-up clip, so the options were accepted.
+        except InputError as error:
+            name, _, rest = str(error).partition(" ")
+            flag = f"--{name.replace('_', '-')}" if name in self.options else name
+            raise UsageError(f"{flag} {rest}") from error
         return model
+
+    def try_options(self, model: Any) -> None:
+        """Call the verb on a tiny clip, so that a bad option ends the run and not every file."""
 
     def process(self, model: Any, path: str) -> Outcome:
         """Run on one file. Whatever is wrong with it becomes the outcome's error."""
@@ -94,6 +115,10 @@ class ScoreJob(Job):
     def model_name(self) -> str:
         return str(self.bundle.manifest.settings.get("name") or self.bundle.manifest.name)
 
+    def try_options(self, model: Any) -> None:
+        if "window" in self.options:
+            next(model.score_windows(_TINY_CLIP, **self.options | {"channel": None}))
+
     def rows(self, model: Any, path: str) -> list[Row]:
         if "window" not in self.options:
             return [_score_row(model.score(path, **self.options))]
@@ -111,6 +136,9 @@ class DetectJob(Job):
     @property
     def columns(self) -> list[str]:
         return ["start", "end"]
+
+    def try_options(self, model: Any) -> None:
+        model.detect(_TINY_CLIP, **self.options | {"channel": None})
 
     def rows(self, model: Any, path: str) -> list[Row]:
         segments = model.detect(path, **self.options)

@@ -5,13 +5,14 @@ import os
 import re
 import sys
 import unicodedata
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from speechzoo.corpus.records import clean
 from speechzoo.corpus.tables import Row, Table, find_column, key, open_table
-from speechzoo.errors import InputError
+from speechzoo.errors import InputError, SpeechZooWarning
 from speechzoo.files import expand_home
 
 AUDIO_SUFFIXES = (
@@ -59,11 +60,14 @@ def read_list(path: str, options: ListOptions) -> Iterator[Entry]:
             return key(cell) == key(options.column)
         return _PATH_COLUMN.fullmatch(key(cell)) is not None
 
+    if options.data_dir is not None and not options.data_dir.is_dir():
+        raise InputError(f"The data folder {options.data_dir} is not a folder. Check the path.")
     with open_table(path, options.encoding, is_heading, has_audio_suffix) as table:
         first = list(itertools.islice(table.rows, _ROWS_TO_JUDGE_BY))
         if not first:
             raise InputError(f"{table.name} lists no files. Add some rows to it.")
         column = _path_column(table, [row for _, row in first], options.column)
+        _warn_about_segments(table)
         base = options.data_dir
         if base is None:
             cells = [row.get(column) for _, row in first]
@@ -81,11 +85,12 @@ def _path_column(table: Table, rows: list[Row], wanted: str | None) -> str:
         if column := find_column(table.columns, wanted, table.name):
             return column
         raise InputError(f"{table.name} has no column {wanted!r}. Its columns are: {columns}.")
-    for name in _NISQA_COLUMNS:
-        if column := find_column(table.columns, name, table.name):
+    audio = [c for c in table.columns if any(has_audio_suffix(row.get(c)) for row in rows)]
+    for name in _NISQA_COLUMNS:  # But `deg` may also be an angle.
+        column = find_column(table.columns, name, table.name)
+        if column and not (audio and all(_is_number(row.get(column)) for row in rows)):
             return column
     named = [c for c in table.columns if _PATH_COLUMN.fullmatch(key(re.sub(r"\.\d+$", "", c)))]
-    audio = [c for c in table.columns if any(has_audio_suffix(row.get(c)) for row in rows)]
     candidates = [column for column in named if column in audio] or audio or named
     if len(candidates) == 1:
         return candidates[0]
@@ -97,6 +102,24 @@ def _path_column(table: Table, rows: list[Row], wanted: str | None) -> str:
     raise InputError(
         f"No column of {table.name} seems to name audio files. Choose one with --column: {columns}."
     )
+
+
+def _is_number(cell: object) -> bool:
+    return re.fullmatch(r"[\d.,+-]+", str(cell)) is not None
+
+
+def _warn_about_segments(table: Table) -> None:
+    """Such a list, as `detect` writes, would seem to get a result for each of its segments."""
+    names = {re.sub(r"_(time|s|sec|seconds|ms)$", "", key(c)): c for c in table.columns}
+    for pair in itertools.product(("start", "begin", "offset"), ("end", "stop", "duration")):
+        if names.keys() >= set(pair):
+            warnings.warn(
+                f"{table.name} has the columns {' and '.join(names[name] for name in pair)}, but "
+                "they only pass through: each row's result is for its whole file.",
+                SpeechZooWarning,
+                stacklevel=2,
+            )
+            return
 
 
 def _base_folder(list_path: str, entries: list[str]) -> Path:

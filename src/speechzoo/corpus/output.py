@@ -46,6 +46,11 @@ class Output:
             raise UsageError("--resume keeps results and --overwrite replaces them. Choose one.")
         if self.resume and self.path is None:
             raise UsageError("--resume needs the earlier results. Name them with --output.")
+        if self.path is not None and has_audio_suffix(self.path.name) and not self.is_folder:
+            raise UsageError(
+                f"Results cannot be written as {self.path.suffix}, which is for audio. Name a .csv "
+                "or .jsonl file instead."
+            )
 
     @property
     def path(self) -> Path | None:
@@ -68,7 +73,7 @@ class Output:
         suffix = self.path.suffix.lower().lstrip(".")
         if _SUFFIXES.get(suffix, suffix) in choices:
             return _SUFFIXES.get(suffix, suffix)
-        if suffix in _FOREIGN_SUFFIXES or has_audio_suffix(self.path.name):
+        if suffix in _FOREIGN_SUFFIXES:
             raise UsageError(
                 f"Results cannot be written as .{suffix}. Name a .csv or .jsonl file instead."
             )

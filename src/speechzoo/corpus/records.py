@@ -25,11 +25,14 @@ def split_records(lines: Iterator[Line], delimiter: str, name: str) -> Iterator[
         cells = text.split(delimiter)
         if '"' in text:
             literal = False
+            is_open = text.count('"') % 2
+            if not width and is_open:  # With no header, only the next line can tell the width.
+                width = len(cells) if len(cells) > 1 else 0
             if delimiter in "\t|" and len(cells) == width:
                 # Such files often quote nothing, so a cell may open a quotation and not close it.
                 following = next(lines, None)
                 literal = following is None or following[1].count(delimiter) + 1 == width
-                literal = literal or not text.count('"') % 2
+                literal = literal or not is_open
                 lines = _push_back(following, lines)
             cells = list(map(unquote, cells)) if literal else _quoted(line, lines, delimiter, name)
         cells = [clean(cell) for cell in cells]

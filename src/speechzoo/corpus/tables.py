@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import json
+import math
 import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator
@@ -14,6 +15,7 @@ from speechzoo.errors import InputError, SpeechZooWarning
 from speechzoo.textio import open_text
 
 Row = dict[str, Any]
+_Test = Callable[[str], bool]
 
 _DELIMITERS = ",;\t|"
 _SAMPLE_LINES = 200
@@ -70,10 +72,10 @@ def open_table(
         sample += itertools.islice(lines, _SAMPLE_LINES)
         lines = itertools.chain(sample, lines)
         first = next((clean(text) for _, text in sample if not _is_remark(text)), "")
-        if re.match(r'\{\s*("|$)|\[\s*(\{|"|$)', first):
+        if re.match(r'\{\s*("|$)|\[\s*(\{|"|\]?$)', first):
             yield _json_table(name, lines, whole=first.startswith("["))
             return
-        layout = _by_heading(sample, is_heading)
+        layout = _by_heading(sample, is_heading, is_value)
         if layout is None and is_value is not None:
             layout = _by_value(sample, is_value, name.lower().endswith(".csv"))
             if layout is None:
@@ -83,7 +85,7 @@ def open_table(
                 rows = _plain_rows(line for line in lines if line not in title)
                 yield Table(name, ["path"], rows, "\n")
                 return
-        yield _delimited_table(name, lines, layout or _by_width(sample))
+        yield _delimited_table(name, lines, layout or _by_width(sample), is_value)
 
 
 @dataclass(frozen=True)
@@ -112,12 +114,15 @@ def _fit(header: list[str], following: list[Record]) -> float:
     return widths.count(len(header)) / len(widths) if widths else 0.0
 
 
-def _by_heading(sample: list[Line], is_heading: Callable[[str], bool]) -> _Layout | None:
+def _by_heading(sample: list[Line], is_heading: _Test, is_value: _Test | None) -> _Layout | None:
     """The row with the most named cells among those that name a wanted column."""
     best, best_rank = None, (0, 0.0)
-    for delimiter in _DELIMITERS:
-        records = _sample_records(sample, delimiter)
+    splits = {delimiter: _sample_records(sample, delimiter) for delimiter in _DELIMITERS}
+    data = _where_data_starts(splits.values(), is_value) if is_value else math.inf
+    for delimiter, records in splits.items():
         for index, (line, cells) in enumerate(records[:30]):
+            if line >= data:  # Here "audio" or "wav" is a value, and the rows above are no title.
+                break
             if any(is_heading(cell) for cell in cells):
                 named = sum(bool(re.search(r"[^\W\d_]", cell)) for cell in cells)
                 rank = (named, _fit(cells, records[index + 1 :]))
@@ -130,7 +135,20 @@ def _by_heading(sample: list[Line], is_heading: Callable[[str], bool]) -> _Layou
     return best
 
 
-def _by_value(sample: list[Line], is_value: Callable[[str], bool], is_csv: bool) -> _Layout | None:
+def _where_data_starts(splits: Iterable[list[Record]], is_value: _Test) -> float:
+    """The first line with a value, unless it is a lone title such as `Takes of a.wav`."""
+    lines = [
+        line
+        for records in splits
+        for (line, cells), (_, below) in itertools.pairwise([*records, (0, [])])
+        if not cells[0].startswith("#")
+        and any(map(is_value, cells))
+        and (sum(map(bool, cells)) > 1 or any(map(is_value, below)))
+    ]
+    return min(lines, default=math.inf)
+
+
+def _by_value(sample: list[Line], is_value: _Test, is_csv: bool) -> _Layout | None:
     """Find the first row of data; the row above it is the header, if it is as wide."""
     for delimiter in "\t;|,":
         records = [r for r in _sample_records(sample, delimiter) if not r[1][0].startswith("#")]
@@ -151,7 +169,7 @@ def _by_value(sample: list[Line], is_value: Callable[[str], bool], is_csv: bool)
     return None
 
 
-def _title_lines(sample: list[Line], is_value: Callable[[str], bool]) -> list[Line]:
+def _title_lines(sample: list[Line], is_value: _Test) -> list[Line]:
     """In a list of one column, the few lines of plain words above the first value."""
     lines = [line for line in sample if not _is_remark(line[1])][:4]
     for index, (_, text) in enumerate(lines):
@@ -172,7 +190,9 @@ def _by_width(sample: list[Line]) -> _Layout:
     return max(layouts, key=lambda x: sum(map(bool, x.header)), default=_Layout(",", 0, []))
 
 
-def _delimited_table(name: str, lines: Iterator[Line], layout: _Layout) -> Table:
+def _delimited_table(
+    name: str, lines: Iterator[Line], layout: _Layout, is_value: _Test | None
+) -> Table:
     header = list(layout.header)
     while header and not header[-1] and not layout.headless:
         header.pop()
@@ -188,6 +208,11 @@ def _delimited_table(name: str, lines: Iterator[Line], layout: _Layout) -> Table
                 continue
             if cells[0].startswith("# ") or (cells[0].startswith("#") and len(cells) < len(header)):
                 continue
+            if _swallows_rows(cells, layout.delimiter, len(columns), is_value):
+                raise InputError(
+                    f"{name}, line {number}: a quotation mark takes in the rows below it, so it is "
+                    'ambiguous where this row ends. Remove it, or write such text as """Hi".'
+                )
             if any(cells[len(columns) :]):
                 raise InputError(
                     f"{name}, line {number}: {len(cells)} cells under {len(columns)} column names, "
@@ -197,6 +222,16 @@ def _delimited_table(name: str, lines: Iterator[Line], layout: _Layout) -> Table
             yield number, dict(itertools.zip_longest(columns, cells[: len(columns)], fillvalue=""))
 
     return Table(name, columns, rows(), layout.delimiter)
+
+
+def _swallows_rows(cells: list[str], delimiter: str, width: int, is_value: _Test | None) -> bool:
+    """Whether the further lines of a quoted cell are really rows, by their values or width."""
+    if not any("\n" in cell for cell in cells):
+        return False
+    first, *rest = (line.split(delimiter) for line in delimiter.join(cells).split("\n"))
+    if is_value is None:
+        return width > 1 and all(len(line) == width for line in (first, *rest))
+    return any(map(is_value, first)) and any(len(r) > 1 and any(map(is_value, r)) for r in rest)
 
 
 def _without_summary(records: Iterator[Record], name: str) -> Iterator[Record]:
