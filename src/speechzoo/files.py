@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from speechzoo.errors import UsageError
@@ -28,9 +28,16 @@ def atomic_output(path: Path, *, overwrite: bool = False) -> Iterator[Path]:
         raise UsageError(f"{path} exists. Choose another name, or pass --overwrite.")
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".partial-{os.getpid()}-{path.name}")
+    # The extension stays, for writers that go by it. The rest of the name may be at the limit.
+    partial = path.with_name(f".partial-{os.urandom(6).hex()}{path.suffix[:16]}")
     try:
         yield partial
+        with suppress(OSError):  # There is no earlier file, or the file system has no modes.
+            partial.chmod(path.stat().st_mode)
         partial.replace(path)
+    except OSError as error:
+        if error.filename in (partial, str(partial)):  # The user knows no such name.
+            error.filename = str(path)
+        raise
     finally:
         partial.unlink(missing_ok=True)

@@ -100,3 +100,15 @@ def test_resampled_blocks_equal_the_whole(length, chunk, size, rates):
     with pytest.MonkeyPatch.context() as patch, open_audio(samples, source) as stream:
         patch.setattr("speechzoo.audio.reader._CHUNK_VALUES", chunk)
         np.testing.assert_array_equal(np.concatenate(list(stream.blocks(size, target))), whole)
+
+
+def test_unscaled_24_bit_samples_warn_but_quiet_scaled_ones_do_not(recwarn):
+    samples = np.array([1, -5_000_001, 77], np.int32)
+    read_audio(samples // 256 * 256, 16000)
+    assert not recwarn
+    with pytest.warns(SpeechZooWarning, match="24-bit PCM, multiply it by 256"):
+        read_audio(samples, 16000)
+
+
+def test_a_rate_from_an_npz_file():
+    assert read_audio(np.full(100, 0.1), np.array(16000)).sample_rate == 16000

@@ -299,3 +299,19 @@ def test_builtin_speech_is_unchanged():
     assert hashlib.sha256(builtin_speech().read_bytes()).hexdigest() == (
         "c27ace2ff440c39f42f12ed2356793a7730b0dd649a7ad61ae7faadd13cc6543"
     )
+
+
+def test_a_cut_mp3_without_a_length_warns():
+    data = encoded(speech(), 16000, "MP3")
+    bare = data[mpeg.frame_at(io.BytesIO(data), 0).size :]
+    with pytest.warns(SpeechZooWarning, match="probably truncated"):
+        read_audio(bare[:-5])
+
+
+def test_a_spent_buffer_and_an_empty_path_are_named():
+    buffer = io.BytesIO()
+    buffer.write(encoded(speech(), 16000))
+    with pytest.raises(AudioError, match=r"seek\(0\)"):
+        read_audio(buffer)
+    with pytest.raises(AudioError, match="empty string"):
+        read_audio("")

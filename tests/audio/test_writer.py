@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 import soundfile
@@ -38,3 +40,11 @@ def test_standard_output(capsysbinary):
     with WavWriter("-", 16000, "FLOAT") as writer:
         writer.write(speech())
     np.testing.assert_array_equal(read_audio(capsysbinary.readouterr().out).samples, speech())
+
+
+def test_a_link_is_written_through_and_a_device_directly(tmp_path):
+    (tmp_path / "link.wav").symlink_to("real.wav")
+    for path in (tmp_path / "link.wav", os.devnull):
+        with WavWriter(path, 16000, "FLOAT") as writer:
+            writer.write(speech())
+    np.testing.assert_array_equal(read_audio(tmp_path / "real.wav").samples, speech())

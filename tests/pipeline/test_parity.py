@@ -93,3 +93,11 @@ def test_an_output_is_whole_or_untouched(tmp_path):
     with atomic_output(path, overwrite=True) as partial:
         partial.write_text("new")
     assert [file.read_text() for file in tmp_path.iterdir()] == ["new"]
+
+
+def test_an_output_may_have_the_longest_name_and_stays_private(tmp_path):
+    path = tmp_path / ("x" * 251 + ".csv")
+    path.touch(0o600)
+    with atomic_output(path, overwrite=True) as partial:
+        partial.write_text("new")
+    assert (path.read_text(), path.stat().st_mode & 0o777) == ("new", 0o600)

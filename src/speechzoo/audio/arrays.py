@@ -62,18 +62,26 @@ def _as_pcm(audio: Any, name: str) -> NDArray[Any]:
             f"{name} has dtype {data.dtype}, whose full scale is ambiguous. Pass floats between -1 "
             "and 1, or PCM as int16, int32, int8 or uint8."
         )
-    if (
-        (kind, size) == ("i", 4)
-        and data.size
-        and 0 < max(int(data.max()), -int(data.min())) <= 2**15
-    ):
-        warnings.warn(
-            f"{name} is int32 but stays within the int16 range, so it is read as almost silent. "
-            "If it is 16-bit PCM, pass it as int16.",
-            SpeechZooWarning,
-            stacklevel=2,
-        )
+    if (kind, size) == ("i", 4) and data.size:
+        _warn_if_narrower(data, name)
     return data
+
+
+def _warn_if_narrower(data: NDArray[Any], name: str) -> None:
+    """Some libraries put 16-bit or 24-bit samples into int32 without scaling them up."""
+    peak = max(int(data.max()), -int(data.min()))
+    if 0 < peak <= 2**15:
+        bits, advice = 16, "pass it as int16"
+    elif peak <= 2**23 and (data & 0xFF).any():  # Scaled up, 24-bit samples end in a zero byte.
+        bits, advice = 24, "multiply it by 256"
+    else:
+        return
+    warnings.warn(
+        f"{name} is int32 but stays within the int{bits} range, so it is read as almost silent. "
+        f"If it is {bits}-bit PCM, {advice}.",
+        SpeechZooWarning,
+        stacklevel=2,
+    )
 
 
 def _frames_first(data: NDArray[Any], name: str) -> NDArray[Any]:

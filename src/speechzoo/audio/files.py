@@ -84,6 +84,8 @@ class _SndfileDecoder:
 
 def open_path(path: str, stack: contextlib.ExitStack) -> Decoder:
     """Open a file, a named pipe or, for `-`, standard input. `stack` closes what is opened."""
+    if not path:
+        raise AudioError("The audio's path is an empty string. Name a file.")
     if path == "-":
         return open_file(sys.stdin.buffer, "standard input", stack)
     try:
@@ -102,7 +104,10 @@ def open_file(file: IO[bytes], name: str, stack: contextlib.ExitStack) -> Decode
     """Open the rest of a binary file object, which stays the caller's to close."""
     if isinstance(file, io.TextIOBase):
         raise AudioError(f"{name} is open as text. Open it with mode 'rb'.")
-    return _decode(_spool(file, stack), name, stack)
+    rest = _spool(file, stack)
+    if not rest.tell() and isinstance(file, io.IOBase) and file.seekable() and file.tell():
+        raise AudioError(f"{name} is positioned at its end. Rewind it with seek(0).")
+    return _decode(rest, name, stack)
 
 
 def _spool(pipe: IO[bytes], stack: contextlib.ExitStack) -> IO[bytes]:

@@ -218,9 +218,10 @@ def _mp3(file: IO[bytes], size: int, name: str) -> Layout:
     if stated is None:
         # libsndfile guesses the length from the first frame's size, and stops there.
         # Padding makes its guess long enough, and the count says where to stop.
-        count = mpeg.count_frames(file, first, size)
+        count, is_cut = mpeg.count_frames(file, first, size)
         padded = max(size - first.offset, (count + 2) * (first.size + 1))
-        return Layout(start=first.offset, size=padded, frames=count * first.samples)
+        caveat = "ends inside an MP3 frame, so it is probably truncated" * is_cut
+        return Layout(first.offset, padded, frames=count * first.samples, caveat=caveat)
     _require(name, stated - first.size, size - first.offset)
     rest = mpeg.find_stream(file, mpeg.skip_tags(file, first.offset + stated), search=True)
     joined = stated > 0 and rest is not None and size - rest.offset > 4 * mpeg.LONGEST_FRAME

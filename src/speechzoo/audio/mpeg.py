@@ -88,11 +88,14 @@ def stated_size(file: IO[bytes], first: Frame) -> int | None:
     return int.from_bytes(tag[12:16] if has_frames else tag[8:12], "big") if has_bytes else 0
 
 
-def count_frames(file: IO[bytes], first: Frame, size: int) -> int:
-    """Count the whole frames from `first` on, stepping over tags and noise between them."""
+def count_frames(file: IO[bytes], first: Frame, size: int) -> tuple[int, bool]:
+    """Count the whole frames from `first` on, stepping over tags and noise between them.
+
+    Also says whether the file ends inside one more.
+    """
     count = 0
     frame: Frame | None = first
     while frame is not None and (end := frame.offset + frame.size) <= size:
         count += 1
         frame = frame_at(file, end) or find_stream(file, skip_tags(file, end), search=True)
-    return count
+    return count, frame is not None

@@ -114,6 +114,8 @@ def open_audio(
     audio: AudioLike, sample_rate: int | None = None, *, channel: int | None = None
 ) -> Iterator[AudioStream]:
     """Open audio for reading in blocks. The arguments are those of `read_audio`."""
+    if getattr(sample_rate, "ndim", None) == 0:  # As from an .npz file, or a tensor.
+        sample_rate = cast("Any", sample_rate).item()
     if sample_rate is not None and not _is_whole(sample_rate):
         raise AudioError(f"sample_rate must be a whole number of hertz, not {sample_rate!r}.")
     with contextlib.ExitStack() as stack:

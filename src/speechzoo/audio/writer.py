@@ -6,7 +6,6 @@ import struct
 import sys
 import warnings
 from collections.abc import Iterator
-from pathlib import Path
 from types import TracebackType
 from typing import IO, Literal
 
@@ -14,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from speechzoo.errors import AudioError, SpeechZooWarning
-from speechzoo.files import expand_home
+from speechzoo.files import atomic_output, expand_home
 
 _UNKNOWN_SIZE = 0xFFFF_FFFF
 _FORMATS = {"PCM_16": (1, 2), "FLOAT": (3, 4)}  # The WAV format tag, and bytes per sample.
@@ -41,20 +40,20 @@ class WavWriter:
         self._to_stdout = os.fspath(path) == "-"
         self._tag, self._width = _FORMATS[subtype]
         self._clipped = 0
-        self._partial: Path | None = None
+        self._is_stream = True  # Its header cannot be corrected, and it may be of any length.
         self._file: IO[bytes]
+        self._stack: contextlib.ExitStack
 
     def __enter__(self) -> "WavWriter":
-        with self._reporting_failure():
+        with self._reporting_failure(), contextlib.ExitStack() as stack:
             if self._to_stdout:
                 self._file = sys.stdout.buffer
-            elif self.path.exists() and not self.path.is_file():  # A device or a named pipe.
-                self._file = self.path.open("wb")
             else:
-                self.path.parent.mkdir(parents=True, exist_ok=True)
-                self._partial = self.path.with_name(f".{os.urandom(6).hex()}.wav.partial")
-                self._file = self._partial.open("xb")
+                target = stack.enter_context(atomic_output(self.path, overwrite=True))
+                self._file = stack.enter_context(target.open("wb"))
+                self._is_stream = target == self.path
             self._file.write(self._header(_UNKNOWN_SIZE))
+            self._stack = stack.pop_all()
         return self
 
     def write(self, samples: ArrayLike) -> None:
@@ -64,7 +63,8 @@ class WavWriter:
             raise AudioError(
                 f"Cannot write {self.path}: samples must be finite and of one channel."
             )
-        if self._partial and (self.frames + len(block)) * self._width > _UNKNOWN_SIZE - 44:
+        size = (self.frames + len(block)) * self._width
+        if not self._is_stream and size > _UNKNOWN_SIZE - 44:
             raise AudioError(f"Cannot write {self.path}: a WAV file ends at 4 GB. Split the input.")
         if self._width == 2:
             self._clipped += int(np.count_nonzero(np.abs(block) > 1))
@@ -80,20 +80,15 @@ class WavWriter:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
-        try:
-            if kind is None and self._partial is not None:
-                with self._reporting_failure():
-                    self._file.seek(0)
-                    self._file.write(self._header(self.frames * self._width))
-                    self._file.close()
-                    self._partial.replace(self.path)
-        finally:
-            if not self._to_stdout:
-                with contextlib.suppress(OSError):  # Already reported, by the write that failed.
-                    self._file.close()
-            if self._partial is not None:
-                self._partial.unlink(missing_ok=True)
-        if kind is None and self._clipped:
+        if kind is not None:
+            with contextlib.suppress(OSError):  # Already reported, by the write that failed.
+                self._stack.__exit__(kind, error, traceback)
+            return
+        with self._reporting_failure(), self._stack:
+            if not self._is_stream:
+                self._file.seek(0)
+                self._file.write(self._header(self.frames * self._width))
+        if self._clipped:
             warnings.warn(
                 f"{self.path}: {self._clipped:,} samples beyond full scale were clipped.",
                 SpeechZooWarning,
