@@ -6,12 +6,13 @@ from typing import Any
 
 import torch
 
+from speechzoo.bundle import hash_file
 from speechzoo.errors import CheckpointError, RecipeError, first_line
 from speechzoo_conversion.base import Conversion
 from speechzoo_conversion.mapping import load_strictly
 from speechzoo_conversion.sources import Sources
 from speechzoo_models.graph import Network
-from speechzoo_pipeline.recipes import Job
+from speechzoo_pipeline.recipes import Job, recipes_pinning
 
 OPEN = "???"
 
@@ -43,6 +44,20 @@ def checksums(files: dict[str, dict[str, Any]]) -> list[str]:
 
 
 def convert(job: Job, precision: str = "fp32") -> Converted:
+    try:
+        return _convert(job, precision)
+    except CheckpointError as error:
+        if job.checkpoint is not None and job.checkpoint.is_file():
+            owners = recipes_pinning(hash_file(job.checkpoint))
+            if owners and job.recipe["name"] not in owners:
+                raise CheckpointError(
+                    f"{job.checkpoint} is the released checkpoint of {owners[0]}, and does not fit "
+                    f"{job.recipe['name']}. Export it with model={owners[0]}."
+                ) from error
+        raise
+
+
+def _convert(job: Job, precision: str) -> Converted:
     source = job.recipe["source"]
     sources = Sources(job.recipe["family"], source.get("files"), job.checkpoint)
     conversion: Conversion = job.part("converter")(sources)

@@ -1,5 +1,6 @@
 """From Hydra overrides to jobs: a resolved recipe, and where its files come from and go."""
 
+import inspect
 import itertools
 import sys
 from collections.abc import Iterator, Sequence
@@ -12,6 +13,7 @@ from typing import Any
 
 from hydra import compose, initialize_config_module
 from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException, MissingConfigException
 from hydra.utils import get_object
 from omegaconf import OmegaConf
@@ -71,7 +73,7 @@ class Job:
         arguments = dict(self.recipe[key])
         target = arguments.pop("_target_", None)
         try:
-            return partial(get_object(str(target)), **arguments)
+            function = get_object(str(target))
         except (ImportError, ValueError) as error:
             if isinstance(error.__cause__, MissingExtraError):
                 raise error.__cause__ from None
@@ -80,12 +82,25 @@ class Job:
                 f"{first_line(error.__cause__ or error)}. Check the name, and that its module is "
                 "installed or lies in the --config-dir folder."
             ) from error
+        try:
+            inspect.signature(function).bind_partial(**arguments)
+        except TypeError as error:
+            raise RecipeError(
+                f"model.{key} does not fit {target}: {first_line(error)}. Correct or remove it."
+            ) from error
+        return partial(function, **arguments)
 
 
 def recipe_names(config_dir: Path | None = None) -> list[str]:
     """Files whose names start with an underscore are parts that recipes share."""
     folders = [Path(str(files(CONFIGS))), *([config_dir] if config_dir else [])]
     return sorted({path.stem for folder in folders for path in folder.glob("model/[!_]*.yaml")})
+
+
+def recipes_pinning(sha256: str) -> list[str]:
+    """The built-in recipes that name a file with this checksum."""
+    paths = sorted(Path(str(files(CONFIGS))).glob("model/[!_]*.yaml"))
+    return [path.stem for path in paths if sha256 in path.read_text("utf-8")]
 
 
 def compose_jobs(
@@ -108,7 +123,7 @@ def compose_jobs(
             raise RecipeError(
                 f"{override!r} is not an override. Write key=value, as in model=NAME."
             )
-        if key in _LITERAL_KEYS:
+        if (key := key.lstrip("+")) in _LITERAL_KEYS:
             literals[key] = _literal(key, value)
         else:
             rest.append(override)
@@ -136,7 +151,14 @@ def _literal(key: str, value: str) -> str | None:
 
 
 def _sweep(override: str, multirun: bool) -> list[str]:
-    parsed = OverridesParser.create().parse_override(override)
+    try:
+        parsed = OverridesParser.create().parse_override(override)
+    except HydraException:
+        key, _, value = override.partition("=")
+        if not key.lstrip("+").startswith("model.") or value.startswith(tuple("[{'\"$")):
+            raise
+        # A recipe's own option may be a path too.
+        return [f"{key}={QuotedString(value, Quote.single).with_quotes()}"]
     if not parsed.is_sweep_override():
         return [override]
     if not multirun:

@@ -1,5 +1,6 @@
 """Replacing a bundle so that it is always either the old one or the new one, whole."""
 
+import json
 import os
 import shutil
 import tempfile
@@ -20,7 +21,7 @@ def workshop() -> Iterator[Path]:
 
 def check_target(target: Path) -> None:
     """Refuse, before any work is done, a place that holds something else or cannot be written."""
-    if target.exists() and not (target / MANIFEST).is_file():  # noqa: SIM102
+    if target.exists() and not _holds_bundle(target):  # noqa: SIM102
         if not target.is_dir() or any(target.iterdir()):
             raise UsageError(
                 f"{target} exists and is not a bundle. Move it, or give another name= or "
@@ -53,6 +54,16 @@ def install(finished: Path, target: Path) -> None:
         finally:
             if old.exists() and not target.exists():
                 old.rename(target)
+
+
+def _holds_bundle(folder: Path) -> bool:
+    """A damaged bundle counts, but not another program's folder that has a ``manifest.json``."""
+    if not (folder / MANIFEST).is_file():
+        return False
+    try:
+        return "format_version" in json.loads((folder / MANIFEST).read_bytes())
+    except (ValueError, TypeError):
+        return any(folder.glob("*.onnx"))
 
 
 def _own_files(folder: Path) -> list[str]:

@@ -159,3 +159,12 @@ def test_an_interrupt_between_the_two_renames_restores_the_bundle(toy_bundle, bu
     with pytest.raises(KeyboardInterrupt):
         staging.install(toy_bundle, bundle)
     assert snapshot(bundle.parent) == before
+
+
+def test_only_our_own_manifest_marks_a_folder_as_replaceable(tmp_path):
+    (tmp_path / "manifest.json").write_text('{"name": "A web app"}')
+    with pytest.raises(speechzoo.UsageError, match="is not a bundle"):
+        staging.check_target(tmp_path)
+    (tmp_path / "manifest.json").write_text('{"format_ver')
+    (tmp_path / "model.onnx").touch()
+    staging.check_target(tmp_path)

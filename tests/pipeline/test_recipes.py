@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from speechzoo import RecipeError
+from speechzoo import CheckpointError, RecipeError
+from speechzoo_pipeline.convert import convert
 from speechzoo_pipeline.licenses import choose_license
 from speechzoo_pipeline.recipes import compose_jobs, recipe_names
 from tests.pipeline.builders import CONFIG_DIR
@@ -85,3 +86,27 @@ def test_only_a_users_own_weights_can_be_given_a_licence(tmp_path):
     assert choose_license(job, released=False)[1] == "Ask first."
     with pytest.raises(RecipeError, match="whose licence is mit"):
         choose_license(job, released=True)
+
+
+def test_a_tilde_that_names_no_user_is_part_of_the_name():
+    [job] = toy("checkpoint=~take1.pt", "output_dir=~take2")
+    assert (job.checkpoint, job.folder) == (Path("~take1.pt"), Path("~take2/toy"))
+
+
+@pytest.mark.parametrize("path", ["~/é/config.yaml", "runs/lr=0.1/it's (1).yaml", "plain.yaml"])
+def test_paths_arrive_as_typed_after_a_plus_and_in_a_recipes_own_option(path):
+    [job] = toy(f"++checkpoint={path}", f"+model.converter.config={path}")
+    assert job.options["checkpoint"] == job.recipe["converter"]["config"] == path
+
+
+def test_an_option_that_the_converter_lacks_is_named():
+    [job] = toy("+model.converter.colour=1")
+    with pytest.raises(RecipeError, match=r"model\.converter does not fit .*'colour'"):
+        job.part("converter")
+
+
+@pytest.mark.parametrize("recipe", ["nisqa", "silero_vad"])
+def test_a_released_checkpoint_points_to_its_own_recipe(checkpoints, recipe):
+    [job] = compose_jobs([f"model={recipe}", f"checkpoint={checkpoints / 'nisqa/nisqa_tts.tar'}"])
+    with pytest.raises(CheckpointError, match="Export it with model=nisqa_tts"):
+        convert(job)
