@@ -79,16 +79,16 @@ def cached_bundles() -> Iterator[tuple[str, Path]]:
         yield path.parents[2].name.removeprefix("models--").replace("--", "/"), path.parent
 
 
-def fetch_manifest(repo: str, commit: str) -> Bundle:
+def fetch_manifest(repo: str, commit: str, etag: str | None = None) -> Bundle:
     """One commit's manifest, and the folder of the cache in which its files belong."""
-    path = _fetch(repo, commit, MANIFEST, _is_as_served)
+    path = _fetch(repo, commit, MANIFEST, lambda path: _is_as_served(path, etag))
     return Bundle(path.parent, Manifest.parse(path.read_bytes(), f"The {MANIFEST} of {repo}"))
 
 
 def _download(repo: str, revision: str, only: Collection[str] | None) -> Path:
     try:
-        commit = _resolve(repo, revision)
-        bundle = fetch_manifest(repo, commit)
+        commit, etag = _resolve(repo, revision)
+        bundle = fetch_manifest(repo, commit, etag)
     except RemoteEntryNotFoundError:
         raise BundleError(
             f"{repo} is not a speechzoo bundle: it has no {MANIFEST} at {revision}. "
@@ -118,13 +118,11 @@ def _download(repo: str, revision: str, only: Collection[str] | None) -> Path:
     return bundle.folder
 
 
-def _resolve(repo: str, revision: str) -> str:
-    """The revision's commit: by the Hub's word, or else by the cache's."""
-    if _SHA1.fullmatch(revision):
-        return revision
+def _resolve(repo: str, revision: str) -> tuple[str, str | None]:
+    """The revision's commit and its manifest's hash, by the Hub's word; else the cached commit."""
     cached = _cached_commit(repo, revision)
-    if cached and constants.is_offline_mode():
-        return cached
+    if cached and (cached == revision or constants.is_offline_mode()):
+        return cached, None
     url = hf_hub_url(repo, MANIFEST, revision=revision)
     try:
         found = retry(
@@ -139,13 +137,13 @@ def _resolve(repo: str, revision: str) -> str:
             raise
         message = f"Using the cached {repo}, which may be out of date: {explain(error, repo)}"
         warnings.warn(message, SpeechZooWarning, stacklevel=2)
-        return cached
+        return cached, None
     if (found.size or 0) > MAX_MANIFEST_BYTES:
         raise BundleError(
             f"{repo} is not a speechzoo bundle: its {MANIFEST} is larger than "
             f"{MAX_MANIFEST_BYTES // 10**6} MB. Give a repository that speechzoo-publish wrote."
         )
-    return str(found.commit_hash)
+    return str(found.commit_hash), found.etag
 
 
 def _cached_commit(repo: str, revision: str) -> str | None:
@@ -213,10 +211,10 @@ def _matches(expected: FileInfo) -> Callable[[Path], bool]:
     return lambda path: FileInfo.of(path) == expected
 
 
-def _is_as_served(path: Path) -> bool:
-    """For a file that no manifest vouches for: the cache names its blob by the Hub's hash."""
+def _is_as_served(path: Path, etag: str | None = None) -> bool:
+    """For a file that no manifest vouches for. A cache with links names it by the Hub's hash."""
     content = path.read_bytes()
-    blob = path.readlink().name if path.is_symlink() else ""
+    blob = path.readlink().name if path.is_symlink() else etag or ""
     if not _SHA1.fullmatch(blob):
         return True
     plain = hashlib.sha1(content, usedforsecurity=False).hexdigest()  # as some mirrors send

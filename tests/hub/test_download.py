@@ -129,12 +129,23 @@ def test_a_corrupt_cache_is_repaired_or_else_reported(hosted, toy, monkeypatch, 
     assert contents(download(REPO)) == contents(toy())
 
 
-def test_a_cache_without_links(hosted, toy, monkeypatch):
+@pytest.mark.parametrize("name", FILES[:2])
+def test_a_cache_without_links(hub, hosted, toy, monkeypatch, name):
     monkeypatch.setattr(constants, "HF_HUB_DISABLE_SYMLINKS", True)
-    graph = download(REPO) / "model.onnx"
-    assert not graph.is_symlink()
-    spoil(graph)
+    hub.fail("get", "corrupt", times=1, name=name)
+    folder = download(REPO, hosted.head)
+    assert contents(folder) == contents(toy())
+    assert not (folder / name).is_symlink()
+    spoil(folder / name)
     assert contents(download(REPO)) == contents(toy())
+
+
+@pytest.mark.parametrize("pinned", [False, True])
+def test_an_oversized_manifest_is_not_fetched(hub, hosted, pinned):
+    hosted.commit({"manifest.json": b" " * (MAX_MANIFEST_BYTES + 1)})
+    with pytest.raises(BundleError, match="larger than 10 MB"):
+        download(REPO, hosted.head if pinned else None)
+    assert ("get", "manifest.json") not in hub.log
 
 
 @pytest.mark.parametrize("card", [b"Edited on the Hub", None])
@@ -158,10 +169,9 @@ def test_several_threads_share_one_cache(hosted, toy):
         ({"manifest.json": b'{"name": "a web app"}'}, "not a valid manifest"),
         ({"manifest.json": b"<html>"}, "not a valid manifest"),
         ({"manifest.json": b'{"format_version": 2}'}, "Upgrade speechzoo"),
-        ({"manifest.json": b" " * (MAX_MANIFEST_BYTES + 1)}, "larger than 10 MB"),
         ({"model.onnx": None}, "lacks model.onnx"),
     ],
-    ids=["none", "foreign", "html", "newer", "huge", "no graph"],
+    ids=["none", "foreign", "html", "newer", "no graph"],
 )
 def test_a_repository_that_is_not_a_bundle(hosted, changes, text):
     hosted.commit(changes)
