@@ -10,6 +10,7 @@ from speechzoo.bundle import CARD, LICENSE, MANIFEST, PROBES, REPORT, Bundle, Fi
 from speechzoo.console import say
 from speechzoo.describe import columns, license_terms, reading, size_text
 from speechzoo.errors import BundleError, PublishError, SpeechZooWarning, UsageError
+from speechzoo.files import expand_home
 from speechzoo.hub_client import is_repo_id, is_revision
 from speechzoo_pipeline.card import render_card
 from speechzoo_pipeline.upload import Destination, upload
@@ -106,7 +107,10 @@ def send(parcel: Parcel, destination: Destination, dry_run: bool = False) -> str
 def _check_license(given: str | None, bundle: Bundle) -> None:
     """The export's keys may be repeated, but a licence is written into the graphs."""
     found = bundle.manifest.license["id"]
-    if given is not None and found not in (given.lower(), "other"):
+    if given is None or found == given.lower():
+        return
+    path, text = expand_home(given), bundle.path(LICENSE).read_text("utf-8", errors="replace")
+    if not path.is_file() or path.read_text("utf-8-sig", errors="replace") != text:
         raise UsageError(
             f"{bundle.folder} has the licence {found}, and publishing cannot change it. "
             f"Give license={given} to speechzoo-export."

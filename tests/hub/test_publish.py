@@ -131,6 +131,16 @@ def test_the_keys_of_the_export_may_be_repeated(publish):
     assert publish("license=MIT", "checkpoint=long/gone.pt").status == 0
 
 
+def test_a_licence_file_may_be_repeated_but_not_changed(publish, toy, tmp_path):
+    terms = tmp_path / "terms.txt"
+    terms.write_bytes(b"\xef\xbb\xbfOur own terms.\r\n")
+    folder = toy(0, f"license={terms}")
+    assert publish(f"license={terms}", "dry_run=true", folder=folder).status == 0
+    terms.write_text("Other terms.")
+    for other in ("mit", terms):
+        assert_error(publish(f"license={other}", folder=folder), "cannot change it", status=2)
+
+
 def test_several_bundles_need_a_repository_each(hub, call, toy):
     for name in ("nisqa", "vocos"):
         shutil.copytree(toy(), f"onnx_exports/{name}")
