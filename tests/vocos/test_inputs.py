@@ -1,5 +1,7 @@
 """Bad input gets one clear error, and other forms of good input get the same audio."""
 
+import warnings
+
 import numpy as np
 import pytest
 import torch
@@ -97,6 +99,18 @@ def test_audio_must_be_long_enough_to_reflect(vocoder, recipe, least):
 def test_features_in_decibels_get_a_warning(mel):
     with pytest.warns(SpeechZooWarning, match="decibels"):
         mel.model.decode(8.7 * log_mel(9))
+
+
+@pytest.mark.parametrize("recipe", ["vocos", "vocos_mel_22khz"])
+def test_features_without_their_logarithm_get_a_warning_and_loud_noise_gets_none(vocoder, recipe):
+    model = vocoder(recipe).model
+    with pytest.warns(SpeechZooWarning, match="lack a logarithm"):
+        model.decode(np.exp(model.features(builtin_speech())[:, 50:80]))
+    noise = np.random.default_rng(0).uniform(-1, 1, 4000)
+    with warnings.catch_warnings(action="error"):
+        features = model.features(noise, model.sample_rate)
+        model.decode(features)
+        model.decode(np.zeros_like(features))
 
 
 @pytest.mark.filterwarnings("ignore:The features go beyond")

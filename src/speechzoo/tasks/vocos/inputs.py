@@ -65,13 +65,18 @@ class Features:
                 f"The features hold NaN or infinity, first {_where(~np.isfinite(array), start)}. "
                 "Check the step that made them; floor a mel at 1e-7 before its logarithm."
             )
-        if peak > _PLAUSIBLE_LOG_MEL:
-            warnings.warn(
-                f"The features go beyond ±{_PLAUSIBLE_LOG_MEL:g}, so they may be in decibels or "
-                "lack a logarithm. Vocos takes the natural logarithm of mel magnitudes.",
-                SpeechZooWarning,
-                stacklevel=2,
-            )
+        # Only a loud, flat spectrum has a log-mel with no negative value, and that is far from 0.
+        if array.min() >= 0 and (array < peak / 10).mean() > 0.5:
+            doubt = "are never negative and mostly near 0, so they seem to lack a logarithm"
+        elif peak > _PLAUSIBLE_LOG_MEL:
+            doubt = f"go beyond ±{_PLAUSIBLE_LOG_MEL:g}, so they may be in decibels"
+        else:
+            return array
+        warnings.warn(
+            f"The features {doubt}. Vocos takes the natural logarithm of mel magnitudes.",
+            SpeechZooWarning,
+            stacklevel=2,
+        )
         return array
 
     def condition(self, array: Array, bandwidth: Any, bandwidth_id: Any) -> int | None:
