@@ -139,7 +139,9 @@ def write_checkpoint(folder, config=None, *, state=None, seed=0, layout="publish
             "melspec_loss.mel_spec.spectrogram.window": torch.hann_window(1024),
         }
         trainer = {"epoch": 3, "pytorch-lightning_version": "1.8.6", "optimizer_states": [{}]}
-        hyper = {"hyper_parameters": {"logs": folder}}  # a Path, which the safe loader refuses
+        # Objects that the safe loader refuses. The 22 kHz model's own .ckpt holds its loss module.
+        loss = import_torchaudio().transforms.MelSpectrogram(n_mels=8)
+        hyper = {"hyper_parameters": {"logs": folder, "melspec_loss": loss}}
         torch.save({"state_dict": state | training, **trainer, **hyper}, checkpoint)
         experiment = _part("experiment.VocosExp", initial_learning_rate="5e-4", **config)
         config = {"seed_everything": 4444, "data": {"filelist_path": "???"}, "model": experiment}

@@ -1,6 +1,7 @@
 """Checkpoints as people keep them, through the converter and the eager network."""
 
 import hashlib
+import re
 import shutil
 
 import numpy as np
@@ -8,11 +9,14 @@ import pytest
 import torch
 import yaml
 
+from speechzoo.bundle import hash_file
 from speechzoo.errors import CheckpointError, RecipeError
+from speechzoo_conversion.probes.vocos import probes
 from speechzoo_conversion.reference.vocos import Reference
 from speechzoo_pipeline.convert import convert
 from speechzoo_pipeline.recipes import compose_jobs
 from tests.vocos.builders import (
+    CONFIGS,
     SLANEY,
     codes,
     encodec_config,
@@ -76,6 +80,14 @@ def test_a_training_yaml_beside_the_checkpoint_or_elsewhere(tmp_path):
     shutil.copy(checkpoint, checkpoint.with_name("last.ckpt"))
     with pytest.raises(CheckpointError, match=r"last\.ckpt.*Give one of them"):
         converted(checkpoint.parent)
+
+
+def test_a_named_yaml_is_never_passed_over_for_another(folder):
+    other = folder / "same.yaml"
+    other.write_text(yaml.safe_dump(mel_config(**TINY, padding="same")))
+    with pytest.raises(CheckpointError, match=r"read with .*config\.yaml.*config=.*same\.yaml"):
+        converted(other)
+    assert converted(other, f"model.converter.config={other}").network.padding == "same"
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -216,15 +228,43 @@ def test_a_recipe_refuses_another_models_checkpoint_and_custom_needs_one(folder)
 def test_published_files_are_found_locally_and_held_to_their_checksums(tmp_path, monkeypatch):
     monkeypatch.setenv("SPEECHZOO_CHECKPOINTS", str(tmp_path))
     write_checkpoint(tmp_path / "vocos" / "vocos-mel-22khz", mel_22khz_config(**TINY))
-    assert_decodes_as_the_original(converted(None, recipe="vocos_mel_22khz"))
-    write_checkpoint(tmp_path / "vocos" / "vocos-mel-24khz", mel_config(**TINY))
+    [job] = compose_jobs(["model=vocos_mel_22khz"])
     with pytest.raises(CheckpointError, match="wrong checksum"):
-        converted(None, recipe="vocos")
+        convert(job)
+    name = "vocos-mel-22khz/pytorch_model.bin"
+    job.recipe["source"]["files"][name]["sha256"] = hash_file(tmp_path / "vocos" / name)
+    result = convert(job)
+    assert result.released
+    assert_decodes_as_the_original(result)
 
 
-def test_the_seeded_model_has_the_published_configuration_byte_for_byte():
-    [job] = compose_jobs(["model=vocos"])
-    text = "\n".join(yaml.safe_dump({k: v}, sort_keys=False) for k, v in mel_config().items())
-    pinned = job.recipe["source"]["files"]["vocos-mel-24khz/config.yaml"]
+@pytest.mark.parametrize("recipe", CONFIGS)
+def test_released_weights_are_pinned_to_a_commit_and_a_checksum(recipe):
+    [job] = compose_jobs([f"model={recipe}"])
+    source = job.recipe["source"]
+    weights, config = source["files"].values()
+    assert len(source["revision"]) == 40 and len(weights["sha256"]) == 64
+    for file, name in ((weights, "pytorch_model.bin"), (config, "config.yaml")):
+        assert file["url"] == f"{source['homepage']}/resolve/{source['revision']}/{name}"
+
+
+@pytest.mark.parametrize("recipe", ["vocos", "vocos_encodec"])
+def test_the_seeded_model_has_the_published_configuration_byte_for_byte(recipe):
+    [job] = compose_jobs([f"model={recipe}"])
+    parts = CONFIGS[recipe]().items()
+    text = "\n".join(yaml.safe_dump({key: part}, sort_keys=False) for key, part in parts)
+    if recipe == "vocos_encodec":  # its list is on one line, with a comment and no last newline
+        text = re.sub(r"(\n +- [\d.]+)+", " [1.5, 3.0, 6.0, 12.0]", text).rstrip()
+        text = text.replace("embeddings: 4", "embeddings: 4  # len(bandwidths)")
+    _, pinned = job.recipe["source"]["files"].values()
     assert hashlib.sha256(text.encode()).hexdigest() == pinned["sha256"]
-    assert job.recipe["source"]["revision"] in pinned["url"]
+
+
+@pytest.mark.parametrize("build", [mel_config, mel_22khz_config])
+def test_the_probes_decode_speech_in_the_models_own_convention(tmp_path, build):
+    conversion = converted(write_checkpoint(tmp_path, build(**TINY, padding="center"))).conversion
+    inputs = {probe.name: probe.inputs for probe in probes(conversion.settings)}
+    frames = np.concatenate([inputs["71 frames"]["frames"], *inputs["stream"]["chunks"]], axis=1)
+    expected = Reference(conversion.original).features(inputs["speech to features"]["audio"])
+    distances = np.abs(frames[:, :, None] - expected[:, None]).max(axis=0)
+    assert distances.min() < 0.07  # some frames are in both, and are rounded to eighths

@@ -47,7 +47,7 @@ card:
       print(waveform.shape)  # at <sample_rate> Hz
 
 converter:
-  _target_: speechzoo_conversion.vocos.converter.convert
+  _target_: speechzoo_conversion.vocos.convert
   config: null    # the checkpoint's YAML, if it lies neither beside it nor one folder up
 
 network:

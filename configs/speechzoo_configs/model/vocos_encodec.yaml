@@ -4,12 +4,15 @@ summary: Vocoder from EnCodec codes to 24 kHz audio, whole or streamed
 
 source:
   homepage: https://huggingface.co/charactr/vocos-encodec-24khz
-  # No checksums are known. The manifest records those of the files that were used.
+  revision: 4e61d082c08045a4c11e5b148ad93b1d0c591a14
+  # Checksums as projects that use this revision pin them. The Hub shows the same for the weights.
   files:
     vocos-encodec-24khz/pytorch_model.bin:
-      url: https://huggingface.co/charactr/vocos-encodec-24khz/resolve/main/pytorch_model.bin
+      url: https://huggingface.co/charactr/vocos-encodec-24khz/resolve/${...revision}/pytorch_model.bin
+      sha256: 7e95bb260b74a1bfc43c52d355831c951acb81c8960e9c62b79bd2b3ab1e3a90
     vocos-encodec-24khz/config.yaml:
-      url: https://huggingface.co/charactr/vocos-encodec-24khz/resolve/main/config.yaml
+      url: https://huggingface.co/charactr/vocos-encodec-24khz/resolve/${...revision}/config.yaml
+      sha256: 43b8b45282e8eeb424e29937badf7b92743dfb68b78299fcbbf64c880f971cb2
 
 license: {id: mit, holder: 2023 Charactr Inc.}
 

@@ -5,12 +5,14 @@ summary: Vocoder from 80-band mel features to 22.05 kHz audio, whole or streamed
 source:
   authors: Barcelona Supercomputing Center (weights) and Hubert Siuzdak (architecture)
   homepage: https://huggingface.co/BSC-LT/vocos-mel-22khz
-  # No checksums are known. The manifest records those of the files that were used.
+  revision: 49d9efdf6df4945916ae63396c00af18566dca7c
+  # The weights' checksum is from this commit's page on the Hub, which gives none for the YAML.
   files:
     vocos-mel-22khz/pytorch_model.bin:
-      url: https://huggingface.co/BSC-LT/vocos-mel-22khz/resolve/main/pytorch_model.bin
+      url: https://huggingface.co/BSC-LT/vocos-mel-22khz/resolve/${...revision}/pytorch_model.bin
+      sha256: 0af7b6f4b153819ada44a917135acf33944cdbb70cde0701eda3d100153799c7
     vocos-mel-22khz/config.yaml:
-      url: https://huggingface.co/BSC-LT/vocos-mel-22khz/resolve/main/config.yaml
+      url: https://huggingface.co/BSC-LT/vocos-mel-22khz/resolve/${...revision}/config.yaml
 
 license: {id: apache-2.0}
 

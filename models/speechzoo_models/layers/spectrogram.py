@@ -15,6 +15,7 @@ class MelSpectrogram(nn.Module):
     For librosa's, pass ``mel_scale="slaney", norm="slaney", pad_mode="constant"``. ``power`` is 1
     for magnitudes and 2 for energies. The framing arguments are those of `STFT`. A model's own
     constants load into ``stft.window`` and ``filterbank``, ``[n_mels, n_fft // 2 + 1]``.
+    For an odd ``n_fft`` the filterbank is librosa's: torchaudio puts the last bin at Nyquist.
     """
 
     filterbank: Tensor

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from speechzoo.errors import RecipeError
+from speechzoo.errors import CheckpointError, RecipeError
 from speechzoo_conversion.base import Conversion
 from speechzoo_conversion.sources import Sources
 from speechzoo_conversion.vocos.config import identify_mel, read_hyperparameters
@@ -42,8 +42,15 @@ def convert(sources: Sources, config: str | None = None) -> Conversion:
 
 
 def _locate(sources: Sources, config: str | None) -> tuple[Path, Path]:
-    if sources.checkpoint is not None:
-        weights = sources.use(find_weights(sources.checkpoint))
+    if (named := sources.checkpoint) is not None:
+        weights = sources.use(find_weights(named))
+        if named.is_file() and named != weights:  # the YAML was named, so no other may stand in
+            yaml = sources.use(find_config(weights, config))
+            if not yaml.samefile(named):
+                raise CheckpointError(
+                    f"checkpoint= names {named}, but {weights.name} would be read with {yaml}. "
+                    f"Give checkpoint={weights} model.converter.config={named}"
+                )
     elif sources.files:  # the weights, then their YAML
         weights, yaml = map(sources.file, sources.files)
         if config is None and yaml == find_config(weights):
