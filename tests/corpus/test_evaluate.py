@@ -159,3 +159,17 @@ def test_plot_and_output(run, listening_test):
 def test_a_stray_quotation_mark_does_not_swallow_ratings(run):
     Path("files.csv").write_text('mos,mos_pred,text\n1,2,"So\n2,2,it\n3,4,goes"\n4,4,on\n')
     assert "line 2: a quotation mark" in run("evaluate", "files.csv", status=1).err
+
+
+@pytest.mark.parametrize(
+    ("table", "options", "status", "message"),
+    [
+        ("db,mos,mos_pred\nA,1,2\n,2,3\n", [], 1, "line 3: db is empty"),
+        (SMALL, ["--mos-column", "rating"], 1, "has no column 'rating', only mos, mos_pred"),
+        (SMALL, ["--channel", 1], 2, "needs --model"),
+        ("start,end,mos,mos_pred\n0,1,1,2\n1,2,1,3\n", [], 0, "a row for each window"),
+    ],
+)
+def test_tables_and_options_that_would_mislead_are_named(run, table, options, status, message):
+    Path("files.csv").write_text(table)
+    assert message in run("evaluate", "files.csv", *options, status=status).err

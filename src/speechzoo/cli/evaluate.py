@@ -69,6 +69,8 @@ def command(
         raise UsageError(f"Unknown mapping {mapping!r}. Choose {', '.join(MAPPINGS)}.")
     if model is not None and table == "-":
         raise UsageError("With --model, TABLE must be a file.")
+    if model is None and (unused := shared.given(channel=channel, scheduler=scheduler)):
+        raise UsageError(f"--{next(iter(unused))} applies to scoring, so it needs --model.")
     destination = Output(output, format, overwrite=overwrite)
     format_name, path = destination.format_name(list(TABLES)), destination.path
     if path is not None and path.is_file():
@@ -80,16 +82,21 @@ def command(
     picture = None if plot is None else Picture(plot, overwrite=overwrite, results=path)
 
     files = read_ratings(table, encoding, mos_column)
-    files.require("mos", "Name the column of ratings with --mos-column.")
+    files.require("mos", "Name the column of ratings with --mos-column.", called=mos_column)
     per_condition = None
     if conditions is not None:
         per_condition = read_ratings(conditions, encoding, mos_column)
-        per_condition.require("mos", "Add each condition's rating.")
+        per_condition.require("mos", "Add each condition's rating.", called=mos_column)
     if model is not None:
         job = ScoreJob(common.bundle_for("nisqa", model, revision), shared.given(channel=channel))
         options = ListOptions(column, data_dir, encoding)
         _predict(files, job, table, options, Resources(jobs, scheduler), quiet)
     files.require("mos_pred", "Pass --model to score the files that it lists.")
+    if model is None and {"start", "end"} <= set(files.columns):
+        say(
+            f"warning: {files.name} seems to have a row for each window; each counts as a file. "
+            "To compare whole files, score them without --window."
+        )
 
     results = evaluation.evaluate(files, per_condition, mapping)
     _write(evaluation.report(results), conditions is not None, format_name, path)

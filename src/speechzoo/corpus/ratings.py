@@ -29,10 +29,11 @@ class Ratings:
     conditions: list[str] | None
     columns: list[str]
 
-    def require(self, column: str, advice: str) -> None:
-        if column not in self.numbers:
+    def require(self, label: str, advice: str, *, called: str | None = None) -> None:
+        if label not in self.numbers:
+            columns = ", ".join(self.columns)
             raise InputError(
-                f"{self.name} has no column {column!r}, only {', '.join(self.columns)}. {advice}"
+                f"{self.name} has no column {called or label!r}, only {columns}. {advice}"
             )
 
 
@@ -49,12 +50,21 @@ def _collect(table: Table, mos_column: str) -> Ratings:
     found = {label: find_column(columns, column, name) for label, column in wanted.items()}
     present = {label: column for label, column in found.items() if column is not None}
     values: dict[str, list[Any]] = {label: [] for label in present}
+    lines = []
     for line, row in table.rows:
+        lines.append(line)
         for label, column in present.items():
             cell = row[column] if column in row else row.get(find_column(row, column, name) or "")
             is_label = label in ("db", "con")
             values[label].append(_label(cell) if is_label else _number(cell, name, line, column))
     databases, conditions = values.pop("db", None), values.pop("con", None)
+    if databases is not None and not any(databases):
+        databases = None
+    if databases is not None and "" in databases:  # As a spreadsheet saves merged cells.
+        raise InputError(
+            f"{name}, line {lines[databases.index('')]}: {present['db']} is empty, so it is "
+            "ambiguous which database the row belongs to. Fill it in on every row."
+        )
     if conditions is not None:  # pandas writes 7 as "7.0" once a column has a gap.
         conditions = [re.sub(r"^0*(\d+)([.,]0*)?$", r"\1", label) for label in conditions]
     numbers = {label: np.array(cells, dtype=np.float64) for label, cells in values.items()}
