@@ -154,7 +154,7 @@ def _known(kind: Any, data: dict[str, Any]) -> Any:
     values = {}
     for item in fields(kind):
         if item.name in data:
-            expected = getattr(item.type, "__origin__", item.type)
+            expected: Any = getattr(item.type, "__origin__", item.type)
             if not isinstance(data[item.name], expected):
                 raise TypeError(f"{item.name} should be of type {expected.__name__}")
             values[item.name] = data[item.name]

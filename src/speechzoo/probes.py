@@ -58,8 +58,8 @@ def save_cases(path: Path, cases: Sequence[Case]) -> None:
         {"name": probe.name, "call": probe.call, "inputs": dict(probe.inputs), "expected": expected}
         for probe, expected in cases
     ]
-    text = json.dumps(index, default=store)
-    np.savez_compressed(path, **{_INDEX: np.frombuffer(text.encode(), np.uint8)}, **arrays)
+    arrays[_INDEX] = np.frombuffer(json.dumps(index, default=store).encode(), np.uint8)
+    np.savez_compressed(path, **arrays)
 
 
 def load_cases(path: Path) -> list[Case]:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from speechzoo.bundle import MANIFEST, Bundle
 from speechzoo.errors import BundleError, UsageError
+from speechzoo.files import atomic_folder
 
 
 @contextmanager
@@ -34,10 +35,7 @@ def check_target(target: Path) -> None:
 
 def install(finished: Path, target: Path) -> None:
     """Put a finished bundle at ``target``. Files that a user added to the old one are kept."""
-    target = target.resolve()
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=f".{target.name}-", dir=target.parent) as scratch:
-        new, old = Path(scratch, "new"), Path(scratch, "old")
+    with atomic_folder(target) as new:
         if target.exists():
             shutil.copytree(target, new, symlinks=True)
             for name in _own_files(target):
@@ -47,13 +45,6 @@ def install(finished: Path, target: Path) -> None:
             (new / name).parent.mkdir(parents=True, exist_ok=True)
             (new / name).unlink(missing_ok=True)
             shutil.copyfile(finished / name, new / name)
-        try:
-            if target.exists():
-                target.rename(old)
-            new.rename(target)
-        finally:
-            if old.exists() and not target.exists():
-                old.rename(target)
 
 
 def _holds_bundle(folder: Path) -> bool:

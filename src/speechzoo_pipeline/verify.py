@@ -9,6 +9,7 @@ from typing import Any
 import speechzoo
 from speechzoo.bundle import CARD, MANIFEST, PROBES, REPORT, Bundle, FileInfo, to_json
 from speechzoo.console import say
+from speechzoo.describe import EVIDENCE, probe_count
 from speechzoo.errors import BundleError, CheckpointError, VerificationError
 from speechzoo.parity import Deviation, Tolerances, compare, worst
 from speechzoo.probes import save_cases
@@ -23,11 +24,6 @@ from speechzoo_pipeline.staging import install, workshop
 __all__ = ["verify"]
 
 _TOOLS = ("speechzoo", "numpy", "onnx", "onnxruntime", "onnxscript", "torch")
-_MEANING = {
-    "original": "the original",
-    "recorded": "the original's recorded outputs",
-    "network": "our own network only",
-}
 
 
 def verify(job: Job) -> Path:
@@ -92,7 +88,7 @@ def examine(job: Job, converted: Converted, bundle: Bundle) -> dict[str, Any]:
 
 def conclude(report: dict[str, Any], folder: Path) -> None:
     """Tell the user the outcome. A missed tolerance is an error."""
-    against = _MEANING[report["evidence"]]
+    against = EVIDENCE[report["evidence"]]
     rows = [{key: row[key] for key in row if key != "passed"} for row in report["summary"]]
     summary = [Deviation(**row) for row in rows]
     if not report["passed"]:
@@ -100,7 +96,7 @@ def conclude(report: dict[str, Any], folder: Path) -> None:
         raise VerificationError(
             f"{folder.name} failed verification against {against}: {faults}. {report['diagnosis']}"
         )
-    count = len({row["probe"] for row in report["deviations"]})
+    count = probe_count(report)
     say(f"Verified {folder} against {against}, on {count} probes. Worst deviations:")
     for deviation in summary:
         say(f"  {deviation}")

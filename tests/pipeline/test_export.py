@@ -73,7 +73,7 @@ def test_second_export_is_identical_under_awkward_paths(
     ("fault", "message"),
     [
         ("perturbed", "the fault lies in the conversion or the network"),
-        ("swapped", "failed verification against the original: scores on"),
+        ("swapped", "failed verification against the original implementation: scores on"),
         ("cropped", "the fault lies in the ONNX file or its export"),
         ("fixed", "failed to export|became fixed"),
         ("undefined", "NaN or infinity in the result"),

@@ -42,7 +42,7 @@ def rewrite(bundle, change):
 def test_a_sound_bundle_passes(run, bundle):
     result = run("verify")
     assert result.status == 0
-    assert "against the original, on 3 probes" in result.err
+    assert "against the original implementation, on 3 probes" in result.err
     Bundle.open(bundle).check()
 
 

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import tempfile
 import warnings
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from speechzoo.bundle import LICENSE, MAIN_GRAPH, MANIFEST, Bundle, GraphInfo
 from speechzoo.errors import ExportError, SpeechZooWarning, UsageError, VerificationError
-from speechzoo.files import expand_home
+from speechzoo.files import atomic_folder, expand_home
 from speechzoo.loading import Source, open_bundle
 from speechzoo.parity import Deviation, replay, worst
 from speechzoo.session import prepare_inputs
@@ -54,18 +53,9 @@ def save(
     bundle = open_bundle(source, revision)
     with tf.device("CPU"):  # a GPU would check in its own, lower precision
         module = _translate(bundle)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=f".{target.name}-", dir=target.parent) as scratch:
-            new, old = Path(scratch, "new"), Path(scratch, "old")
+        with atomic_folder(target) as new:
             _write(module, bundle, new)
             deviations = _check(bundle, new)
-            try:
-                if target.exists():
-                    target.rename(old)
-                new.rename(target)
-            finally:
-                if old.exists() and not target.exists():
-                    old.rename(target)
     return deviations
 
 
