@@ -218,6 +218,10 @@ def test_preemphasis_matches_torchaudio_and_a_padded_convolution(batch, samples,
         assert_close(PreEmphasis(coefficient, mode)(waveform), expected.view_as(waveform))
 
 
+def test_preemphasis_reflects_a_lone_sample():
+    assert PreEmphasis(0.75, "reflect")(torch.tensor([2.0])).tolist() == [0.5]
+
+
 @pytest.mark.parametrize(
     ("build", "message"),
     [

@@ -31,7 +31,8 @@ class PreEmphasis(nn.Module):
 
     def forward(self, waveform: Tensor) -> Tensor:
         """``[..., samples]`` -> ``[..., samples]``."""
-        before = waveform[..., 1:2] if self.pad_mode == "reflect" else waveform[..., :1]
+        # A lone sample is its own reflection.
+        before = waveform[..., : 2 if self.pad_mode == "reflect" else 1][..., -1:]
         if self.pad_mode == "constant":
             before = torch.zeros_like(before)
         return waveform - self.coefficient * torch.cat([before, waveform[..., :-1]], dim=-1)
