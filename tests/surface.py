@@ -1,0 +1,113 @@
+"""The public surface as lines of text. To record an addition:
+
+python -m tests.surface > tests/public_api.txt
+"""
+
+import ast
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+SOURCE_ROOTS = [ROOT / name for name in ("src", "models", "weights_conversion")]
+PUBLIC_MODULES = [
+    "speechzoo",
+    "speechzoo.audio",
+    "speechzoo.probes",
+    "speechzoo.subtitles",
+    "speechzoo.tasks",
+    "speechzoo.tasks.generic",
+    "speechzoo.tasks.nisqa",
+    "speechzoo.tasks.silero_stt",
+    "speechzoo.tasks.silero_vad",
+    "speechzoo.tasks.stanza",
+    "speechzoo.tasks.vocos",
+    "speechzoo.tensorflow",
+    "speechzoo_conversion.base",
+    "speechzoo_conversion.mapping",
+    "speechzoo_conversion.sources",
+    "speechzoo_conversion.torch_files",
+    "speechzoo_models",
+    "speechzoo_models.layers",
+    "speechzoo_pipeline.graphs",
+]
+
+
+def _parse(module):
+    """Read, not imported: one of these modules needs TensorFlow."""
+    stem = module.replace(".", "/")
+    paths = [root / name for root in SOURCE_ROOTS for name in (f"{stem}.py", f"{stem}/__init__.py")]
+    return ast.parse(next(path for path in paths if path.exists()).read_text("utf-8"))
+
+
+def _definition(module, name):
+    tree = _parse(module)
+    for node in reversed(tree.body):  # the last of several overloads is the real one
+        if isinstance(node, ast.FunctionDef | ast.ClassDef) and node.name == name:
+            return node
+    for node in ast.walk(tree):
+        if isinstance(node, ast.ImportFrom) and name in [alias.name for alias in node.names]:
+            return _definition(node.module, name)
+    return None
+
+
+def _signature(function):
+    for node in ast.walk(function.args):
+        if isinstance(node, ast.arg):
+            node.annotation = None
+    is_property = any("property" in ast.unparse(item) for item in function.decorator_list)
+    return "" if is_property else f"({ast.unparse(function.args)})"
+
+
+def _members(node):
+    for item in node.body:
+        if isinstance(item, ast.FunctionDef):
+            yield item.name, _signature(item)
+        elif isinstance(item, ast.AnnAssign):
+            yield item.target.id, ""
+
+
+def python_names():
+    for module in PUBLIC_MODULES:
+        assigned = [node for node in _parse(module).body if isinstance(node, ast.Assign)]
+        [names] = [node.value for node in assigned if ast.unparse(node.targets[0]) == "__all__"]
+        for name in ast.literal_eval(names):
+            node = _definition(module, name)
+            yield f"{module}.{name}{_signature(node) if isinstance(node, ast.FunctionDef) else ''}"
+            for member, rest in dict(
+                _members(node) if isinstance(node, ast.ClassDef) else ()
+            ).items():
+                if not member.startswith("_") or member == "__init__":
+                    yield f"{module}.{name}.{member}{rest}"
+
+
+def flags():
+    from typer.main import get_command
+
+    from speechzoo.cli import build_app
+
+    for name, command in get_command(build_app()).commands.items():
+        options = sorted(
+            o for p in command.params for o in (*p.opts, *p.secondary_opts) if o[0] == "-"
+        )
+        yield from (f"command: speechzoo {name} {option}".strip() for option in ["", *options])
+
+
+def hydra_keys():
+    from speechzoo_pipeline.recipes import compose_jobs, recipe_names
+
+    def keys(block):
+        return " ".join(sorted(key for key in block if key != "_target_"))
+
+    yield from (f"key: {key}" for key in compose_jobs([])[0].options)
+    for name in recipe_names():
+        recipe = compose_jobs([f"model={name}"])[0].recipe
+        yield f"recipe: {name}: {keys(recipe)}"
+        for part in ("converter", "network"):
+            yield f"recipe: {name}.{part}: {recipe[part]['_target_']} {keys(recipe[part])}".strip()
+
+
+def surface():
+    return [*python_names(), *flags(), *hydra_keys()]
+
+
+if __name__ == "__main__":
+    print("\n".join(surface()))

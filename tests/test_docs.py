@@ -1,0 +1,55 @@
+"""The docs against the code. `integration/test_docs_snippets.py` runs their Python."""
+
+import re
+import shlex
+
+import pytest
+from typer.main import get_command
+
+from speechzoo.cli import build_app
+from speechzoo_pipeline.recipes import compose_jobs
+from tests.surface import ROOT
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("examples/*/README.md")]
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+
+
+def anchors(page):
+    titles = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+
+
+def commands(page):
+    for block in re.findall(r"```(?:sh|bash)\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
+        for line in block.replace("\\\n", " ").splitlines():
+            for command in re.split(r" (?:\||&&) ", line.split("  #")[0]):
+                yield shlex.split(command, comments=True) or [""]
+
+
+@each_page
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        assert not anchor or anchor in anchors(path), f"{target}#{anchor}"
+
+
+def test_the_readme_lists_every_page():
+    linked = set(re.findall(r"\]\(docs/([\w-]+\.md)", (ROOT / "README.md").read_text("utf-8")))
+    assert linked == {page.name for page in ROOT.glob("docs/*.md")}
+
+
+def test_commands_use_flags_and_keys_that_exist():
+    known, checked = get_command(build_app()).commands, 0
+    for program, *arguments in (command for page in PAGES for command in commands(page)):
+        if program == "speechzoo":
+            flags = {flag for option in known[arguments[0]].params for flag in option.opts}
+            assert {word for word in arguments if re.match(r"--?[a-z]", word)} <= {*flags, "--help"}
+            checked += 1
+        elif re.search(
+            r"(speechzoo-|scripts/)(export|verify|publish)", f"{program} {arguments[:1]}"
+        ):
+            if "--config-dir" not in arguments:
+                overrides = [word for word in arguments if "=" in word]
+                checked += len(compose_jobs(overrides, multirun="-m" in arguments))
+    assert checked > 20
