@@ -108,6 +108,7 @@ CASES = [
     ("Gemm", [normal(4, 3), normal(5, 4), normal(5)], {"transA": 1, "transB": 1}),
     ("LayerNormalization", [X, ROW, -ROW], {"epsilon": 0.1}),
     ("LayerNormalization", [X, X[0]], {"axis": 1}),
+    ("BatchNormalization", [IMAGE, ROW, -ROW, 2 * ROW, abs(ROW)], {"epsilon": 0.1}),
     ("Shape", [X], {"start": 1, "end": -1}),
     ("ConstantOfShape", [ints(2, 3)], {}),
     ("ConstantOfShape", [ints(2, 0)], {"value": numpy_helper.from_array(ints(7))}),

@@ -19,13 +19,14 @@ CHECKPOINTS = {
 
 def expected_scores(zoo, name):
     """`(path or None, samples, sample rate, scores)` for each clip."""
+    clips = []
     if not (released() and os.environ.get("SPEECHZOO_TEST_DATA")):
-        return [
-            (None, probe.inputs["audio"], probe.inputs["sample_rate"], expected["scores"][0])
-            for probe, expected in load_cases(zoo(name) / "probes.npz")
-            if probe.call == "score"
-        ]
-    folder, clips = Path(os.environ["SPEECHZOO_TEST_DATA"], "speech"), []
+        for probe, expected in load_cases(zoo(name) / "probes.npz"):
+            if probe.call == "score":
+                audio = read_audio(probe.inputs["audio"], probe.inputs["sample_rate"])
+                clips.append((None, audio.samples, audio.sample_rate, expected["scores"][0]))
+        return clips
+    folder = Path(os.environ["SPEECHZOO_TEST_DATA"], "speech")
     with (folder / "expected.csv").open() as file:
         for row in csv.DictReader(file):
             if row["checkpoint"] == CHECKPOINTS[name]:

@@ -107,10 +107,24 @@ def layer_normalization(
     return scaled if bias is None else scaled + bias
 
 
+def batch_normalization(
+    x: tf.Tensor,
+    *per_channel: tf.Tensor,
+    epsilon: float = 1e-5,
+    momentum: float = 0.9,  # concerns only training
+    training_mode: int = 0,
+) -> tf.Tensor:
+    expect("training_mode", training_mode, 0)
+    shape = [-1] + [1] * (x.shape.rank - 2)
+    scale, bias, mean, variance = (tf.reshape(vector, shape) for vector in per_channel)
+    return (x - mean) * (scale / tf.sqrt(variance + epsilon)) + bias
+
+
 OPERATORS: dict[str, Operator] = {
     "Abs": _unary(tf.abs),
     "Add": _variadic(tf.add),
     "And": _variadic(tf.logical_and),
+    "BatchNormalization": batch_normalization,
     "Cast": cast,
     "Clip": clip,
     "Cos": _unary(tf.cos),
