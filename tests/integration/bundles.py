@@ -50,6 +50,14 @@ def _stanza(folder):
     return ["model=stanza", f"checkpoint={folder}"]
 
 
+def _stanza_beam_search(folder):
+    """The other kind of multi-word expander."""
+    from tests.stanza import builders
+
+    builders.resources(folder, mwt={"force_exact_pieces": False}, pos=None, lemma=None)
+    return ["model=stanza", f"checkpoint={folder}"]
+
+
 def released():
     return bool(os.environ.get("SPEECHZOO_CHECKPOINTS"))
 
@@ -67,4 +75,5 @@ RECIPES = {
     "vocos_encodec_fp16": _vocos("vocos_encodec", "encodec_config", "precision=fp16"),
     "vocos_resnet": _vocos("vocos_custom", "mel_22khz_config", backbone="resnet"),
     "stanza": _stanza,
+    "stanza_beam_search": _stanza_beam_search,
 }
