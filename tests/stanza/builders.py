@@ -98,6 +98,14 @@ def _randomise(module, gain=2.0):
             parameter.data.normal_(0, 1.0 if "emb" in name else scale)
 
 
+def _balance_edits(trainer, batches):
+    """So briefly trained, the classifier would keep every word, and the decoder would never run."""
+    layer, scores = trainer.model.edit_clf[-1], []
+    with layer.register_forward_hook(lambda *call: scores.append(call[-1])), torch.no_grad():
+        trainer.predict(batches[0])
+        layer.bias -= scores[0].median(0).values
+
+
 class _Builder:
     def __init__(self, folder, official_size, text):
         self.folder, self.official_size, self.text = folder, official_size, text
@@ -205,6 +213,7 @@ class _Builder:
         trainer.save(self.path("pos"))
 
     def lemma(self, options):
+        untuned = not self.official_size and "steps" not in options
         steps = options.pop("steps", 150 if self.official_size else 40)
         contextual = options.pop("contextual", [])
         arguments = self.arguments(lemmatizer, "lemma", {"dropout": 0.0} | options)
@@ -219,6 +228,8 @@ class _Builder:
         others = [["reads", tag, "reading"] for tag in corpus.UPOS[::2]]
         trainer.train_dict(known + others + [[word, "X", word] for word in self.filler(150_000)])
         self.train(trainer, batches, steps)
+        if untuned and trainer.model is not None and arguments["edit"]:
+            _balance_edits(trainer, batches)
         trainer.contextual_lemmatizers = [self.contextual(**each) for each in contextual]
         trainer.save(self.path("lemma"))
 

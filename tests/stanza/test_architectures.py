@@ -89,6 +89,14 @@ def test_plain_package_exports(bundle, model, original):
 
 
 @pytest.mark.slow
+def test_probes_reach_every_graph(bundle):
+    model = speechzoo.load(bundle, threads=1)
+    for probe in probes(model.settings):
+        model.observe(probe)
+    assert model._graphs.keys() == model.bundle.manifest.graphs.keys()
+
+
+@pytest.mark.slow
 def test_package_with_everything_exports(export, tmp_path):
     builders.resources(
         tmp_path,

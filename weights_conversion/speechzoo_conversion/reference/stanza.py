@@ -60,6 +60,11 @@ class Reference:
                     f"Stanza {stanza.__version__} does not read this lemmatizer's dictionary. "
                     "Install the release that wrote it: pip install stanza==1.14.0"
                 ) from error
+            if "zipfile format" in str(error):
+                raise MissingExtraError(
+                    f"Stanza {stanza.__version__} cannot read its own files with this PyTorch. "
+                    'Run: pip install "torch<2.16"'
+                ) from error
             raise VerificationError(
                 f"Stanza {stanza.__version__} cannot load {original}: {first_line(error)}. "
                 "Install the release of Stanza that these files were made for."
