@@ -11,6 +11,7 @@ from speechzoo_pipeline.recipes import compose_jobs
 from tests.surface import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("examples/*/README.md")]
+PIPELINE = re.compile(r"(speechzoo-|scripts/)(export|verify|publish)")
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 
@@ -46,10 +47,7 @@ def test_commands_use_flags_and_keys_that_exist():
             flags = {flag for option in known[arguments[0]].params for flag in option.opts}
             assert {word for word in arguments if re.match(r"--?[a-z]", word)} <= {*flags, "--help"}
             checked += 1
-        elif re.search(
-            r"(speechzoo-|scripts/)(export|verify|publish)", f"{program} {arguments[:1]}"
-        ):
-            if "--config-dir" not in arguments:
-                overrides = [word for word in arguments if "=" in word]
-                checked += len(compose_jobs(overrides, multirun="-m" in arguments))
+        elif PIPELINE.search(f"{program} {arguments[:1]}") and "--config-dir" not in arguments:
+            overrides = [word for word in arguments if "=" in word]
+            checked += len(compose_jobs(overrides, multirun="-m" in arguments))
     assert checked > 20
