@@ -4,6 +4,10 @@ python -m tests.surface > tests/public_api.txt
 """
 
 import ast
+import contextlib
+import io
+import re
+import tomllib
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
@@ -91,6 +95,22 @@ def flags():
         yield from (f"command: speechzoo {name} {option}".strip() for option in ["", *options])
 
 
+def scripts():
+    """The installed commands, and the flags of those that argparse serves."""
+    from speechzoo_pipeline.cli import export_main, publish_main, verify_main
+    from speechzoo_pipeline.release import release_main
+
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    yield from (f"installed: {name}" for name in project["scripts"])
+    yield from (f"extra: {name}" for name in project["optional-dependencies"] if name != "dev")
+    for main in (export_main, verify_main, publish_main, release_main):
+        with contextlib.redirect_stdout(io.StringIO()) as text, contextlib.suppress(SystemExit):
+            main(["--help"])
+        found = re.findall(r"(?:^  |, )(--?[a-z][a-z-]*)", text.getvalue(), re.MULTILINE)
+        script = f"scripts/{main.__name__.removesuffix('_main')}.py"
+        yield from (f"script: {script} {flag}" for flag in sorted(set(found)))
+
+
 def hydra_keys():
     from speechzoo_pipeline.recipes import compose_jobs, recipe_names
 
@@ -106,7 +126,7 @@ def hydra_keys():
 
 
 def surface():
-    return [*python_names(), *flags(), *hydra_keys()]
+    return [*python_names(), *flags(), *scripts(), *hydra_keys()]
 
 
 if __name__ == "__main__":

@@ -51,10 +51,10 @@ def _stanza(folder):
 
 
 def _stanza_beam_search(folder):
-    """The other kind of multi-word expander."""
+    """The other kind of multi-word expander, and a tagger with a character LSTM."""
     from tests.stanza import builders
 
-    builders.resources(folder, mwt={"force_exact_pieces": False}, pos=None, lemma=None)
+    builders.resources(folder, mwt={"force_exact_pieces": False}, lemma=None)
     return ["model=stanza", f"checkpoint={folder}"]
 
 

@@ -32,6 +32,15 @@ CONTRACTS = {
         "lemma_decoder": "characters memory hidden cell -> decoded",
         "lemma_contextual_1": "vectors words upos lengths context -> lemmas",
     },
+    "stanza_beam_search": {
+        "tokenizer": "characters features lengths -> labels",
+        "mwt_encoder": "characters lengths -> memory hidden cell",
+        "mwt_decoder": "characters memory hidden cell -> decoded",
+        "vectors": "words -> vectors",
+        "spelling": "characters lengths -> spelling",
+        "tagger": "words lengths features -> upos_scores states",
+        "tag_heads": "states upos -> xpos feats",
+    },
 }
 
 
