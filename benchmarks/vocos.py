@@ -136,14 +136,18 @@ def _streaming(bench: Bench, model: Any) -> Iterator[Result]:
     def stream(size: int) -> Any:
         return model.stream(features[:, i : i + size] for i in range(0, features.shape[1], size))
 
+    ballast = np.ones(model.bundle.manifest.files["stream.onnx"].size // 4, np.float32)
+    chunks = -(-features.shape[1] // CHUNK)
     timings = bench.interleave(
         {
             "whole": lambda: model.decode(features),
+            "read": lambda: [ballast.max() for _ in range(chunks)],
             f"{CHUNK}": lambda: list(stream(CHUNK)),
             f"{4 * CHUNK}": lambda: list(stream(4 * CHUNK)),
             "first": lambda: next(stream(CHUNK)),
         }
     )
+    read, compute = (1000 * timings.median(name) / chunks for name in ("read", "whole"))
     for size in (CHUNK, 4 * CHUNK):
         yield Result(
             section="other",
@@ -154,8 +158,9 @@ def _streaming(bench: Bench, model: Any) -> Iterator[Result]:
             unit="ms",
             ratio=timings.ratio(f"{size}", "whole"),
             at_most=1.5 if size == CHUNK else None,
-            note="Bound by memory: the 54 MB of weights outgrow the cache, and every chunk reads "
-            "them all again.",
+            note=f"Bound by memory: every chunk reads all {ballast.nbytes / 1e6:.0f} MB of weights "
+            f"again. Merely reading that much takes {read:.1f} ms, beside {compute:.1f} ms of "
+            f"arithmetic for {CHUNK} frames, and onnxruntime's kernels overlap the two little.",
         )
     yield Result(
         section="other",

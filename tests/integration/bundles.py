@@ -51,10 +51,10 @@ def _stanza(folder):
 
 
 def _stanza_beam_search(folder):
-    """The other kind of multi-word expander, and a tagger with a character LSTM."""
+    """The other kind of multi-word expander, a character LSTM, and an edit classifier."""
     from tests.stanza import builders
 
-    builders.resources(folder, mwt={"force_exact_pieces": False}, lemma=None)
+    builders.resources(folder, mwt={"force_exact_pieces": False})
     return ["model=stanza", f"checkpoint={folder}"]
 
 

@@ -28,7 +28,7 @@ CONTRACTS = {
         "backward_charlm": CHARLM,
         "tagger": "words lengths features -> upos_scores states",
         "tag_heads": "states upos -> xpos feats",
-        "lemma_encoder": "characters lengths upos -> memory hidden cell edit",
+        "lemma_encoder": "characters lengths upos -> memory hidden cell",
         "lemma_decoder": "characters memory hidden cell -> decoded",
         "lemma_contextual_1": "vectors words upos lengths context -> lemmas",
     },
@@ -40,6 +40,8 @@ CONTRACTS = {
         "spelling": "characters lengths -> spelling",
         "tagger": "words lengths features -> upos_scores states",
         "tag_heads": "states upos -> xpos feats",
+        "lemma_encoder": "characters lengths upos -> memory hidden cell edit",
+        "lemma_decoder": "characters memory hidden cell -> decoded",
     },
 }
 
