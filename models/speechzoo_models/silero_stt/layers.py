@@ -1,8 +1,11 @@
 """The few kinds of layer that both of Silero's block families reduce to.
 
-Every layer maps `[batch, channels, frames]` and a mask `[batch, 1, frames]` to another such pair.
-The mask is 1 on an item's own frames and 0 on padding, which may hold anything finite: whatever
-looks across frames applies the mask first.
+Every layer maps `[batch, channels, 1, frames]` and a mask `[batch, 1, 1, frames]` to another such
+pair. The mask is 1 on an item's own frames and 0 on padding, which may hold anything finite:
+whatever looks across frames applies the mask first.
+
+These are images of height one, because onnxruntime's fastest kernels are its 2-D convolutions. It
+keeps neighbouring ones in their own layout, and merges biases, ReLUs and transposes into them.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -12,19 +15,24 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from speechzoo_models.layers.layout import channels_first, channels_last
+
 Masked = tuple[Tensor, Tensor]
 Description = Mapping[str, Any]
 """`kind`, which is a key of `KINDS`, and the arguments of that layer."""
 
+_CHANNEL_STEP = 4  # the fast kernels want a multiple of this, which a spectrum's bins are not
+
 
 def length_mask(lengths: Tensor, frames: int) -> Tensor:
-    """`[batch]` -> `[batch, 1, frames]`."""
-    return (torch.arange(frames) < lengths[:, None, None]).float()
+    """`[batch]` -> `[batch, 1, 1, frames]`."""
+    return (torch.arange(frames) < lengths[:, None, None, None]).float()
 
 
 def masked_mean(x: Tensor, mask: Tensor) -> Tensor:
-    """The mean over each item's own frames: `[batch, channels, 1]`."""
-    return x @ (mask / mask.sum(2, keepdim=True)).transpose(1, 2)
+    """The mean over each item's own frames: `[batch, channels]`."""
+    weights = mask / mask.sum(3, keepdim=True)
+    return (x.flatten(2) @ weights.flatten(2).mT).flatten(1)
 
 
 class Conv(nn.Module):
@@ -49,25 +57,33 @@ class Conv(nn.Module):
     def forward(self, x: Tensor, mask: Tensor) -> Masked:
         if self.reach or self.padding:
             x = x * mask
-        # With a height of one, because onnxruntime's fast kernels are all two-dimensional.
-        x = functional.conv2d(
-            x.unsqueeze(2),
-            self.weight.unsqueeze(2),
-            self.bias,
-            (1, self.stride),
-            (0, self.padding),
-            (1, self.dilation),
-            self.groups,
-        ).squeeze(2)
+        weight = self.weight.unsqueeze(2)
+        if self.groups == 1 and (spare := -weight.shape[1] % _CHANNEL_STEP):
+            x, weight = (functional.pad(each, (0, 0, 0, 0, 0, spare)) for each in (x, weight))
+        stride, padding, dilation = (1, self.stride), (0, self.padding), (1, self.dilation)
+        x = functional.conv2d(x, weight, self.bias, stride, padding, dilation, self.groups)
         if self.stride > 1 or self.reach != 2 * self.padding:
-            starts = mask.sum((1, 2)) + (2 * self.padding - self.reach)
-            mask = length_mask(starts / self.stride, x.shape[2])
+            starts = mask.sum((1, 2, 3)) + (2 * self.padding - self.reach)
+            mask = length_mask(starts / self.stride, x.shape[3])
         return x, mask
 
 
 class Relu(nn.Module):
     def forward(self, x: Tensor, mask: Tensor) -> Masked:
         return x.relu(), mask
+
+
+class EveryNth(nn.Module):
+    """Keeps the frames that a convolution of this stride would be centred on."""
+
+    def __init__(self, stride: int) -> None:
+        super().__init__()
+        self.stride = stride
+
+    def forward(self, x: Tensor, mask: Tensor) -> Masked:
+        # Unlike a slice, pooling stays in the convolutions' layout.
+        x = functional.max_pool2d(x, 1, (1, self.stride))
+        return x, length_mask(mask.sum((1, 2, 3)) / self.stride, x.shape[3])
 
 
 class SqueezeExcite(nn.Module):
@@ -79,8 +95,8 @@ class SqueezeExcite(nn.Module):
         self.expand = nn.Linear(reduced, channels)
 
     def forward(self, x: Tensor, mask: Tensor) -> Masked:
-        hidden = self.reduce(masked_mean(x, mask).squeeze(2))
-        return x * self.expand(hidden * hidden.sigmoid()).sigmoid().unsqueeze(2), mask
+        hidden = self.reduce(masked_mean(x, mask))
+        return x * self.expand(hidden * hidden.sigmoid()).sigmoid()[:, :, None, None], mask
 
 
 class Residual(nn.Module):
@@ -105,21 +121,31 @@ class Transformer(nn.Module):
         super().__init__()
         self.heads = heads
         self.query, self.key, self.value = (nn.Linear(width, width) for _ in range(3))
-        self.out_proj = nn.Linear(width, width) if projected else nn.Identity()
+        self.out_proj = nn.Linear(width, width) if projected else None
         self.norm1, self.norm2 = nn.LayerNorm(width, epsilon), nn.LayerNorm(width, epsilon)
         self.linear1, self.linear2 = nn.Linear(width, feed_forward), nn.Linear(feed_forward, width)
 
     def forward(self, x: Tensor, mask: Tensor) -> Masked:
-        x = x.transpose(1, 2)  # [batch, frames, width]
-        query, key, value = (
-            part(x).unflatten(2, (self.heads, -1)) for part in (self.query, self.key, self.value)
+        query, key, value = (  # each [batch, heads, width / heads, frames]
+            _apply(part, x).flatten(2).unflatten(1, (self.heads, -1))
+            for part in (self.query, self.key, self.value)
         )
-        scores = query.transpose(1, 2) @ key.permute(0, 2, 3, 1)  # [batch, heads, frames, frames]
-        weights = (scores + (mask.unsqueeze(1) - 1) * 1e30).softmax(3)
-        attended = (weights @ value.transpose(1, 2)).transpose(1, 2).flatten(2)
-        x = self.norm1(x + self.out_proj(attended))
-        x = self.norm2(x + self.linear2(self.linear1(x).relu()))
-        return x.transpose(1, 2), mask
+        # One more row of each puts the mask into the product, and spares a pass over the scores.
+        row = mask.expand(-1, self.heads, -1, -1)
+        query = torch.cat([query, torch.ones_like(row)], 2)
+        key = torch.cat([key, (row - 1) * 1e30], 2)
+        weights = (query.mT @ key).softmax(3)  # [batch, heads, frames, frames]
+        attended = (value @ weights.mT).flatten(1, 2).unsqueeze(2)
+        if self.out_proj is not None:
+            attended = _apply(self.out_proj, attended)
+        x = self.norm1(channels_last(x) + channels_last(attended))
+        update = _apply(self.linear2, _apply(self.linear1, channels_first(x)).relu())
+        return channels_first(self.norm2(x + channels_last(update))), mask
+
+
+def _apply(linear: nn.Linear, x: Tensor) -> Tensor:
+    """`linear` on the channels of every frame."""
+    return functional.conv2d(x, linear.weight[:, :, None, None], linear.bias)
 
 
 class Stack(nn.ModuleList):
@@ -140,6 +166,7 @@ class Stack(nn.ModuleList):
 KINDS: dict[str, Callable[..., nn.Module]] = {
     "conv": Conv,
     "relu": Relu,
+    "every_nth": EveryNth,
     "squeeze_excite": SqueezeExcite,
     "residual": Residual,
     "transformer": Transformer,

@@ -6,6 +6,7 @@ Weights: CC BY-NC-SA 4.0, Silero Team. The converter reads the list of layers fr
 Departures from the original:
 
 - The STFT is two matrix products, and batch normalisation is folded into the convolutions.
+- Frames that a later stride would drop are not computed.
 - The original lets a batch's padding into its averages and its attention, so a clip's text
   depends on its neighbours. Here `lengths` makes each item what the original gives for it alone.
 - The zeros that Silero's own loader appends to a short clip are appended inside the graph.
@@ -22,6 +23,7 @@ from torch.nn import functional
 
 from speechzoo_models.graph import GraphSpec, Input, Network, Output
 from speechzoo_models.layers import STFT
+from speechzoo_models.layers.layout import channels_last
 from speechzoo_models.silero_stt.layers import Description, Stack, length_mask, masked_mean
 from speechzoo_models.silero_vad import SileroVad
 
@@ -41,13 +43,13 @@ class Normaliser(nn.Module):
         self.register_buffer("smoothing", torch.zeros(taps))
 
     def forward(self, magnitude: Tensor, frames: Tensor, mask: Tensor) -> Tensor:
-        """`[batch, bins, frames]`, with each item's frame count and mask -> the same shape."""
+        """`[batch, bins, frames]`, frame counts and their mask -> `[batch, bins, 1, frames]`."""
         x = (magnitude * self.GAIN + 1).log()
         margin, last = len(self.smoothing) // 2, frames[:, None] - 1
         index = torch.arange(-margin, x.shape[2] + margin).abs()
         mirrored = x.mean(1).gather(1, (last - (last - index).abs()).clamp(min=0))
         level = functional.conv1d(mirrored.unsqueeze(1), self.smoothing[None, None])
-        return x - masked_mean(level, mask)
+        return (x - masked_mean(level, mask)[:, :, None]).unsqueeze(2)
 
 
 class SileroStt(Network):
@@ -83,7 +85,8 @@ class SileroStt(Network):
         """`forward` from the spectrum on: `[batch, bins, frames]`, and each item's frames."""
         mask = length_mask(frames, magnitude.shape[2])
         logits, mask = self.layers(self.normaliser(magnitude, frames, mask), mask)
-        return logits.transpose(1, 2).softmax(2) * mask.transpose(1, 2), mask.sum((1, 2)).long()
+        probabilities = channels_last(logits).softmax(3) * mask.mT
+        return probabilities.flatten(1, 2), mask.sum((1, 2, 3)).long()
 
     def graphs(self) -> list[GraphSpec]:
         samples = 2 * self.min_samples + 123

@@ -5,7 +5,8 @@ import math
 from torch import Tensor, nn
 from torch.nn import functional
 
-from speechzoo_models.vocos.timeline import Convolution, Timeline, channels_first, channels_last
+from speechzoo_models.layers.layout import channels_first, channels_last
+from speechzoo_models.vocos.timeline import Convolution, Timeline
 
 _NORM_EPSILON = 1e-6
 _LEAKY_SLOPE = 0.1

@@ -9,15 +9,9 @@ from torch.nn import functional
 
 from speechzoo_models.graph import GraphSpec, Input, Network, Output
 from speechzoo_models.layers import ISTFT, MelSpectrogram
+from speechzoo_models.layers.layout import channels_first
 from speechzoo_models.vocos.backbones import ConvNeXtBackbone, ResNetBackbone
-from speechzoo_models.vocos.timeline import (
-    Chunk,
-    Clip,
-    Convolution,
-    Timeline,
-    channels_first,
-    frame_mask,
-)
+from speechzoo_models.vocos.timeline import Chunk, Clip, Convolution, Timeline, frame_mask
 
 _MAX_MAGNITUDE = 100.0
 _MEL_FLOOR = 1e-7

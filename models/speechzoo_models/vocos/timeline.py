@@ -3,8 +3,7 @@
 The decoder is written once against `Timeline`. In a clip, a convolution looks both ways. In a
 stream the future has not arrived, so it keeps its last inputs and answers late by its reach.
 
-Activations are ``[B, 1, T, C]``: images of height one with channels last. onnxruntime has blocked
-kernels for 2-D convolutions only, and merges the transposes around them into its own reordering.
+Activations are ``[B, 1, T, C]``: images of height one with channels last; see `layers.layout`.
 """
 
 import math
@@ -15,6 +14,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from speechzoo_models.layers import ISTFT
+from speechzoo_models.layers.layout import channels_first, channels_last
 
 
 class Convolution(nn.Conv2d):
@@ -32,16 +32,6 @@ class Convolution(nn.Conv2d):
             channels_first(x), self.weight, self.bias, 1, (0, padding), self.dilation, self.groups
         )
         return channels_last(image)
-
-
-def channels_first(x: Tensor) -> Tensor:
-    """``[B, 1, T, C]`` -> ``[B, C, 1, T]``."""
-    return x.permute(0, 3, 1, 2)
-
-
-def channels_last(x: Tensor) -> Tensor:
-    """``[B, C, 1, T]`` -> ``[B, 1, T, C]``."""
-    return x.permute(0, 2, 3, 1)
 
 
 class Timeline(Protocol):

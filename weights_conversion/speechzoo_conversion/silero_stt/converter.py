@@ -19,6 +19,7 @@ from speechzoo_conversion.reference.silero_stt import MIN_SAMPLES, Reference, ar
 from speechzoo_conversion.reference.torchscript import load_script
 from speechzoo_conversion.silero_stt.catalogue import find_release
 from speechzoo_conversion.silero_stt.replay import Replay, first_stft
+from speechzoo_conversion.silero_stt.strides import stride_early
 from speechzoo_conversion.silero_stt.structure import Script, UnknownStructureError, read_structure
 from speechzoo_conversion.silero_vad import SAMPLE_RATE, read_vad
 from speechzoo_conversion.sources import Sources
@@ -100,7 +101,7 @@ def _reimplement(
         "hop": stft.hop_length,
         "window_size": stft.win_length,
         "smoothing_taps": len(structure.smoothing),
-        "layers": structure.layers,
+        "layers": stride_early(structure.layers),
         "labels": original.labels,
         **common.hyperparameters,
     }

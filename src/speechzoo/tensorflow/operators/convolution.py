@@ -29,9 +29,10 @@ def convolution(
     image = tf.ensure_shape(_to_image(x, pads, 0), [None, None, None, group * inputs])
     filters = tf.transpose(weight if len(kernel) == 2 else weight[:, :, None], [2, 3, 1, 0])
     steps, spacing = _pair(strides), _pair(dilations)
-    if 1 == inputs < group == outputs and steps == spacing == [1, 1]:
+    if 1 == inputs < group == outputs and spacing == [1, 1]:
         filters = tf.transpose(filters, [0, 1, 3, 2])
         image = tf.nn.depthwise_conv2d(image, filters, [1, 1, 1, 1], "VALID")
+        image = image[:, :: steps[0], :: steps[1]]  # the kernel takes only equal strides
     else:
         groups = zip(tf.split(image, group, 3), tf.split(filters, group, 3), strict=True)
         parts = [tf.nn.conv2d(*pair, steps, "VALID", dilations=spacing) for pair in groups]
