@@ -11,7 +11,7 @@ from benchmarks.harness import Bench, Process, Result
 from speechzoo.audio import WavWriter, builtin_speech, read_audio, resample
 
 _RATE = 48_000
-_CLIPS = 300
+_CLIPS = 600
 
 
 def run(bench: Bench) -> Iterator[Result]:
@@ -26,7 +26,7 @@ def run(bench: Bench) -> Iterator[Result]:
         return process
 
     clips = _corpus(bench, _CLIPS, 10)
-    rounds = [[score(clips, _CLIPS, f"--jobs={jobs}").seconds for jobs in (1, 2)] for _ in range(2)]
+    rounds = [[score(clips, _CLIPS, f"--jobs={jobs}").seconds for jobs in (1, 2)] for _ in range(3)]
     yield Result(
         section="other",
         work=f"Corpus of {_CLIPS} clips of 10 s, two cores, start-up included",

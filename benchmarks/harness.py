@@ -119,12 +119,15 @@ class Bench:
 
     @contextmanager
     def threads(self, count: int) -> Iterator[None]:
-        """Hold PyTorch and numpy to ``count`` threads. Give ours the same in ``load``."""
+        """Hold PyTorch to ``count`` threads. Give ours the same in ``load``.
+
+        numpy gets one: a second pool would spin on the same cores, and slow the peer down.
+        """
         import torch
         from threadpoolctl import threadpool_limits
 
         previous = torch.get_num_threads()
-        with threadpool_limits(count):
+        with threadpool_limits({"blas": 1, "openmp": count}):
             torch.set_num_threads(count)
             try:
                 yield

@@ -87,9 +87,12 @@ def _ten_times_the_length(bench: Bench, model: Nisqa) -> Result:
     timings = bench.interleave(calls, rounds=5, warmup=1)
     return Result(
         section="length",
-        work="NISQA, 100 s against 10 s, 48 kHz",
-        ours=timings.ratio("100", "10"),
-        unit="x",
+        work="NISQA, 100 s, 48 kHz",
+        peer="10 s",
+        ours=1000 * timings.median("100"),
+        theirs=1000 * timings.median("10"),
+        unit="ms",
+        ratio=timings.ratio("100", "10"),
         at_most=13,
         note="Attention grows with the square of the length; the rest is linear.",
     )

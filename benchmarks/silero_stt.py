@@ -49,6 +49,7 @@ def _against_the_original(
             "ours": lambda: model.probabilities(clip, RATE),
             "TorchScript": lambda: script(torch.from_numpy(clip)[None]),
         },
+        rounds=21,
         warmup=3,  # TorchScript optimises its graph over the first calls
         pause=0.05 * (threads > 1),
     )

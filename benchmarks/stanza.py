@@ -92,11 +92,18 @@ def _tenfold(bench: Bench, bundle: Path, text: str) -> Iterator[Result]:
         arguments = ["annotate", str(path), "--model", str(bundle), "--threads", "1"]
         runs.append(bench.process("-m", "speechzoo", *arguments))
     short, long = runs
-    sizes = f"{40 * len(text):,} characters against a tenth"
+    sizes = f"{40 * len(text):,} characters"
     for work, unit, ours, tenth, most in (
         (f"Stanza, small, {sizes}", "s", long.seconds, short.seconds, 12),
         (f"Stanza, small, peak memory for {sizes}", "MB", long.megabytes, short.megabytes, 1.25),
     ):
         yield Result(
-            section="length", work=work, ours=ours, unit=unit, ratio=ours / tenth, at_most=most
+            section="length",
+            work=work,
+            ours=ours,
+            peer="a tenth of them",
+            theirs=tenth,
+            unit=unit,
+            ratio=ours / tenth,
+            at_most=most,
         )

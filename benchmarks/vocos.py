@@ -17,6 +17,7 @@ RATE, HOP = 24000, 256
 CHUNK = 16
 TARGETS = {1: 1.3, 10: 1.1}
 SGEMM = (960, 512, 1536)  # rows, inner, columns; larger and squarer products measured slower
+REPEATS = 16  # as long as a 10 s clip, so that neither alone can fit into a lull of the machine
 
 OURS = """
 import numpy, speechzoo
@@ -68,6 +69,7 @@ def _against_the_original(
                 "ours": lambda f=features: model.decode(f),
                 "vocos": lambda f=features: original.decode(f),
             },
+            rounds=21,
             pause=0.05 * (threads > 1),
         )
         yield timings.speed(
@@ -82,13 +84,13 @@ def _share_of_peak(bench: Bench, model: Any, original: Reference) -> Iterator[Re
     """The layers' multiply-adds per second, over those of the fastest large product found here."""
     layers = [*original.model.backbone.parameters(), *original.model.head.parameters()]
     per_frame = 2 * sum(weight.numel() for weight in layers if weight.dim() > 1)
-    products = _products()
+    flops = 2 * int(np.prod(SGEMM)) * REPEATS
+    products = {name: lambda once=once: _repeat(once) for name, once in _products().items()}
     clips = {f"{seconds} s": _features(seconds) for seconds in TARGETS}
     ours = {name: lambda f=features: model.decode(f) for name, features in clips.items()}
     timings = bench.interleave(products | ours, rounds=15)
     fastest = {name: min(seconds) for name, seconds in timings.seconds.items()}
     best = min(products, key=fastest.__getitem__)
-    flops = 2 * int(np.prod(SGEMM))
     for name, features in clips.items():
         work = per_frame * features.shape[1]
         yield Result(
@@ -98,8 +100,14 @@ def _share_of_peak(bench: Bench, model: Any, original: Reference) -> Iterator[Re
             unit="%",
             at_least=88 if name == "10 s" else None,
             note=f"The peak is {flops / fastest[best] / 1e9:.0f} GFLOP/s ({best}); best round of "
-            "each. GELU, norms, layout changes and the inverse STFT take time and count as none.",
+            "each. GELU, norms, layout changes and the inverse STFT count as no work, and take a "
+            "fifth of the time.",
         )
+
+
+def _repeat(product: Callable[[], object]) -> None:
+    for _ in range(REPEATS):
+        product()
 
 
 def _products() -> dict[str, Callable[[], object]]:
