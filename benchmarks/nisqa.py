@@ -20,6 +20,12 @@ from speechzoo_pipeline.convert import convert
 from speechzoo_pipeline.recipes import compose_jobs
 
 _BATCH = 16
+_NOTES = {
+    1: "Three tenths of `nisqa`'s time is the spectrogram and nearly all the rest the CNN. Both "
+    "are chains of small matrix products, which keeps a 10 s clip short of 4×.",
+    2: "Those products are too small to gain much from a second thread. For many files, `--jobs` "
+    "does better.",
+}
 _OURS = "import speechzoo; speechzoo.load({bundle!r}, threads=1).score({clip!r})"
 _ORIGINAL = """
 from nisqa.NISQA_model import nisqaModel
@@ -79,7 +85,8 @@ def _race(
         rounds = 21 if threads == 1 else 7
         timings = bench.interleave(contestants, rounds=rounds, pause=0.05 * (threads - 1))
     for peer in peers:
-        yield timings.speed(work, peer, threads=threads, at_least=target if threads == 1 else None)
+        at_least = target if threads == 1 else None
+        yield timings.speed(work, peer, threads=threads, at_least=at_least, note=_NOTES[threads])
 
 
 def _ten_times_the_length(bench: Bench, model: Nisqa) -> Result:

@@ -22,6 +22,11 @@ import stanza
 options = dict(download_method=None, use_gpu=False, verbose=False)
 format(stanza.Pipeline("en", {folder!r}, **options)({text!r}), "C")
 """
+LM_NOTE = (
+    "Four fifths of our time is in the two language models: matrix products that the original "
+    "needs too, and a read of 17 MB of weights for each character of the longest sentence. The "
+    "ratio varies between runs, from 1.8 to 2.1."
+)
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,7 @@ class Case:
     folder: Path
     characters: int
     target: float
+    note: str = ""
 
 
 def run(bench: Bench) -> Iterator[Result]:
@@ -59,7 +65,7 @@ def _cases(bench: Bench, text: str) -> list[Case]:
     return [
         Case("Stanza, small", small, 60_000, 5),
         Case("Stanza, official size", plain, 25_000, 2),
-        Case("Stanza, official size, with language models", with_charlms, 12_000, 2),
+        Case("Stanza, official size, with language models", with_charlms, 12_000, 2, LM_NOTE),
     ]
 
 
@@ -76,11 +82,9 @@ def _speed(bench: Bench, case: Case, bundle: Path, text: str, threads: int) -> R
     with bench.threads(threads):
         pipeline(SENTENCE), model.annotate(SENTENCE)
         contestants = {"ours": lambda: model.annotate(text).to_conllu(), PEER: theirs}
-        timings = bench.interleave(contestants, rounds=3, warmup=0, pause=0.05 * (threads > 1))
-    target = case.target if threads == 1 else None
-    return timings.speed(
-        f"{case.name}, {len(text):,} characters", PEER, threads=threads, at_least=target
-    )
+        timings = bench.interleave(contestants, rounds=5, warmup=0, pause=0.05 * (threads > 1))
+    work, target = f"{case.name}, {len(text):,} characters", case.target if threads == 1 else None
+    return timings.speed(work, PEER, threads=threads, at_least=target, note=case.note)
 
 
 def _tenfold(bench: Bench, bundle: Path, text: str) -> Iterator[Result]:
