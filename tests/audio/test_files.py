@@ -196,6 +196,14 @@ def test_media_formats(save, format, codec):
         read_audio(path, max_seconds=1, hint="Cut it.")
 
 
+def test_a_media_tag_that_is_not_utf_8(save):
+    data = ffmpeg_encoded(speech(), 16000, "ipod", "alac")
+    assert data.count(b"Lavf") == 1  # the encoder's name
+    expected = read_audio(save(data)).samples
+    found = read_audio(save(data.replace(b"Lavf", "Café".encode("cp1252")))).samples
+    np.testing.assert_array_equal(found, expected)
+
+
 @pytest.mark.parametrize(("format", "codec"), [("ipod", "aac"), ("webm", "libopus")])
 def test_truncated_media(save, format, codec):
     data = ffmpeg_encoded(speech(48000), 48000, format, codec)

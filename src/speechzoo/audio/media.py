@@ -32,12 +32,11 @@ class MediaDecoder:
             raise MissingExtraError(f"{name} {problem} PyAV. {error}") from error
         self._name = name
         view = RepairedView(file, 0, file.seek(0, io.SEEK_END), {})
+        options: dict[str, Any] = {"container_options": {"format_whitelist": _FORMATS}}
+        if int(self._av.__version__.partition(".")[0]) < 19:  # later ones accept any tag unasked
+            options["metadata_errors"] = "ignore"
         with self._reporting_damage():
-            self._container = stack.enter_context(
-                self._av.open(
-                    view, container_options={"format_whitelist": _FORMATS}, metadata_errors="ignore"
-                )
-            )
+            self._container = stack.enter_context(self._av.open(view, **options))
             if not self._container.streams.audio:
                 raise AudioError(f"{name} has no audio track.")
             self._stream = self._container.streams.audio[0]
