@@ -159,6 +159,31 @@ class Bench:
                     seconds[name].append(self._clock() - start)
         return Timings(seconds)
 
+    def longer(
+        self,
+        work: str,
+        usual: str,
+        short: Callable[[], object],
+        long: Callable[[], object],
+        *,
+        rounds: int = 5,
+        at_most: float | None = None,
+        note: str = "",
+    ) -> Result:
+        """The cost of a long input, ``work``, over that of a short one, ``usual``."""
+        timings = self.interleave({"short": short, "long": long}, rounds=rounds, warmup=1)
+        return Result(
+            section="length",
+            work=work,
+            peer=usual,
+            ours=1000 * timings.median("long"),
+            theirs=1000 * timings.median("short"),
+            unit="ms",
+            ratio=timings.ratio("long", "short"),
+            at_most=at_most,
+            note=note,
+        )
+
     def process(self, *arguments: str | Path, threads: int = 1) -> Process:
         """Run ``python ARGUMENTS`` from a cold start: its wall time and peak resident memory."""
         limits = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")

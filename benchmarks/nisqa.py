@@ -90,19 +90,9 @@ def _race(
 
 
 def _ten_times_the_length(bench: Bench, model: Nisqa) -> Result:
-    calls = {str(s): functools.partial(model.score, _clip(bench, s, 48_000)) for s in (10, 100)}
-    timings = bench.interleave(calls, rounds=5, warmup=1)
-    return Result(
-        section="length",
-        work="NISQA, 100 s, 48 kHz",
-        peer="10 s",
-        ours=1000 * timings.median("100"),
-        theirs=1000 * timings.median("10"),
-        unit="ms",
-        ratio=timings.ratio("100", "10"),
-        at_most=13,
-        note="Attention grows with the square of the length; the rest is linear.",
-    )
+    short, long = (functools.partial(model.score, _clip(bench, s, 48_000)) for s in (10, 100))
+    note = "Attention grows with the square of the length; the rest is linear."
+    return bench.longer("NISQA, 100 s, 48 kHz", "10 s", short, long, at_most=13, note=note)
 
 
 def _in_one_batch(original: Reference) -> Callable[[list[Path]], Any]:

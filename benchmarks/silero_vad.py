@@ -1,5 +1,6 @@
 """Silero VAD against its TorchScript, and against its makers' fastest ONNX file."""
 
+import functools
 from collections.abc import Callable, Iterator
 from importlib.resources import files
 from pathlib import Path
@@ -53,19 +54,8 @@ def recording(bench: Bench, seconds: int) -> str:
 
 
 def tenfold(bench: Bench, name: str, seconds: int, verb: Callable[[Any], object]) -> Result:
-    short, long = speech(seconds), speech(10 * seconds)
-    timings = bench.interleave(
-        {"short": lambda: verb(short), "long": lambda: verb(long)}, rounds=5, warmup=1
-    )
-    return Result(
-        section="length",
-        work=f"{name}, {10 * seconds} s",
-        peer=f"{seconds} s",
-        ours=1000 * timings.median("long"),
-        theirs=1000 * timings.median("short"),
-        unit="ms",
-        ratio=timings.ratio("long", "short"),
-    )
+    short, long = (functools.partial(verb, speech(s)) for s in (seconds, 10 * seconds))
+    return bench.longer(f"{name}, {10 * seconds} s", f"{seconds} s", short, long)
 
 
 def an_hour(bench: Bench, name: str, bundle: Path, verb: str) -> Result:

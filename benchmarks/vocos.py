@@ -1,5 +1,6 @@
 """Vocos at the published 24 kHz size, with seeded weights; speed does not depend on them."""
 
+import functools
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -180,22 +181,8 @@ def _streaming(bench: Bench, model: Any) -> Iterator[Result]:
 
 
 def _length(bench: Bench, model: Any) -> Result:
-    short, long = _features(10), _features(100)
-    timings = bench.interleave(
-        {"short": lambda: model.decode(short), "long": lambda: model.decode(long)},
-        rounds=3,
-        warmup=1,
-    )
-    return Result(
-        section="length",
-        work="Vocos, 100 s",
-        peer="10 s",
-        ours=1000 * timings.median("long"),
-        theirs=1000 * timings.median("short"),
-        unit="ms",
-        ratio=timings.ratio("long", "short"),
-        at_most=12,
-    )
+    short, long = (functools.partial(model.decode, _features(s)) for s in (10, 100))
+    return bench.longer("Vocos, 100 s", "10 s", short, long, rounds=3, at_most=12)
 
 
 def _an_hour(bench: Bench, bundle: Path) -> Result:
