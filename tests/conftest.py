@@ -65,6 +65,18 @@ def test_data():
 
 
 @pytest.fixture(scope="session")
+def released():
+    """The names, bundles and result files of each released version."""
+    return _folder_from("SPEECHZOO_RELEASES")
+
+
+@pytest.fixture(scope="session")
+def cases():
+    """Small inputs that are easy to get wrong."""
+    return _folder_from("SPEECHZOO_TEST_CASES")
+
+
+@pytest.fixture(scope="session")
 def export(tmp_path_factory):
     """`export("model=nisqa")` gives the verified bundle, made once per run. Do not change it."""
     root = tmp_path_factory.getbasetemp()

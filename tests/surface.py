@@ -5,6 +5,8 @@ python -m tests.surface > tests/public_api.txt
 
 import ast
 import contextlib
+import copy
+import functools
 import io
 import re
 import tomllib
@@ -35,6 +37,7 @@ PUBLIC_MODULES = [
 ]
 
 
+@functools.cache
 def _parse(module):
     """Read, not imported: one of these modules needs TensorFlow."""
     stem = module.replace(".", "/")
@@ -43,25 +46,33 @@ def _parse(module):
 
 
 def _definition(module, name):
+    """The module that defines a name, and its definition there."""
     tree = _parse(module)
     for node in reversed(tree.body):  # the last of several overloads is the real one
         if isinstance(node, ast.FunctionDef | ast.ClassDef) and node.name == name:
-            return node
+            return module, node
     for node in ast.walk(tree):
-        if isinstance(node, ast.ImportFrom) and name in [alias.name for alias in node.names]:
+        imports_it = isinstance(node, ast.ImportFrom) and name in [a.name for a in node.names]
+        if imports_it and node.module.startswith("speechzoo"):
             return _definition(node.module, name)
-    return None
+    return module, None
 
 
 def _signature(function):
-    for node in ast.walk(function.args):
+    arguments = copy.deepcopy(function.args)
+    for node in ast.walk(arguments):
         if isinstance(node, ast.arg):
             node.annotation = None
     is_property = any("property" in ast.unparse(item) for item in function.decorator_list)
-    return "" if is_property else f"({ast.unparse(function.args)})"
+    return "" if is_property else f"({ast.unparse(arguments)})"
 
 
-def _members(node):
+def _members(module, node):
+    """A class's methods and fields, with those that it inherits from our own classes."""
+    for base in node.bases:
+        base_module, definition = _definition(module, ast.unparse(base))
+        if isinstance(definition, ast.ClassDef):
+            yield from _members(base_module, definition)
     for item in node.body:
         if isinstance(item, ast.FunctionDef):
             yield item.name, _signature(item)
@@ -74,13 +85,18 @@ def python_names():
         assigned = [node for node in _parse(module).body if isinstance(node, ast.Assign)]
         [names] = [node.value for node in assigned if ast.unparse(node.targets[0]) == "__all__"]
         for name in ast.literal_eval(names):
-            node = _definition(module, name)
+            home, node = _definition(module, name)
             yield f"{module}.{name}{_signature(node) if isinstance(node, ast.FunctionDef) else ''}"
-            for member, rest in dict(
-                _members(node) if isinstance(node, ast.ClassDef) else ()
-            ).items():
-                if not member.startswith("_") or member == "__init__":
-                    yield f"{module}.{name}.{member}{rest}"
+            if isinstance(node, ast.ClassDef) and module != "speechzoo":
+                for member, rest in dict(_members(home, node)).items():
+                    if not member.startswith("_") or member == "__init__":
+                        yield f"{module}.{name}.{member}{rest}"
+
+
+def split_signature(line):
+    """`"a.b(c)"` gives `("a.b", "(c)")`."""
+    name, bracket, arguments = line.partition("(")
+    return name, bracket + arguments
 
 
 def flags():
@@ -111,6 +127,14 @@ def scripts():
         yield from (f"script: {script} {flag}" for flag in sorted(set(found)))
 
 
+@functools.cache
+def recipe_block(name):
+    """A recipe's `model` block, as Hydra resolves it."""
+    from speechzoo_pipeline.recipes import compose_jobs
+
+    return compose_jobs([f"model={name}"])[0].recipe
+
+
 def hydra_keys():
     from speechzoo_pipeline.recipes import compose_jobs, recipe_names
 
@@ -119,7 +143,7 @@ def hydra_keys():
 
     yield from (f"key: {key}" for key in compose_jobs([])[0].options)
     for name in recipe_names():
-        recipe = compose_jobs([f"model={name}"])[0].recipe
+        recipe = recipe_block(name)
         yield f"recipe: {name}: {keys(recipe)}"
         for part in ("converter", "network"):
             yield f"recipe: {name}.{part}: {recipe[part]['_target_']} {keys(recipe[part])}".strip()
