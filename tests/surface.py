@@ -18,6 +18,7 @@ PUBLIC_MODULES = [
     "speechzoo",
     "speechzoo.audio",
     "speechzoo.probes",
+    "speechzoo.records",
     "speechzoo.subtitles",
     "speechzoo.tasks",
     "speechzoo.tasks.generic",
@@ -132,7 +133,7 @@ def recipe_block(name):
     """A recipe's `model` block, as Hydra resolves it."""
     from speechzoo_pipeline.recipes import compose_jobs
 
-    return compose_jobs([f"model={name}"])[0].recipe
+    return compose_jobs([f"model={name}"])[0].config["model"]
 
 
 def hydra_keys():

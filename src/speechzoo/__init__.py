@@ -5,6 +5,7 @@ Start with :func:`load`, which returns an object with the model's verbs (``score
 """
 
 import os
+from typing import TYPE_CHECKING
 
 # onnxruntime reads this once, at import, and otherwise reports usage to its makers.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -26,7 +27,26 @@ from speechzoo.errors import (
     UsageError,
     VerificationError,
 )
+from speechzoo.lazy import lazy_exports
 from speechzoo.loading import load
+
+if TYPE_CHECKING:
+    from speechzoo.tasks.nisqa import Nisqa
+    from speechzoo.tasks.silero_stt import SileroStt
+    from speechzoo.tasks.silero_vad import SileroVad
+    from speechzoo.tasks.stanza import Stanza
+    from speechzoo.tasks.vocos import Vocos
+else:
+    __getattr__ = lazy_exports(
+        __name__,
+        {
+            "Nisqa": "tasks.nisqa",
+            "SileroStt": "tasks.silero_stt",
+            "SileroVad": "tasks.silero_vad",
+            "Stanza": "tasks.stanza",
+            "Vocos": "tasks.vocos",
+        },
+    )
 
 __all__ = [
     "AudioError",
@@ -36,13 +56,18 @@ __all__ = [
     "ExportError",
     "InputError",
     "MissingExtraError",
+    "Nisqa",
     "ProviderError",
     "PublishError",
     "RecipeError",
+    "SileroStt",
+    "SileroVad",
     "SpeechZooError",
     "SpeechZooWarning",
+    "Stanza",
     "UsageError",
     "VerificationError",
+    "Vocos",
     "__version__",
     "load",
 ]

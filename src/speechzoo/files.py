@@ -1,5 +1,6 @@
 """Paths as users type them, and writing a file or folder so that it is either whole or absent."""
 
+import hashlib
 import os
 import tempfile
 from collections.abc import Iterator
@@ -7,6 +8,19 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from speechzoo.errors import UsageError
+
+_LFS_POINTER = b"version https://git-lfs"
+
+
+def hash_file(path: Path, algorithm: str = "sha256") -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, algorithm).hexdigest()
+
+
+def is_lfs_pointer(path: Path) -> bool:
+    """Whether this is the text stub that git leaves when Git LFS is not installed."""
+    with path.open("rb") as file:
+        return file.read(len(_LFS_POINTER)) == _LFS_POINTER
 
 
 def expand_home(path: str | os.PathLike[str]) -> Path:

@@ -14,7 +14,7 @@ from importlib.resources import files
 from importlib.util import find_spec
 from pathlib import Path
 
-from speechzoo.console import run_command, say
+from speechzoo.cli.console import run_command, say
 from speechzoo.errors import SpeechZooError, require
 
 __all__ = ["export_main", "publish_main", "record_main", "verify_main"]
@@ -75,7 +75,7 @@ def _run(module: str, step: str, options: argparse.Namespace) -> None:
 
     jobs = compose_jobs(options.overrides, multirun=options.multirun, config_dir=options.config_dir)
     if options.cfg:
-        print("---\n".join(OmegaConf.to_yaml({"model": j.recipe, **j.options}) for j in jobs))
+        print("---\n".join(OmegaConf.to_yaml(job.config) for job in jobs))
         return
     for package in () if step == "publish" else ("torch", "onnx", "onnxscript"):
         if find_spec(package) is None:

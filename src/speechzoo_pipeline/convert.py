@@ -1,13 +1,17 @@
 """Running a recipe's converter, and building its network from the result."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import torch
+from msgspec.structs import replace
 
-from speechzoo.bundle import hash_file
+from speechzoo.bundle.recipe import Origin, OriginalFile, Precision, Recipe
 from speechzoo.errors import CheckpointError, RecipeError, first_line
+from speechzoo.files import hash_file
+from speechzoo.records import Json, Record, read_record, to_builtins
 from speechzoo_conversion.base import Conversion
 from speechzoo_conversion.mapping import load_strictly
 from speechzoo_conversion.sources import Sources
@@ -23,43 +27,39 @@ class Converted:
 
     Attributes:
         recipe: The job's recipe with the network's open values filled in.
-        files: The SHA-256 and address of each original file.
-        released: Whether those files are the makers' released weights.
+        origin: The original files that were used, and whether they are the released weights.
     """
 
     conversion: Conversion
     network: Network
-    recipe: dict[str, Any]
-    files: dict[str, dict[str, Any]]
-    released: bool
+    recipe: Recipe
+    origin: Origin
+
+    @property
+    def released(self) -> bool:
+        return self.origin.released
 
     @property
     def checksums(self) -> list[str]:
-        return checksums(self.files)
+        return self.origin.checksums
 
 
-def checksums(files: dict[str, dict[str, Any]]) -> list[str]:
-    """What identifies an original, whatever its files are called."""
-    return sorted({file["sha256"] for file in files.values()})
-
-
-def convert(job: Job, precision: str = "fp32") -> Converted:
+def convert(job: Job, precision: Precision = "fp32") -> Converted:
     try:
         return _convert(job, precision)
     except CheckpointError as error:
         if job.checkpoint is not None and job.checkpoint.is_file():
             owners = recipes_pinning(hash_file(job.checkpoint))
-            if owners and job.recipe["name"] not in owners:
+            if owners and job.recipe.name not in owners:
                 raise CheckpointError(
                     f"{job.checkpoint} is the released checkpoint of {owners[0]}, and does not fit "
-                    f"{job.recipe['name']}. Export it with model={owners[0]}."
+                    f"{job.recipe.name}. Export it with model={owners[0]}."
                 ) from error
         raise
 
 
-def _convert(job: Job, precision: str) -> Converted:
-    source = job.recipe["source"]
-    sources = Sources(job.recipe["family"], source.get("files"), job.checkpoint)
+def _convert(job: Job, precision: Precision) -> Converted:
+    sources = Sources(job.recipe.family, to_builtins(job.recipe.source.files), job.checkpoint)
     conversion: Conversion = job.part("converter")(sources)
     if not sources.used and conversion.original.is_file():
         sources.use(conversion.original)
@@ -75,7 +75,7 @@ def _convert(job: Job, precision: str) -> Converted:
                 f"The network for {origin} cannot be built: {first_line(error)}."
             ) from error
         load_strictly(network, conversion.state_dict, origin)
-        block = {"_target_": job.recipe["network"]["_target_"], **arguments}
+        block = {"_target_": job.config["model"]["network"]["_target_"], **arguments}
     else:
         target = f"{type(network).__module__}.{type(network).__qualname__}"
         block = {"_target_": target, **plain(conversion.hyperparameters)}
@@ -83,13 +83,15 @@ def _convert(job: Job, precision: str) -> Converted:
     if precision == "fp16":
         _round_to_half(network)
 
-    released = _is_released(job, sources) if conversion.released is None else conversion.released
-    return Converted(conversion, network, job.recipe | {"network": block}, sources.used, released)
+    recipe = replace(job.recipe, network=block)
+    return Converted(conversion, network, recipe, _origin(job, sources, conversion))
 
 
-def plain(values: Any) -> Any:
+def plain(values: Mapping[str, object] | Record) -> Json:
     """The values as a manifest will hold them: tuples become lists, keys become text."""
-    return json.loads(json.dumps(dict(values), allow_nan=False))
+    fields = to_builtins(values) if isinstance(values, Record) else dict(values)
+    block: Json = json.loads(json.dumps(fields, allow_nan=False, default=to_builtins))
+    return block
 
 
 def _fill(stated: Any, found: Any, key: str, origin: str) -> Any:
@@ -119,11 +121,22 @@ def _round_to_half(network: Network) -> None:
             parameter.copy_(half)
 
 
-def _is_released(job: Job, sources: Sources) -> bool:
+def _origin(job: Job, sources: Sources, conversion: Conversion) -> Origin:
+    stated = job.recipe.source
+    used = replace(stated, files=read_record(sources.used, dict[str, OriginalFile]))
+    released = conversion.released
+    if released is None:
+        released = _is_released(job, used)
+    if stated.released and not released:
+        used = replace(used, revision=None)
+    return replace(used, released=released)
+
+
+def _is_released(job: Job, used: Origin) -> bool:
     """A user's checkpoint counts as released only if it is, byte for byte, the pinned one."""
-    if not job.recipe["source"].get("released"):
+    if not job.recipe.source.released:
         return False
     if job.checkpoint is None:
         return True
-    pinned = {file["sha256"] for file in sources.files.values() if file.get("sha256")}
-    return bool(pinned) and pinned <= set(checksums(sources.used))
+    pinned = set(job.recipe.source.checksums)
+    return bool(pinned) and pinned <= set(used.checksums)

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import torch
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from speechzoo.bundle import Bundle, GraphInfo
-from speechzoo.session import prepare_inputs
-from speechzoo.tasks import Task, task_class
+from speechzoo.bundle.session import Array, prepare_inputs
+from speechzoo.tasks import Task
+from speechzoo.tasks.registry import task_class
 from speechzoo_models.graph import GraphSpec
 
 
@@ -18,7 +18,7 @@ class _EagerGraph:
     spec: GraphSpec
     info: GraphInfo
 
-    def run(self, /, **arrays: ArrayLike) -> dict[str, NDArray[Any]]:
+    def run(self, /, **arrays: ArrayLike) -> dict[str, Array]:
         inputs = [torch.from_numpy(a.copy()) for a in prepare_inputs(self.info, arrays).values()]
         with torch.no_grad():
             result = self.spec.module.eval()(*inputs)

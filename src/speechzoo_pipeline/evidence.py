@@ -7,36 +7,45 @@ from dataclasses import dataclass
 from importlib import metadata
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
 
+import msgspec
 import numpy as np
 
+from speechzoo.bundle.probes import Case, Observation, Probe
+from speechzoo.bundle.report import Evidence
+from speechzoo.bundle.session import Array
 from speechzoo.errors import MissingExtraError, RecipeError
-from speechzoo.probes import Case, Probe
+from speechzoo.records import Record
 from speechzoo.tasks import Task
 from speechzoo_pipeline.convert import Converted, convert, plain
 from speechzoo_pipeline.recipes import CONFIGS, Job
 
-STRENGTH = ("network", "recorded", "original")
-
 
 @dataclass(frozen=True)
-class Evidence:
-    """Expected answers.
+class Expected:
+    """The answers that a bundle must give.
 
     Attributes:
-        kind: One of ``STRENGTH``.
+        evidence: Where they come from.
         versions: The packages that made up the original.
         absence: Why the original did not run, if it did not.
     """
 
-    kind: str
+    evidence: Evidence
     cases: list[Case]
     versions: dict[str, str]
     absence: str | None = None
 
 
-def gather(job: Job, converted: Converted, network: Callable[[], Task]) -> Evidence:
+class Recording(Record, frozen=True):
+    """The original's answers by probe, for the files that have these checksums."""
+
+    checksums: list[str]
+    versions: dict[str, str]
+    outputs: dict[str, Observation]
+
+
+def gather(job: Job, converted: Converted, network: Callable[[], Task]) -> Expected:
     """The strongest evidence that this installation can give."""
     probes = _probes(job, converted)
     try:
@@ -45,13 +54,13 @@ def gather(job: Job, converted: Converted, network: Callable[[], Task]) -> Evide
         absence = str(error)
     recording = _recording_path(job)
     if recording.is_file():
-        data = json.loads(recording.read_text("utf-8"))
-        outputs = data["outputs"]
-        if data["checksums"] == converted.checksums and all(p.name in outputs for p in probes):
+        data = msgspec.json.decode(recording.read_bytes(), type=Recording)
+        outputs = data.outputs
+        if data.checksums == converted.checksums and all(p.name in outputs for p in probes):
             cases = [(probe, outputs[probe.name]) for probe in probes]
-            return Evidence("recorded", cases, data["versions"], absence)
+            return Expected("recorded", cases, data.versions, absence)
     task = network()
-    return Evidence("network", [(probe, task.observe(probe)) for probe in probes], {}, absence)
+    return Expected("network", [(probe, task.observe(probe)) for probe in probes], {}, absence)
 
 
 def record(job: Job) -> Path:
@@ -59,15 +68,15 @@ def record(job: Job) -> Path:
     converted = convert(job)
     if not converted.released:
         raise RecipeError("Only released weights are recorded. Leave checkpoint= out.")
-    evidence = _from_original(job, converted, _probes(job, converted))
+    expected = _from_original(job, converted, _probes(job, converted))
     rows = ",\n".join(
         f"  {json.dumps(probe.name)}: {json.dumps(answer, default=_shortest, allow_nan=False)}"
-        for probe, answer in evidence.cases
+        for probe, answer in expected.cases
     )
     path = _recording_path(job)
     path.write_text(
         f'{{"checksums": {json.dumps(converted.checksums)},\n'
-        f' "versions": {json.dumps(evidence.versions)},\n'
+        f' "versions": {json.dumps(expected.versions)},\n'
         f' "outputs": {{\n{rows}\n}}}}\n',
         "utf-8",
     )
@@ -87,23 +96,23 @@ def versions(packages: Iterable[str]) -> dict[str, str]:
 def _probes(job: Job, converted: Converted) -> list[Probe]:
     probes = list(job.part("probes")(plain(converted.conversion.settings)))
     if len({probe.name for probe in probes}) != len(probes):
-        raise RecipeError(f"Two probes of {job.recipe['name']} share a name. Rename one.")
+        raise RecipeError(f"Two probes of {job.recipe.name} share a name. Rename one.")
     return probes
 
 
-def _from_original(job: Job, converted: Converted, probes: Sequence[Probe]) -> Evidence:
-    if not job.recipe.get("reference"):
+def _from_original(job: Job, converted: Converted, probes: Sequence[Probe]) -> Expected:
+    if not job.recipe.reference:
         raise MissingExtraError("The recipe names no reference. Add one: see docs/extending.md.")
     reference = job.part("reference")(converted.conversion.original)
     cases = [(probe, reference.observe(probe)) for probe in probes]
-    return Evidence("original", cases, versions(getattr(reference, "packages", ())))
+    return Expected("original", cases, versions(getattr(reference, "packages", ())))
 
 
 def _recording_path(job: Job) -> Path:
-    return Path(str(files(CONFIGS))) / "recorded" / f"{job.recipe['name']}.json"
+    return Path(str(files(CONFIGS))) / "recorded" / f"{job.recipe.name}.json"
 
 
-def _shortest(array: Any) -> Any:
+def _shortest(array: Array) -> object:
     """An array as lists, with no more digits than its type holds."""
     if array.dtype.kind == "f":
         return np.asarray(array).astype(str).astype(np.float64).tolist()

@@ -1,57 +1,57 @@
 """A recipe to a verified bundle."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
 from speechzoo import __version__
-from speechzoo.bundle import LICENSE, MANIFEST, Bundle, FileInfo, Manifest, is_safe_name
-from speechzoo.console import say
+from speechzoo.bundle import LICENSE, MANIFEST, Bundle, FileInfo, Manifest
+from speechzoo.bundle.manifest import is_safe_name
+from speechzoo.bundle.recipe import Recipe
 from speechzoo.errors import ExportError
 from speechzoo_pipeline.convert import Converted, convert, plain
 from speechzoo_pipeline.graphs import export_graph
 from speechzoo_pipeline.licenses import choose_license
 from speechzoo_pipeline.recipes import Job
-from speechzoo_pipeline.staging import check_target, install, workshop
-from speechzoo_pipeline.verify import conclude, examine
+from speechzoo_pipeline.staging import check_target, install, staging_folder
+from speechzoo_pipeline.verify import announce_verdict, verify_staged
+
+logger = logging.getLogger(__name__)
 
 __all__ = ["export"]
+
+_COMMERCIAL_USE = {True: "allowed", False: "not allowed", None: "unknown"}
 
 
 def export(job: Job) -> Path:
     """Convert, export and verify. Only a bundle that passes replaces an earlier one."""
-    precision = job.options["precision"]
-    job.tolerances(precision)
+    job.tolerances(job.precision)
     check_target(job.folder)
-    converted = convert(job, precision)
-    with workshop() as folder:
-        report = examine(job, converted, _write_bundle(job, converted, folder))
-        if report["passed"]:
+    converted = convert(job, job.precision)
+    with staging_folder() as folder:
+        report = verify_staged(job, converted, _write_bundle(job, converted, folder))
+        if report.passed:
             install(folder, job.folder)
-    conclude(report, job.folder)
+    announce_verdict(report, job.folder)
     return job.folder
 
 
 def _write_bundle(job: Job, converted: Converted, folder: Path) -> Bundle:
-    conversion, precision = converted.conversion, job.options["precision"]
-    source = job.recipe["source"] | {"files": converted.files, "released": converted.released}
-    if job.recipe["source"].get("released") and not converted.released:
-        source["revision"] = None
+    conversion, precision = converted.conversion, job.precision
     terms, text = choose_license(job, converted.released)
     metadata = {
-        "recipe": job.recipe["name"],
-        "task": job.recipe["task"],
-        "source": source.get("homepage") or "",
+        "recipe": job.recipe.name,
+        "task": job.recipe.task,
+        "source": str(converted.origin.homepage or ""),
         "weights": "released" if converted.released else "supplied by the exporter",
-        "license": terms["id"],
-        "commercial_use": {True: "allowed", False: "not allowed"}.get(
-            terms["commercial"], "unknown"
-        ),
+        "license": terms.id,
+        "commercial_use": _COMMERCIAL_USE[terms.commercial],
         "precision": precision,
     }
 
     graphs = {}
     for spec in converted.network.graphs():
-        say(f"Exporting {job.name}/{spec.name}.onnx")
+        logger.info(f"Exporting {job.name}/{spec.name}.onnx")
         path = _new_file(folder, f"{spec.name}.onnx")
         graphs[spec.name] = export_graph(spec, path, metadata, half=precision == "fp16")
     for name, content in {**conversion.assets, LICENSE: text.encode()}.items():
@@ -61,13 +61,13 @@ def _write_bundle(job: Job, converted: Converted, folder: Path) -> Bundle:
     manifest = Manifest(
         speechzoo_version=__version__,
         name=job.name,
-        task=job.recipe["task"],
+        task=job.recipe.task,
         precision=precision,
-        source=source,
+        source=converted.origin,
         license=terms,
         settings=plain(conversion.settings),
         notes=plain(conversion.notes),
-        recipe=_without_local_paths(converted.recipe),
+        recipe=Recipe.read(_without_local_paths(converted.recipe.to_block()), "model"),
         graphs=graphs,
         files={name: FileInfo.of(folder / name) for name in names},
     )

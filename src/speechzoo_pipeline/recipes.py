@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from functools import partial
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, cast
 
+import msgspec
 from hydra import compose, initialize_config_module
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
@@ -20,55 +21,83 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
+from speechzoo.bundle.recipe import PRECISIONS, Precision, Recipe
+from speechzoo.bundle.report import Tolerance
 from speechzoo.errors import MissingExtraError, RecipeError, first_line
 from speechzoo.files import expand_home
-from speechzoo.tasks import TASKS
+from speechzoo.records import Json, Prose, Record, read_record
+from speechzoo.tasks.registry import TASKS
 
 __all__ = ["Job", "compose_jobs"]
 
 CONFIGS = "speechzoo_configs"
 # Hydra's grammar rejects "~", "=" and accents, and reads the tag 1.10 as a number.
 _LITERAL_KEYS = ("checkpoint", "output_dir", "name", "repo", "tag", "license")
+Part = Literal["converter", "network", "reference", "probes"]
 _REQUIRED = ("task", "source", "license", "converter", "network", "probes", "tolerances")
+
+
+class Options(Record, frozen=True, kw_only=True):
+    """The keys of `config.yaml`, which describes them."""
+
+    checkpoint: str | None
+    output_dir: str | None
+    name: Prose | None
+    precision: str
+    license: str | None
+    repo: str | None
+    tag: str | None
+    move_tag: bool
+    private: bool
+    overwrite: bool
+    dry_run: bool
 
 
 @dataclass(frozen=True)
 class Job:
-    """One recipe with its options.
+    """One recipe with its options: a job, in Hydra's sense.
 
     Attributes:
-        recipe: The resolved ``model`` block, with its ``name``. Open values read ``"???"``.
-        options: Every other key of ``config.yaml``.
+        config: All of it as Hydra resolved it, for showing. Open values read `"???"`.
     """
 
-    recipe: dict[str, Any]
-    options: dict[str, Any]
+    recipe: Recipe
+    options: Options
+    config: Json
 
     @property
     def name(self) -> str:
-        return str(self.options["name"] or self.recipe["name"])
+        return str(self.options.name or self.recipe.name)
 
     @property
     def folder(self) -> Path:
-        return expand_home(self.options["output_dir"] or ".") / self.name
+        return expand_home(self.options.output_dir or ".") / self.name
 
     @property
     def checkpoint(self) -> Path | None:
-        given = self.options["checkpoint"]
+        given = self.options.checkpoint
         return None if given is None else expand_home(given)
 
-    def tolerances(self, precision: str) -> dict[str, Any]:
-        if precision not in ("fp32", "fp16"):
-            raise RecipeError(f"precision={precision} is not known. Choose fp32 or fp16.")
-        key = "tolerances" if precision == "fp32" else "tolerances_fp16"
-        if not self.recipe.get(key):
-            raise RecipeError(
-                f"The recipe {self.recipe['name']} has no {key}, so it cannot be verified at "
-                f"precision={precision}. Leave precision out."
-            )
-        return dict(self.recipe[key])
+    @property
+    def precision(self) -> Precision:
+        for precision in PRECISIONS:
+            if precision == self.options.precision:
+                return precision
+        choices = ", ".join(PRECISIONS)
+        raise RecipeError(
+            f"precision={self.options.precision} is not known. Choose from: {choices}."
+        )
 
-    def part(self, key: str) -> "partial[Any]":
+    def tolerances(self, precision: Precision) -> dict[str, Tolerance]:
+        tolerances = self.recipe.tolerances_at(precision)
+        if tolerances is None:
+            raise RecipeError(
+                f"The recipe {self.recipe.name} has no tolerances_{precision}, so it cannot be "
+                f"verified at precision={precision}. Leave precision out."
+            )
+        return tolerances
+
+    def part(self, key: Part) -> "partial[Any]":
         """The callable that a block's ``_target_`` names, with the block's other keys bound."""
         arguments = dict(self.recipe[key])
         target = arguments.pop("_target_", None)
@@ -116,7 +145,8 @@ def compose_jobs(
             raise RecipeError(f"{config_dir} has no model folder. Put recipes in model/NAME.yaml.")
         if str(config_dir) not in sys.path:
             sys.path.append(str(config_dir))
-    literals, rest = {}, []
+    literals: dict[str, str | None] = {}
+    rest = []
     for override in overrides:
         key, equals, value = override.partition("=")
         if not equals and not key.startswith("~"):
@@ -166,7 +196,7 @@ def _sweep(override: str, multirun: bool) -> list[str]:
     return [f"{parsed.get_key_element()}={value}" for value in parsed.sweep_string_iterator()]
 
 
-def _compose(overrides: list[str], literals: dict[str, Any], config_dir: Path | None) -> Job:
+def _compose(overrides: list[str], literals: dict[str, str | None], config_dir: Path | None) -> Job:
     names = recipe_names(config_dir)
     for key, _, value in (override.partition("=") for override in overrides):
         if key == "model" and value.strip("'\"") not in names:
@@ -181,13 +211,17 @@ def _compose(overrides: list[str], literals: dict[str, Any], config_dir: Path | 
     if "name" in literals:  # the one literal that may refer to other keys
         config.name = literals.pop("name")
     kept = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
-    options: Any = OmegaConf.to_container(kept, resolve=True)
-    recipe = {"name": name, "family": name} | options.pop("model")
-    if missing := [key for key in _REQUIRED if not recipe.get(key)]:
+    resolved = cast(Json, OmegaConf.to_container(kept, resolve=True))
+    resolved.update(literals)
+    resolved["model"] = {"name": name, "family": name} | resolved["model"]
+    if missing := [key for key in _REQUIRED if not resolved["model"].get(key)]:
         raise RecipeError(f"The recipe {name} lacks {', '.join(missing)}. See docs/extending.md.")
-    if recipe["task"] not in TASKS:
-        raise RecipeError(f"There is no task {recipe['task']!r}. Choose from: {', '.join(TASKS)}.")
-    job = Job(recipe, options | literals)
+    try:
+        job = Job(Recipe.read(resolved["model"], "model"), read_record(resolved, Options), resolved)
+    except msgspec.ValidationError as error:
+        raise RecipeError(f"{error}. Correct that key; docs/export.md describes it.") from error
+    if job.recipe.task not in TASKS:
+        raise RecipeError(f"There is no task {job.recipe.task!r}. Choose from: {', '.join(TASKS)}.")
     if Path(job.name).name != job.name or job.name.startswith("."):
         raise RecipeError(f"name={job.name} is not a plain name. Give folders in output_dir=.")
     return job

@@ -17,10 +17,9 @@ import yaml
 
 from speechzoo import __version__
 from speechzoo.bundle import MANIFEST
-from speechzoo.console import run_command, say
-from speechzoo.describe import reading
+from speechzoo.cli.console import run_command, say
 from speechzoo.errors import ExportError, PublishError, UsageError, first_line, require
-from speechzoo_pipeline.publish import Parcel, check_destination, prepare, send
+from speechzoo_pipeline.publish import Publication, check_destination, prepare, send
 from speechzoo_pipeline.upload import Destination, check_token
 
 __all__ = ["release_main"]
@@ -96,16 +95,16 @@ def _export(chosen: dict[str, list[str]], options: argparse.Namespace) -> None:
         if (job.folder / MANIFEST).is_file():  # an earlier release's must not pass for this one's
             shutil.rmtree(job.folder)
         terms, _ = choose_license(job, released=True)
-        if terms["commercial"] is False and not options.allow_noncommercial:
-            say(f"Leaving out {name}: {terms['id']} is non-commercial. {_OPT_IN} includes it.")
-            _left_out(job.folder).write_text(terms["id"], "utf-8")
+        if terms.commercial is False and not options.allow_noncommercial:
+            say(f"Leaving out {name}: {terms.id} is non-commercial. {_OPT_IN} includes it.")
+            _left_out(job.folder).write_text(terms.id, "utf-8")
             continue
         _left_out(job.folder).unlink(missing_ok=True)
         try:
             if _run_without_token([sys.executable, "-c", _EXPORT, *extra, *overrides]):
                 failed.append(name)
                 continue
-            _admit(job.folder, f"OWNER/{name}", options)
+            _prepare_for_release(job.folder, f"OWNER/{name}", options)
             exported += 1
         except PublishError as error:
             say(f"error: {error}")
@@ -141,31 +140,29 @@ def _publish(names: list[str], options: argparse.Namespace) -> None:
         if not (folder / MANIFEST).is_file():
             raise PublishError(f"There is no bundle in {folder}. Run the export step first.")
         destinations[folder] = _destination(name, options)
-        _admit(folder, destinations[folder].repo, options)
+        _prepare_for_release(folder, destinations[folder].repo, options)
     for folder, destination in destinations.items():
-        parcel = _admit(folder, destination.repo, options)
-        print(send(parcel, destination, options.dry_run), flush=True)
+        publication = _prepare_for_release(folder, destination.repo, options)
+        print(send(publication, destination, options.dry_run), flush=True)
 
 
-def _admit(folder: Path, repo: str, options: argparse.Namespace) -> Parcel:
+def _prepare_for_release(folder: Path, repo: str, options: argparse.Namespace) -> Publication:
     """A release asks more than a single publication does."""
-    parcel = prepare(folder, repo)
-    manifest = parcel.bundle.manifest
-    with reading(folder):
-        released, commercial = manifest.source["released"], manifest.license["commercial"]
-    if not released:
+    publication = prepare(folder, repo)
+    manifest = publication.bundle.manifest
+    if not manifest.source.released:
         raise PublishError(f"{folder} does not hold released weights. Take it off the list.")
-    if parcel.evidence != "original":
+    if publication.evidence != "original":
         raise PublishError(
             f"{folder} was not verified against its original. Install that (`make setup` does), "
             "and export again."
         )
-    if commercial is not True and not options.allow_noncommercial:
+    if manifest.license.commercial is not True and not options.allow_noncommercial:
         raise PublishError(
             f"The licence of {folder} is not known to allow commercial use. To release it all the "
             f"same, add {_OPT_IN}."
         )
-    return parcel
+    return publication
 
 
 def _destination(name: str, options: argparse.Namespace) -> Destination:

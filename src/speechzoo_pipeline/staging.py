@@ -14,7 +14,7 @@ from speechzoo.files import atomic_folder
 
 
 @contextmanager
-def workshop() -> Iterator[Path]:
+def staging_folder() -> Iterator[Path]:
     """A folder away from the output, where even a killed export leaves nothing in the way."""
     with tempfile.TemporaryDirectory(prefix="speechzoo-") as folder:
         yield Path(folder)

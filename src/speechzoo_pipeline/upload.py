@@ -4,6 +4,7 @@ Each attempt starts from what the repository holds then, and names that commit a
 commit whose answer was lost is not made twice, and someone else's commit is never overwritten.
 """
 
+import logging
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -20,12 +21,10 @@ from huggingface_hub import (
 )
 from huggingface_hub.errors import RepositoryNotFoundError, RevisionNotFoundError
 
-from speechzoo import __version__, hub_client
-from speechzoo.bundle import CARD, LICENSE, MANIFEST
-from speechzoo.console import say
-from speechzoo.errors import BundleError, PublishError, SpeechZooError
-from speechzoo.hub import fetch_manifest
-from speechzoo.hub_client import (
+from speechzoo import __version__
+from speechzoo.bundle import CARD, LICENSE, MANIFEST, hub_client
+from speechzoo.bundle.hub import fetch_manifest
+from speechzoo.bundle.hub_client import (
     CLIENT_ERRORS,
     LOGIN,
     explain,
@@ -36,6 +35,9 @@ from speechzoo.hub_client import (
     retry,
     status_of,
 )
+from speechzoo.errors import BundleError, PublishError, SpeechZooError
+
+logger = logging.getLogger(__name__)
 
 TIMEOUT = 120.0  # seconds of silence; the client's own default is to wait for ever
 _BRANCH = "main"
@@ -121,7 +123,9 @@ class _Uploader:
         for pause in (*hub_client.PAUSES, None):
             additions, deletions = self._changes(current)
             if not additions and not deletions:
-                say(f"{self.repo} {'already ' if current is first else ''}holds this bundle.")
+                logger.info(
+                    f"{self.repo} {'already ' if current is first else ''}holds this bundle."
+                )
                 return current.commit
             if any(current.hashes.get(name) != first.hashes.get(name) for name in self.files):
                 raise PublishError(
@@ -144,7 +148,9 @@ class _Uploader:
                 current = retry(lambda: self._snapshot(_BRANCH))
                 continue
             removed = ", ".join(deletion.path_in_repo for deletion in deletions)
-            say(f"Committed {len(additions)} files{f', and removed {removed}' if removed else ''}.")
+            logger.info(
+                f"Committed {len(additions)} files{f', and removed {removed}' if removed else ''}."
+            )
             return made.oid
         raise AssertionError("the last attempt returns or raises")
 
@@ -154,12 +160,14 @@ class _Uploader:
                 return
             if not self.destination.move_tag:
                 self._check_tag(tagged)
-                say(f"The tag {tag} stays on {tagged.commit[:8]}, which holds this same bundle.")
+                logger.info(
+                    f"The tag {tag} stays on {tagged.commit[:8]}, which holds this same bundle."
+                )
                 return
-            say(f"Moving the tag {tag} from {tagged.commit[:8]}.")
+            logger.info(f"Moving the tag {tag} from {tagged.commit[:8]}.")
             self.api.delete_tag(self.repo, tag=tag)
         self.api.create_tag(self.repo, tag=tag, revision=commit)
-        say(f"Tagged {commit[:8]} as {tag}.")
+        logger.info(f"Tagged {commit[:8]} as {tag}.")
 
     def _open_repository(self) -> _Snapshot:
         try:
@@ -193,7 +201,7 @@ class _Uploader:
                 "settings, or leave out private=true."
             )
         if current.private and not self.destination.private:
-            say(f"{self.repo} is private, and stays so.")
+            logger.info(f"{self.repo} is private, and stays so.")
         others = sorted(current.hashes.keys() - _STARTER_FILES)
         if others and MANIFEST not in others:
             self._check_overwrite(f"It holds {others[0]} and no {MANIFEST}.")
@@ -244,5 +252,7 @@ class _Uploader:
             ) from None
         if pause is None or not _is_worth_retrying(error):
             raise error
-        say(f"{'The branch has moved' if conflict else 'The commit was not confirmed'}; retrying.")
+        logger.info(
+            f"{'The branch has moved' if conflict else 'The commit was not confirmed'}; retrying."
+        )
         time.sleep(pause)

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from speechzoo.errors import InputError
-from speechzoo.textio import open_text
+from speechzoo.tables.textio import open_text
 
 
 def read(data, encoding=None):

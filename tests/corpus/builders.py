@@ -7,7 +7,7 @@ import signal
 import time
 from pathlib import Path
 
-from speechzoo.corpus.jobs import DetectJob
+from speechzoo.batch.jobs import DetectJob
 from tests.audio.builders import encoded, speech
 
 

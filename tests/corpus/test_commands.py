@@ -12,9 +12,9 @@ import pytest
 
 import speechzoo
 from speechzoo.audio import builtin_speech
+from speechzoo.batch.workers import run_in_processes
 from speechzoo.bundle import Bundle
-from speechzoo.corpus.workers import run_in_processes
-from speechzoo.subtitles import to_srt, to_vtt
+from speechzoo.tasks.transcription.subtitles import to_srt, to_vtt
 from tests.audio.builders import encoded, speech, stereo
 from tests.corpus.builders import FragileJob, parse_csv, write_corpus
 

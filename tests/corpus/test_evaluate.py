@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.polynomial.polynomial import polyval
 
-from speechzoo.corpus.mappings import MAPPINGS, fit
+from speechzoo.workflows.mappings import MAPPINGS, fit
 from tests.corpus.builders import write_corpus
 
 SMALL = "mos,mos_pred\n1.5,2\n2.5,2\n3.5,4\n4.5,4\n"

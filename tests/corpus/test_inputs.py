@@ -8,9 +8,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from speechzoo.corpus.inputs import Inputs, Numeral
-from speechzoo.corpus.lists import ListOptions
 from speechzoo.errors import InputError, SpeechZooWarning
+from speechzoo.tables.inputs import Inputs, Numeral
+from speechzoo.tables.lists import ListOptions
 
 PATHS = ["clips/a.wav", "clips/café b.wav"]
 CLEAN = "id,path,mos\n007,clips/a.wav,3.5\n008,clips/café b.wav,4.25\n"

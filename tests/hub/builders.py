@@ -28,7 +28,7 @@ def editing(folder, name="manifest.json"):
 
 def relist(folder, name):
     with editing(folder) as manifest:
-        manifest["files"][name] = vars(FileInfo.of(folder / name))
+        manifest["files"][name] = dict(FileInfo.of(folder / name))
 
 
 def run_snippets(card):

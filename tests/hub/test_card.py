@@ -1,5 +1,4 @@
 import copy
-from dataclasses import replace
 
 import pytest
 from huggingface_hub import ModelCard
@@ -8,8 +7,9 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from speechzoo import RecipeError
-from speechzoo.bundle import Bundle, Port
-from speechzoo.describe import printable
+from speechzoo.bundle import Bundle, Manifest, Port
+from speechzoo.bundle.describe import one_line
+from speechzoo.bundle.manifest import to_json
 from speechzoo_pipeline.card import render_card
 from tests.hub.builders import REPO, run_snippets
 
@@ -30,9 +30,11 @@ def card(toy):
 
     def render(bundle=None, **changes):
         bundle = Bundle.open(bundle or toy())
+        stated = bundle.manifest.to_block()
         for key in ("recipe", "source"):
-            changes[key] = getattr(bundle.manifest, key) | changes.get(key, {})
-        return render_card(replace(bundle.manifest, **changes), bundle.report(), bundle.folder)
+            changes[key] = stated[key] | changes.get(key, {})
+        manifest = Manifest.parse(to_json(stated | changes), "manifest.json")
+        return render_card(Bundle(bundle.folder, manifest), bundle.report())
 
     return render
 
@@ -107,7 +109,7 @@ def test_a_language_from_the_settings(card, code, expected):
 
 @pytest.mark.parametrize(
     "block",
-    [{"language": [False]}, {"language": "English"}, {"tags": [1]}, {"pipeline_tag": "A b"}],
+    [{"language": "English"}, {"datasets": ["a b"]}, {"pipeline_tag": "A b"}],
 )
 def test_metadata_that_the_hub_would_reject_is_found_at_export(card, block):
     with pytest.raises(RecipeError, match=f"model.card.{next(iter(block))}"):
@@ -123,7 +125,7 @@ def test_text_stays_text(card, toy, pieces):
     markdown = card(name=text, graphs=graphs, recipe={"changes": [text]})
     tokens = MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(markdown)
     runs = [[(c.type, c.content) for c in token.children or []] for token in tokens]
-    assert runs.count([("text", printable(text))]) == 3  # the title, a cell and a list item
+    assert runs.count([("text", one_line(text))]) == 3  # the title, a cell and a list item
 
 
 def test_the_snippets_of_a_local_bundle_run(bundle):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from speechzoo.probes import load_cases, save_cases
+from speechzoo.bundle.probes import load_cases, save_cases
 from speechzoo_pipeline.recipes import compose_jobs, recipe_names
 from tests.hub.builders import REPO, contents, editing, relist
 from tests.pipeline.builders import CONFIG_DIR
@@ -75,7 +75,9 @@ def test_info_does_not_trust_a_strangers_bundle(command, bundle):
     assert "Evidence: none" in text
     with editing(bundle) as manifest:
         manifest["license"] = {}
-    assert "is not valid: it lacks" in command("info", "toy").errors[0]
+    assert (
+        "is not a valid manifest: Object missing required field" in command("info", "toy").errors[0]
+    )
 
 
 def test_check_passes(command, bundle):

@@ -117,8 +117,8 @@ def test_a_dry_run_needs_neither_token_nor_server(hub, publish, monkeypatch):
         ("repo=a/b--c", "not a Hub id"),
         ("tag=main", "cannot name a tag"),
         ("tag=two words", "cannot name a tag"),
-        ("dry_run=ture", "neither true nor false"),
-        ("private=yes", "neither true nor false"),
+        ("dry_run=ture", "Expected `bool`"),
+        ("private=yes", "Expected `bool`"),
         ("license=apache-2.0", "speechzoo-export"),
     ],
 )

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from speechzoo.bundle import hash_file
+from speechzoo.files import hash_file
 from speechzoo_pipeline.recipes import compose_jobs
 from speechzoo_pipeline.release import read_list, release_main
 from tests.hub.builders import editing

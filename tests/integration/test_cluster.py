@@ -26,7 +26,7 @@ def only_loopback(event, arguments):
             os._exit(99)
 
 sys.addaudithook(only_loopback)
-from speechzoo.corpus.jobs import Job
+from speechzoo.batch.jobs import Job
 
 def load(self, threads, real=Job.load):
     with open(os.environ["LOADS"], "a") as file:

@@ -6,7 +6,7 @@ import re
 import pytest
 
 import speechzoo
-from speechzoo.parity import replay
+from speechzoo.bundle.parity import replay
 from tests.integration.bundles import RECIPES
 from tests.integration.environments import PROJECT, ROOT, python_environment
 from tests.integration.web_runtime import example_packages, load_on_web

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from speechzoo.bundle import Bundle
-from speechzoo.session import prepare_inputs
-from speechzoo.tasks import task_class
+from speechzoo.bundle.session import prepare_inputs
+from speechzoo.tasks.registry import task_class
 from tests.integration.environments import ROOT, node_environment, program
 
 PROGRAMS = Path(__file__).parent / "programs"

@@ -8,7 +8,7 @@ import pytest
 
 import speechzoo
 from speechzoo import BundleError, InputError, ProviderError
-from speechzoo.parity import replay
+from speechzoo.bundle.parity import replay
 
 pytestmark = pytest.mark.slow
 FEATURES = np.random.default_rng(1).standard_normal((2, 5, 8))
@@ -73,8 +73,8 @@ def test_a_damaged_graph(bundle, content, message):
     [
         (lambda m: m.update(format_version=2), "Upgrade speechzoo"),
         (lambda m: m.update(task="os.system"), "Unknown task"),
-        (lambda m: m.update(task=["generic"]), "task should be of type str"),
-        (lambda m: m.pop("files"), "lacks 'files'"),
+        (lambda m: m.update(task=["generic"]), "Expected `str`, got `array` at `task`"),
+        (lambda m: m.pop("files"), "missing required field `files`"),
         (lambda m: m["graphs"]["model"].update(file="../model.onnx"), "not among its files"),
     ],
 )

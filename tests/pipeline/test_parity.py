@@ -7,18 +7,17 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 from speechzoo import UsageError, VerificationError
+from speechzoo.bundle.parity import compare, worst
+from speechzoo.bundle.probes import Probe, load_cases, save_cases
+from speechzoo.bundle.report import Tolerance
 from speechzoo.files import atomic_output
-from speechzoo.parity import compare, worst
-from speechzoo.probes import Probe, load_cases, save_cases
 
 PROBE = Probe("only", "run", {})
 
 
 def measure(metric, limit, actual, expected):
     task = SimpleNamespace(observe=lambda probe: actual)
-    [deviation] = compare(
-        task, [(PROBE, {"x": expected})], {"x": {"metric": metric, "limit": limit}}
-    )
+    [deviation] = compare(task, [(PROBE, {"x": expected})], {"x": Tolerance(metric, limit)})
     return deviation
 
 

@@ -23,7 +23,8 @@ def test_the_default_job():
 @pytest.mark.parametrize("name", recipe_names())
 def test_every_recipe_states_its_origin_and_resolves(name):
     [job] = compose_jobs([f"model={name}"])
-    assert {"released", "title", "authors", "homepage", "citation"} <= job.recipe["source"].keys()
+    source = job.recipe.source
+    assert source.title and source.authors and source.homepage and source.citation
     assert job.recipe["summary"] and job.recipe["changes"] and job.tolerances("fp32")
     for part in ("converter", "network", "probes"):
         assert callable(job.part(part).func)

@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from speechzoo.tasks.silero_stt.pieces import cut_at_pauses
+from speechzoo.tasks.transcription.pieces import cut_at_pauses
 
 
 def scores_of(runs):

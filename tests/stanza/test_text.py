@@ -8,7 +8,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from speechzoo.probes import Probe
+from speechzoo.bundle.probes import Probe
 from speechzoo.tasks.stanza import limits, task
 from speechzoo_conversion.reference.stanza import Reference
 from tests.stanza import builders, corpus

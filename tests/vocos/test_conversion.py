@@ -9,8 +9,8 @@ import pytest
 import torch
 import yaml
 
-from speechzoo.bundle import hash_file
 from speechzoo.errors import CheckpointError, RecipeError
+from speechzoo.files import hash_file
 from speechzoo_conversion.probes.vocos import probes
 from speechzoo_conversion.reference.vocos import Reference
 from speechzoo_pipeline.convert import convert

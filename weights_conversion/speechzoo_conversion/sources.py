@@ -1,13 +1,12 @@
 """Finding an original's files, checking them, and remembering which were used."""
 
 import importlib.util
+import logging
 import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from speechzoo.bundle import hash_file, is_lfs_pointer
-from speechzoo.console import say
 from speechzoo.errors import (
     CheckpointError,
     DownloadError,
@@ -16,7 +15,9 @@ from speechzoo.errors import (
     first_line,
     require,
 )
-from speechzoo.files import expand_home
+from speechzoo.files import expand_home, hash_file, is_lfs_pointer
+
+logger = logging.getLogger(__name__)
 
 __all__ = ["Sources"]
 
@@ -112,7 +113,7 @@ class Sources:
         pooch = require("pooch", "export")
         pooch.get_logger().setLevel("WARNING")
         path = self.cache_folder / name
-        say(f"Downloading {url}")
+        logger.info(f"Downloading {url}")
         try:
             pooch.retrieve(
                 url, checksum, path.name, path.parent, progressbar=os.isatty(2) and _has_tqdm()

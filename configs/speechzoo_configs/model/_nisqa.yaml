@@ -27,26 +27,8 @@ changes:
 card:
   pipeline_tag: audio-classification
   tags: [nisqa, speech-quality, mos]
-  usage: |
-    print(model.score("speech.wav"))
-  onnxruntime:
-    resample_to: |
-      import numpy as np
-      import soundfile
-      import soxr
-      samples, rate = soundfile.read("speech.wav", dtype="float32", always_2d=True)
-      waveform = soxr.resample(samples.mean(1), rate, <resample_to>)[None]
-      inputs = {"lengths": np.int64([waveform.size]), "sample_rate": np.array(<resample_to>, np.int64)}
-      [scores] = session.run(None, {"waveform": waveform, **inputs})
-      print(scores[0])
-    waveform: |
-      import numpy as np
-      import soundfile
-      samples, rate = soundfile.read("speech.wav", dtype="float32", always_2d=True)
-      waveform = samples.mean(1)[None]  # at its own rate: resampling changes the scores
-      inputs = {"lengths": np.int64([waveform.size]), "sample_rate": np.array(rate, np.int64)}
-      [scores] = session.run(None, {"waveform": waveform, **inputs})
-      print(scores[0])
+  usage: null         # the snippets are in cards/, unless these two replace them
+  onnxruntime: null
 
 converter: {_target_: speechzoo_conversion.nisqa.convert}
 

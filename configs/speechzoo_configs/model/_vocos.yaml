@@ -23,28 +23,8 @@ changes:
 card:
   pipeline_tag: audio-to-audio
   tags: [vocos, vocoder]
-  usage:
-    codes: |
-      import numpy as np
-      codes = np.zeros((2, 75), np.int64)  # yours, from EnCodec: [codebooks, frames]
-      audio = model.decode_codes(codes)
-      print(audio.shape)  # at <sample_rate> Hz
-    features: |
-      features = model.features("speech.wav")
-      audio = model.decode(features)
-      print(audio.shape)  # at <sample_rate> Hz
-  onnxruntime:
-    codes: |
-      import numpy as np
-      codes = np.zeros((1, 2, 75), np.int64)  # yours, from EnCodec: [batch, codebooks, frames]
-      inputs = {"codes": codes, "lengths": np.int64([75]), "bandwidth_id": np.int64([0])}
-      waveform, lengths = session.run(None, inputs)
-      print(waveform.shape)  # at <sample_rate> Hz
-    features: |
-      import numpy as np
-      features = np.zeros((1, <input_channels>, 50), np.float32)  # yours: [batch, bands, frames]
-      waveform, lengths = session.run(None, {"features": features, "lengths": np.int64([50])})
-      print(waveform.shape)  # at <sample_rate> Hz
+  usage: null         # the snippets are in cards/, unless these two replace them
+  onnxruntime: null
 
 converter:
   _target_: speechzoo_conversion.vocos.convert

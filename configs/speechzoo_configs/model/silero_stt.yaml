@@ -41,18 +41,8 @@ card:
   pipeline_tag: automatic-speech-recognition
   tags: [silero, speech-to-text]
   language: ["${oc.select:model.hub_language.${model.lang},${model.lang}}"]
-  usage: |
-    print(model.transcribe("speech.wav").text)
-  onnxruntime: |
-    import numpy as np
-    import soundfile
-    import soxr
-    samples, rate = soundfile.read("speech.wav", dtype="float32", always_2d=True)
-    waveform = soxr.resample(samples.mean(1), rate, <sample_rate>)[None]
-    inputs = {"waveform": waveform, "lengths": np.int64([waveform.size])}
-    inputs = {port.name: inputs[port.name] for port in session.get_inputs()}
-    [probabilities] = session.run(["probabilities"], inputs)
-    print(probabilities[0].argmax(1))  # for each frame, an index into the labels below
+  usage: null         # the snippets are in cards/, unless these two replace them
+  onnxruntime: null
 
 converter:
   _target_: speechzoo_conversion.silero_stt.convert

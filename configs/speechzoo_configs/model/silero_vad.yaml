@@ -30,19 +30,8 @@ changes:
 card:
   pipeline_tag: voice-activity-detection
   tags: [silero, vad]
-  usage: |
-    for segment in model.detect("speech.wav"):
-        print(segment.start, segment.end)
-  onnxruntime: |
-    import numpy as np
-    import soundfile
-    import soxr
-    samples, rate = soundfile.read("speech.wav", dtype="float32", always_2d=True)
-    waveform = soxr.resample(samples.mean(1), rate, <sample_rate>)[None]
-    state = np.zeros((1, session.get_inputs()[2].shape[1]), np.float32)
-    inputs = {"waveform": waveform, "lengths": np.int64([waveform.size]), "state": state}
-    probabilities, state = session.run(None, inputs)
-    print(probabilities[0].round(2))  # one for every <frame_samples> samples
+  usage: null         # the snippets are in cards/, unless these two replace them
+  onnxruntime: null
 
 converter: {_target_: speechzoo_conversion.silero_vad.convert}
 

@@ -37,12 +37,9 @@ changes:
 card:
   pipeline_tag: token-classification
   tags: [stanza, part-of-speech, lemmatization, universal-dependencies]
-  language: <lang>
-  usage:
-    tokenizer: |
-      from pathlib import Path
-      document = model.annotate(Path("text.txt").read_text(encoding="utf-8"))
-      print(document.to_conllu())
+  language: ${..lang}
+  usage: null         # the snippets are in cards/, unless these two replace them
+  onnxruntime: null
 
 converter:
   _target_: speechzoo_conversion.stanza.convert

@@ -1,6 +1,5 @@
 """Audio that is already in memory: float or integer PCM, channels first or last."""
 
-import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from speechzoo.audio.decoder import Samples
-from speechzoo.errors import AudioError, SpeechZooWarning
+from speechzoo.errors import AudioError
+from speechzoo.notices import warn
 
 MAX_CHANNELS = 32
 """An axis of at most this size may be the channel axis."""
@@ -76,11 +76,9 @@ def _warn_if_narrower(data: NDArray[Any], name: str) -> None:
         bits, advice = 24, "multiply it by 256"
     else:
         return
-    warnings.warn(
+    warn(
         f"{name} is int32 but stays within the int{bits} range, so it is read as almost silent. "
-        f"If it is {bits}-bit PCM, {advice}.",
-        SpeechZooWarning,
-        stacklevel=2,
+        f"If it is {bits}-bit PCM, {advice}."
     )
 
 

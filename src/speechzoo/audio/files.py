@@ -6,7 +6,6 @@ import os
 import re
 import shutil
 import sys
-import warnings
 from collections.abc import Iterator
 from typing import IO, Any
 
@@ -17,8 +16,9 @@ from speechzoo.audio.decoder import Decoder, Samples
 from speechzoo.audio.headers import Layout, inspect, not_audio, truncated
 from speechzoo.audio.mpeg import skip_tags
 from speechzoo.audio.view import RepairedView
-from speechzoo.errors import AudioError, SpeechZooWarning
+from speechzoo.errors import AudioError
 from speechzoo.files import expand_home
+from speechzoo.notices import warn
 
 _UNKNOWN_LENGTH = 2**62
 _UNRECOGNISED_FORMAT = 1  # libsndfile's SF_ERR_UNRECOGNISED_FORMAT
@@ -125,7 +125,7 @@ def _decode(file: IO[bytes], name: str, stack: contextlib.ExitStack) -> Decoder:
         raise AudioError(f"{name} is empty (0 bytes). Record or copy it again.")
     layout = inspect(file, size, name)
     if layout.caveat:
-        warnings.warn(f"{name} {layout.caveat}.", SpeechZooWarning, stacklevel=2)
+        warn(f"{name} {layout.caveat}.")
     file.seek(skip_tags(file))
     head = file.read(512)
     if _MEDIA.match(head):

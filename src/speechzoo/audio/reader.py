@@ -4,7 +4,6 @@ import contextlib
 import io
 import numbers
 import os
-import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import IO, TYPE_CHECKING, Any, TypeAlias, cast
@@ -14,7 +13,8 @@ import numpy as np
 from speechzoo.audio.arrays import ArrayDecoder
 from speechzoo.audio.decoder import Decoder, Samples
 from speechzoo.audio.resampling import resample_chunks
-from speechzoo.errors import AudioError, SpeechZooWarning
+from speechzoo.errors import AudioError
+from speechzoo.notices import warn
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -221,7 +221,7 @@ def _warn_about_level(name: str, peak: float, cancelled: bool) -> None:
         )
     else:
         return
-    warnings.warn(f"{name} {problem}", SpeechZooWarning, stacklevel=2)
+    warn(f"{name} {problem}")
 
 
 def _regroup(chunks: Iterable[Samples], size: int) -> Iterator[Samples]:

@@ -4,7 +4,6 @@ import contextlib
 import os
 import struct
 import sys
-import warnings
 from collections.abc import Iterator
 from types import TracebackType
 from typing import IO, Literal
@@ -12,8 +11,9 @@ from typing import IO, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from speechzoo.errors import AudioError, SpeechZooWarning
+from speechzoo.errors import AudioError
 from speechzoo.files import atomic_output, expand_home
+from speechzoo.notices import warn
 
 _UNKNOWN_SIZE = 0xFFFF_FFFF
 _FORMATS = {"PCM_16": (1, 2), "FLOAT": (3, 4)}  # The WAV format tag, and bytes per sample.
@@ -89,11 +89,7 @@ class WavWriter:
                 self._file.seek(0)
                 self._file.write(self._header(self.frames * self._width))
         if self._clipped:
-            warnings.warn(
-                f"{self.path}: {self._clipped:,} samples beyond full scale were clipped.",
-                SpeechZooWarning,
-                stacklevel=2,
-            )
+            warn(f"{self.path}: {self._clipped:,} samples beyond full scale were clipped.")
 
     def _header(self, size: int) -> bytes:
         rate, width = self.sample_rate, self._width

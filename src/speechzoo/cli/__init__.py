@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import typer
 
 from speechzoo._version import __version__
-from speechzoo.console import run_command
+from speechzoo.cli.console import run_command
 
 __all__ = ["main"]
 

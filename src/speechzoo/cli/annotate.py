@@ -21,13 +21,13 @@ from speechzoo.cli.common import (
     ThreadsOption,
     bundle_for,
 )
-from speechzoo.console import say
+from speechzoo.cli.console import say
 from speechzoo.errors import InputError, UsageError
 from speechzoo.files import atomic_output
 from speechzoo.loading import load
+from speechzoo.tables.textio import open_text
 from speechzoo.tasks.stanza import Sentence, Stanza
 from speechzoo.tasks.stanza.conllu import Record, read_conllu
-from speechzoo.textio import open_text
 
 _BLOCK_WORDS = 40_000
 _READ_SIZE = 1 << 16

@@ -1,17 +1,18 @@
 """``speechzoo check``: replay the original's stored outputs on this machine's runtime."""
 
-from dataclasses import asdict
 from typing import Annotated
 
 import typer
 
-from speechzoo.bundle import CARD, to_json
+from speechzoo.bundle import CARD
+from speechzoo.bundle.describe import EVIDENCE, RESULT_COLUMNS, columns, result_row
+from speechzoo.bundle.finding import open_bundle
+from speechzoo.bundle.manifest import to_json
+from speechzoo.bundle.session import CPU
 from speechzoo.cli.common import ProviderOption, RevisionOption, SourceArgument, ThreadsOption
-from speechzoo.console import say
-from speechzoo.describe import EVIDENCE, RESULT_COLUMNS, columns, reading, result_row
+from speechzoo.cli.console import say
 from speechzoo.errors import VerificationError
-from speechzoo.loading import load, open_bundle
-from speechzoo.session import CPU
+from speechzoo.loading import load
 
 
 def command(
@@ -24,25 +25,21 @@ def command(
     """Check that a bundle gives the original's answers on your runtime and provider."""
     import onnxruntime
 
-    from speechzoo.parity import replay, worst
+    from speechzoo.bundle.parity import replay, worst
 
     bundle = open_bundle(source, revision)
     bundle.check(name for name in bundle.manifest.files if name != CARD)
-    with reading(source):
-        evidence = bundle.report()["evidence"]
-        against = EVIDENCE[evidence]
+    evidence = bundle.report().evidence
     deviations = replay(load(bundle.folder, threads=threads, providers=provider))
     passed = all(deviation.passed for deviation in deviations)
 
     providers = provider or [CPU]
-    shown = deviations if as_json else worst(deviations)
-    rows = [asdict(deviation) | {"passed": deviation.passed} for deviation in shown]
     if as_json:
         runtime = {"onnxruntime": onnxruntime.__version__, "providers": providers}
-        result = {"passed": passed, "evidence": evidence, **runtime, "deviations": rows}
+        result = {"passed": passed, "evidence": evidence, **runtime, "deviations": deviations}
         print(to_json(result), end="")
     else:
-        print(columns([RESULT_COLUMNS, *map(result_row, rows)]), flush=True)
+        print(columns([RESULT_COLUMNS, *map(result_row, worst(deviations))]), flush=True)
 
     where = f"onnxruntime {onnxruntime.__version__} ({', '.join(providers)})"
     if not passed:
@@ -51,6 +48,6 @@ def command(
             f"{source} does not give its stored answers on {where}. {step}, or export it again."
         )
     count = len({deviation.probe for deviation in deviations})
-    say(f"{source} passed {count} probes on {where}, against {against}.")
+    say(f"{source} passed {count} probes on {where}, against {EVIDENCE[evidence]}.")
     if evidence == "network":
         say("warning: this bundle stores no outputs of the original, so it remains unproven.")

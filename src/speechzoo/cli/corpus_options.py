@@ -7,10 +7,10 @@ from typing import Annotated, Any
 
 import typer
 
-from speechzoo.corpus.inputs import Inputs
-from speechzoo.corpus.lists import ListOptions
 from speechzoo.errors import UsageError
 from speechzoo.files import expand_home
+from speechzoo.tables.inputs import Inputs
+from speechzoo.tables.lists import ListOptions
 
 InputsArgument = Annotated[
     list[str] | None,

@@ -4,12 +4,12 @@ from typing import Annotated
 
 import typer
 
+from speechzoo.batch.jobs import DetectJob
+from speechzoo.batch.output import Output
+from speechzoo.batch.run import Resources, run_corpus
 from speechzoo.cli import common
 from speechzoo.cli import corpus_options as shared
-from speechzoo.corpus.jobs import DetectJob
-from speechzoo.corpus.lists import ListOptions
-from speechzoo.corpus.output import Output
-from speechzoo.corpus.run import Resources, run_corpus
+from speechzoo.tables.lists import ListOptions
 
 
 def command(

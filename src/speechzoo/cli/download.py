@@ -22,7 +22,7 @@ def command(
     ] = None,
 ) -> None:
     """Fetch a bundle from the Hugging Face Hub, check it, and print its folder."""
-    from speechzoo.hub import download
+    from speechzoo.bundle.hub import download
 
     if output is not None:
         output = expand_home(output)

@@ -8,21 +8,21 @@ from typing import Annotated
 import numpy as np
 import typer
 
+from speechzoo.batch.jobs import ScoreJob
+from speechzoo.batch.output import TABLES, Output
+from speechzoo.batch.run import Resources, run_corpus
 from speechzoo.cli import common
 from speechzoo.cli import corpus_options as shared
-from speechzoo.console import say
-from speechzoo.corpus import evaluation
-from speechzoo.corpus.formats import encode
-from speechzoo.corpus.jobs import ScoreJob
-from speechzoo.corpus.lists import ListOptions
-from speechzoo.corpus.mappings import MAPPINGS
-from speechzoo.corpus.output import TABLES, Output
-from speechzoo.corpus.plots import Picture, draw_evaluation
-from speechzoo.corpus.ratings import Ratings, read_ratings
-from speechzoo.corpus.run import Resources, run_corpus
-from speechzoo.corpus.tables import Row
+from speechzoo.cli.console import say
 from speechzoo.errors import InputError, UsageError
 from speechzoo.files import atomic_output, expand_home
+from speechzoo.tables.delimited import Row
+from speechzoo.tables.formats import encode
+from speechzoo.tables.lists import ListOptions
+from speechzoo.workflows import evaluation
+from speechzoo.workflows.mappings import MAPPINGS
+from speechzoo.workflows.plots import Picture, draw_evaluation
+from speechzoo.workflows.ratings import Ratings, read_ratings
 
 
 def command(

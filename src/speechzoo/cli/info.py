@@ -1,26 +1,25 @@
 """``speechzoo info``: a bundle's contract, licence and evidence."""
 
 from collections.abc import Iterator
-from dataclasses import asdict
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from speechzoo.bundle import REPORT, Manifest, to_json
-from speechzoo.cli.common import RevisionOption, SourceArgument
-from speechzoo.describe import (
+from speechzoo.bundle import REPORT, Manifest
+from speechzoo.bundle.describe import (
     EVIDENCE,
     RESULT_COLUMNS,
     columns,
     graph_facts,
     license_terms,
-    printable,
-    probe_count,
-    reading,
+    one_line,
     result_row,
     size_text,
 )
-from speechzoo.loading import open_bundle
+from speechzoo.bundle.finding import open_bundle
+from speechzoo.bundle.manifest import to_json
+from speechzoo.bundle.report import Report
+from speechzoo.cli.common import RevisionOption, SourceArgument
 
 
 def command(
@@ -33,28 +32,26 @@ def command(
     """Show a bundle's inputs and outputs, licence and evidence. Downloads no weights."""
     bundle = open_bundle(source, revision, only=[REPORT])
     manifest, report = bundle.manifest, bundle.report()
-    with reading(source):
-        if as_json:
-            text = to_json({"manifest": asdict(manifest), "report": report}).rstrip()
-        else:
-            text = "\n\n".join([_origin(manifest), *_graphs(manifest), _evidence(manifest, report)])
-    print(text)
+    if as_json:
+        print(to_json({"manifest": manifest.to_block(), "report": report}), end="")
+    else:
+        print("\n\n".join([_origin(manifest), *_graphs(manifest), _evidence(manifest, report)]))
 
 
 def _origin(manifest: Manifest) -> str:
     source, terms = manifest.source, manifest.license
-    original = ", by ".join(str(source[key]) for key in ("title", "authors") if source.get(key))
-    weights = "released by the authors" if source["released"] else "the exporter's own checkpoint"
+    original = ", by ".join(filter(None, [source.title, source.authors]))
+    weights = "released by the authors" if source.released else "the exporter's own checkpoint"
     rows = [
         ("Bundle", manifest.name),
-        ("Task", f"{manifest.task} (recipe {manifest.recipe['name']}, {manifest.precision})"),
-        ("Size", size_text(sum(file.size for file in manifest.files.values()))),
-        ("Original" if source["released"] else "Architecture", original),
-        ("", source.get("homepage")),
+        ("Task", f"{manifest.task} (recipe {manifest.recipe.name}, {manifest.precision})"),
+        ("Size", size_text(manifest.size)),
+        ("Original" if source.released else "Architecture", original),
+        ("", source.homepage),
         ("Weights", weights),
-        ("Licence", f"{terms['name']} ({terms['id']})"),
+        ("Licence", f"{terms.name} ({terms.id})"),
         ("", license_terms(terms)),
-        ("", terms.get("note")),
+        ("", terms.note),
         *(("Note", f"{key}: {note}") for key, note in manifest.notes.items()),
     ]
     return columns([row for row in rows if row[1]])
@@ -73,15 +70,15 @@ def _graphs(manifest: Manifest) -> Iterator[str]:
         yield "Every graph\n" + columns([(f"{key}:", value) for key, value in shared.items()], "  ")
 
 
-def _evidence(manifest: Manifest, report: dict[str, Any]) -> str:
-    if report["fingerprint"] != manifest.fingerprint:
+def _evidence(manifest: Manifest, report: Report) -> str:
+    if report.fingerprint != manifest.fingerprint:
         return (
             "Evidence: none. The report is about other files than these. Export the bundle again."
         )
-    kind = report["evidence"]
+    kind = report.evidence
     heading = (
-        f"Evidence: {kind}. {'Passed' if report['passed'] else 'FAILED'} on "
-        f"{probe_count(report)} probes, against {EVIDENCE[kind]}."
+        f"Evidence: {kind}. {'Passed' if report.passed else 'FAILED'} on "
+        f"{report.probe_count} probes, against {EVIDENCE[kind]}."
     )
-    table = columns([RESULT_COLUMNS, *map(result_row, report["summary"])], "  ")
-    return f"{printable(heading)}\n{table}"
+    table = columns([RESULT_COLUMNS, *map(result_row, report.summary)], "  ")
+    return f"{one_line(heading)}\n{table}"

@@ -1,17 +1,36 @@
 """``speechzoo list``: the recipes, and the bundles on this machine."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from speechzoo.bundle import CARD, Bundle, to_json
-from speechzoo.describe import columns, reading, size_text
+from speechzoo.bundle import CARD, Bundle
+from speechzoo.bundle.describe import columns, size_text
+from speechzoo.bundle.finding import EXPORTS, local_bundles
+from speechzoo.bundle.manifest import to_json
 from speechzoo.errors import BundleError, RecipeError, UsageError, first_line
 from speechzoo.files import expand_home
-from speechzoo.loading import EXPORTS, local_bundles
+
+
+@dataclass
+class ListedBundle:
+    source: str
+    revision: str | None = None
+    task: str | None = None
+    license: str | None = None
+    size: int | None = None
+    evidence: str | None = None
+    problem: str | None = None
+
+    def cells(self) -> list[str]:
+        source = f"{self.source} ({self.revision[:8]})" if self.revision else self.source
+        size = size_text(self.size) if self.size else ""
+        state = self.problem or self.evidence
+        return [source, self.task or "", self.license or "", size, state or ""]
 
 
 def command(
@@ -46,15 +65,7 @@ def command(
     if not bundles:
         print(f"\nNo bundles in {output_dir} or in the Hub cache.")
         return
-    rows = [
-        (
-            f"{b['source']} ({b['revision'][:8]})" if b["revision"] else b["source"],
-            *(b[key] or "" for key in ("task", "license")),
-            size_text(b["size"]) if b["size"] else "",
-            b["problem"] or b["evidence"],
-        )
-        for b in bundles
-    ]
+    rows = [bundle.cells() for bundle in bundles]
     print("\nBundles")
     print(columns([("Source", "Task", "Licence", "Size", "Evidence"), *rows], "  "))
 
@@ -92,31 +103,30 @@ def _merge(base: Any, over: Any) -> Any:
     return over
 
 
-def _bundles(output_dir: Path) -> Iterator[dict[str, Any]]:
-    from speechzoo.hub import cached_bundles
+def _bundles(output_dir: Path) -> Iterator[ListedBundle]:
+    from speechzoo.bundle.hub import cached_bundles
 
     for folder in local_bundles(output_dir):
-        yield {"source": str(folder), "revision": None, **_state(folder)}
+        yield _inspect(ListedBundle(str(folder)), folder)
     for repo, folder in cached_bundles():
-        if (state := _state(folder))["task"]:  # other libraries also write a manifest.json
-            yield {"source": repo, "revision": folder.name, **state}
+        listed = _inspect(ListedBundle(repo, revision=folder.name), folder)
+        if listed.task:  # other libraries also write a manifest.json
+            yield listed
 
 
-def _state(folder: Path) -> dict[str, Any]:
-    """What shows without reading the weights. One bad bundle does not hide the others."""
-    state: dict[str, Any] = dict.fromkeys(("task", "license", "size", "evidence", "problem"))
+def _inspect(listed: ListedBundle, folder: Path) -> ListedBundle:
+    """Fill in what shows without reading the weights. One bad bundle does not hide the others."""
     try:
-        with reading(folder):
-            bundle = Bundle.open(folder)
-            manifest = bundle.manifest
-            size = sum(file.size for file in manifest.files.values())
-            state |= {"task": manifest.task, "license": str(manifest.license["id"]), "size": size}
-            if not all(bundle.path(name).is_file() for name in manifest.files if name != CARD):
-                return state | {"problem": "incomplete"}
-            report = bundle.report()
-            state["evidence"] = str(report["evidence"])
-            if not report["passed"] or report["fingerprint"] != manifest.fingerprint:
-                state["problem"] = "failed verification"
+        bundle = Bundle.open(folder)
+        manifest = bundle.manifest
+        listed.task, listed.license, listed.size = manifest.task, manifest.license.id, manifest.size
+        if not all(bundle.path(name).is_file() for name in manifest.files if name != CARD):
+            listed.problem = "incomplete"
+            return listed
+        report = bundle.report()
+        listed.evidence = report.evidence
+        if not report.passed or report.fingerprint != manifest.fingerprint:
+            listed.problem = "failed verification"
     except BundleError:
-        state["problem"] = "unreadable; `speechzoo info` says why"
-    return state
+        listed.problem = "unreadable; `speechzoo info` says why"
+    return listed

@@ -7,19 +7,19 @@ from typing import Annotated, Any
 import typer
 
 from speechzoo.audio import open_audio
-from speechzoo.bundle import Bundle, hash_file
+from speechzoo.batch.jobs import Outcome, ScoreJob
+from speechzoo.batch.output import Output
+from speechzoo.batch.run import Layout, Resources, run_corpus
+from speechzoo.bundle import Bundle
+from speechzoo.bundle.finding import EXPORTS, local_bundles
 from speechzoo.cli import common
 from speechzoo.cli import corpus_options as shared
-from speechzoo.console import say
-from speechzoo.corpus.inputs import Inputs, Item
-from speechzoo.corpus.jobs import Outcome, ScoreJob
-from speechzoo.corpus.lists import ListOptions, has_audio_suffix
-from speechzoo.corpus.output import Output
-from speechzoo.corpus.run import Layout, Resources, run_corpus
-from speechzoo.corpus.tables import Row, find_column
+from speechzoo.cli.console import say
 from speechzoo.errors import BundleError, InputError, UsageError
-from speechzoo.files import expand_home
-from speechzoo.loading import EXPORTS, local_bundles
+from speechzoo.files import expand_home, hash_file
+from speechzoo.tables.delimited import Row, find_column
+from speechzoo.tables.inputs import Inputs, Item
+from speechzoo.tables.lists import ListOptions, has_audio_suffix
 
 RESULTS = "NISQA_results.csv"
 _NEEDED = {
@@ -155,10 +155,7 @@ def _find_bundle(source: str) -> Bundle:
                 bundle = Bundle.open(folder)
             except BundleError:
                 continue
-            files = bundle.manifest.source.get("files") or {}
-            if bundle.manifest.task == "nisqa" and any(
-                file.get("sha256") == checksum for file in files.values()
-            ):
+            if bundle.manifest.task == "nisqa" and checksum in bundle.manifest.source.checksums:
                 return bundle
         export = f"model={recipe or 'nisqa_custom'} {shlex.quote(f'checkpoint={source}')}"
     elif recipe is None:

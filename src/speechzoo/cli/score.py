@@ -6,13 +6,13 @@ from typing import Annotated
 
 import typer
 
+from speechzoo.batch.jobs import ScoreJob
+from speechzoo.batch.output import Output
+from speechzoo.batch.run import Resources, run_corpus
 from speechzoo.cli import common
 from speechzoo.cli import corpus_options as shared
-from speechzoo.corpus.jobs import ScoreJob
-from speechzoo.corpus.lists import ListOptions
-from speechzoo.corpus.output import Output
-from speechzoo.corpus.run import Resources, run_corpus
 from speechzoo.errors import UsageError
+from speechzoo.tables.lists import ListOptions
 
 
 def command(
@@ -60,7 +60,7 @@ def command(
             raise UsageError(f"--window {window:g} is over this model's limit of {limit:g} s.")
         picture = None
         if plot is not None:
-            from speechzoo.corpus.plots import ScorePlot
+            from speechzoo.workflows.plots import ScorePlot
 
             picture = ScorePlot(plot, job, destination)
         resources, observe = Resources(jobs, scheduler), picture.add if picture else None

@@ -20,7 +20,7 @@ from speechzoo.cli.common import (
     ThreadsOption,
     bundle_for,
 )
-from speechzoo.console import say
+from speechzoo.cli.console import say
 from speechzoo.errors import AudioError, InputError, UsageError, first_line
 from speechzoo.files import expand_home
 from speechzoo.loading import load

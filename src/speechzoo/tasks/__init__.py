@@ -1,28 +1,5 @@
-"""The task classes. A manifest picks one by name from this fixed table, and can name no other."""
+"""One folder for each family: its verbs, settings, options and rows."""
 
-import importlib
-
-from speechzoo.errors import BundleError
 from speechzoo.tasks.base import Task
 
 __all__ = ["Task"]
-
-# Each is imported when first needed, so that one model does not pay for the others' start-up.
-TASKS = {
-    "generic": "Generic",
-    "nisqa": "Nisqa",
-    "silero_stt": "SileroStt",
-    "silero_vad": "SileroVad",
-    "stanza": "Stanza",
-    "vocos": "Vocos",
-}
-
-
-def task_class(name: str) -> type[Task]:
-    if name not in TASKS:
-        raise BundleError(
-            f"Unknown task {name!r}: this speechzoo has {', '.join(TASKS)}. "
-            "If the bundle is newer, upgrade speechzoo."
-        )
-    task: type[Task] = getattr(importlib.import_module(f"{__name__}.{name}"), TASKS[name])
-    return task

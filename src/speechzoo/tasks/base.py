@@ -2,28 +2,52 @@
 
 import threading
 from abc import ABC, abstractmethod
-from typing import Any
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Self, get_type_hints
 
 from speechzoo.bundle import MAIN_GRAPH, Bundle
+from speechzoo.bundle.finding import Source, open_bundle
+from speechzoo.bundle.probes import Observation, Probe
+from speechzoo.bundle.session import Backend, Graph, OnnxBackend, Providers, SessionOptions
 from speechzoo.errors import BundleError
-from speechzoo.probes import Observation, Probe
-from speechzoo.session import Backend, Graph
-
-
-class _Settings(dict[str, Any]):
-    def __missing__(self, key: str) -> Any:
-        raise BundleError(f"The manifest lacks the setting {key!r}. Export the bundle again.")
+from speechzoo.tasks.registry import task_class
 
 
 class Task(ABC):
     """A model with plain verbs. It keeps no state between calls, and owns its sessions."""
 
+    settings: Any
+    """The manifest's settings. A family annotates this with its own record, and gets that."""
+
     def __init__(self, bundle: Bundle, backend: Backend) -> None:
         self.bundle = bundle
-        self.settings: dict[str, Any] = _Settings(bundle.manifest.settings)
+        self.settings = bundle.settings(get_type_hints(type(self))["settings"])
         self._backend = backend
         self._graphs: dict[str, Graph] = {}
         self._lock = threading.Lock()
+
+    @classmethod
+    def load(
+        cls,
+        source: Source,
+        revision: str | None = None,
+        threads: int | None = None,
+        providers: Providers = None,
+    ) -> Self:
+        """As `speechzoo.load`, but a bundle for another task is refused."""
+        bundle = open_bundle(source, revision)
+        task = task_class(bundle.manifest.task)
+        if not issubclass(task, cls):
+            raise BundleError(
+                f"{source} is a {bundle.manifest.task} bundle, which {cls.__name__} cannot run. "
+                f"Open it with {task.__name__}.load, or give another bundle."
+            )
+        bundle.check(bundle.manifest.runtime_files)
+        model = task(bundle, OnnxBackend(bundle, threads, providers, task.tune_session))
+        if len(bundle.manifest.graphs) == 1:  # several graphs are opened as each is first needed
+            model.graph(*bundle.manifest.graphs)
+        return model
 
     def graph(self, name: str = MAIN_GRAPH) -> Graph:
         """One of the bundle's graphs, opened on first use."""
@@ -41,13 +65,28 @@ class Task(ABC):
     def observe(self, probe: Probe) -> Observation:
         """Run a probe through the public verbs and name the results as the reference does.
 
-        Probes come from bundles, so ``probe.call`` is matched against fixed names and is never
+        Probes come from bundles, so `probe.call` is matched against fixed names and is never
         looked up as an attribute.
         """
 
     @staticmethod  # noqa: B027 (an optional hook)
-    def tune_session(options: Any, graph: str) -> None:
-        """Adjust ``onnxruntime.SessionOptions`` before the named graph is opened."""
+    def tune_session(options: SessionOptions, graph: str) -> None:
+        """Adjust onnxruntime's options before the named graph is opened."""
+
+    def __reduce__(self) -> tuple[Callable[..., "Task"], tuple[object, ...]]:
+        """A pickle holds the bundle's place and not its weights, which are read again."""
+        backend = self._backend
+        if not isinstance(backend, OnnxBackend):
+            raise TypeError("Only a model that runs on onnxruntime can be pickled.")
+        folder, fingerprint = self.bundle.folder.absolute(), self.bundle.manifest.fingerprint
+        return _unpickle, (folder, fingerprint, backend.threads, backend.providers)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({str(self.bundle.folder)!r})"
+
+
+def _unpickle(folder: Path, fingerprint: str, threads: int | None, providers: Providers) -> Task:
+    model = Task.load(folder, threads=threads, providers=providers)
+    if model.bundle.manifest.fingerprint != fingerprint:
+        raise BundleError(f"{folder} has changed since this model was pickled. Load it again.")
+    return model

@@ -1,17 +1,16 @@
 """The task for a user's own model: the graph's arrays, with nothing around them."""
 
-from typing import Any
+from numpy.typing import ArrayLike
 
-from numpy.typing import ArrayLike, NDArray
-
-from speechzoo.probes import Observation, Probe
+from speechzoo.bundle.probes import Observation, Probe
+from speechzoo.bundle.session import Array
 from speechzoo.tasks.base import Task
 
 __all__ = ["Generic"]
 
 
 class Generic(Task):
-    def run(self, /, **arrays: ArrayLike) -> dict[str, NDArray[Any]]:
+    def run(self, /, **arrays: ArrayLike) -> dict[str, Array]:
         """Run the main graph on its named inputs, and return its named outputs."""
         return self.graph().run(**arrays)
 

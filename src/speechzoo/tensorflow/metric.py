@@ -7,8 +7,9 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from speechzoo.bundle.finding import Source
 from speechzoo.errors import InputError
-from speechzoo.loading import Source, load
+from speechzoo.loading import load
 from speechzoo.tensorflow.wrapper import graph_function
 
 

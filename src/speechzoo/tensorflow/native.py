@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +10,14 @@ import tensorflow as tf
 from numpy.typing import ArrayLike, NDArray
 
 from speechzoo.bundle import LICENSE, MAIN_GRAPH, MANIFEST, Bundle, GraphInfo
-from speechzoo.errors import ExportError, SpeechZooWarning, UsageError, VerificationError
+from speechzoo.bundle.finding import Source, open_bundle
+from speechzoo.bundle.parity import replay, worst
+from speechzoo.bundle.report import Deviation
+from speechzoo.bundle.session import prepare_inputs
+from speechzoo.errors import ExportError, UsageError, VerificationError
 from speechzoo.files import atomic_folder, expand_home
-from speechzoo.loading import Source, open_bundle
-from speechzoo.parity import Deviation, replay, worst
-from speechzoo.session import prepare_inputs
-from speechzoo.tasks import task_class
+from speechzoo.notices import warn
+from speechzoo.tasks.registry import task_class
 from speechzoo.tensorflow.translation import Translator
 
 _MARKER = "saved_model.pb"
@@ -122,7 +123,7 @@ def _check(bundle: Bundle, folder: Path) -> list[Deviation]:
         )
     if unchecked:
         message = f"No stored output covers {', '.join(sorted(unchecked))}, so that is unchecked."
-        warnings.warn(message, SpeechZooWarning, stacklevel=3)
+        warn(message)
     return deviations
 
 

@@ -7,9 +7,10 @@ from typing import Any
 import tensorflow as tf
 
 from speechzoo.bundle import MAIN_GRAPH, Port
+from speechzoo.bundle.finding import Source
+from speechzoo.bundle.session import Provider
 from speechzoo.errors import InputError
-from speechzoo.loading import Source, load
-from speechzoo.session import Provider
+from speechzoo.loading import load
 from speechzoo.tasks import Task
 from speechzoo.tensorflow.callback import call
 from speechzoo.tensorflow.methods import METHODS, Function

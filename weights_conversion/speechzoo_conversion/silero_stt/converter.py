@@ -4,13 +4,13 @@ The reimplementation is tried first. If the structure is unknown or the answers 
 file's own graph is replayed instead.
 """
 
+import logging
 from dataclasses import replace
 from importlib import metadata
 
 import torch
 from torch import Tensor
 
-from speechzoo.console import say
 from speechzoo.errors import CheckpointError, RecipeError, first_line
 from speechzoo_conversion.base import Conversion
 from speechzoo_conversion.mapping import load_strictly
@@ -24,6 +24,8 @@ from speechzoo_conversion.silero_stt.structure import Script, UnknownStructureEr
 from speechzoo_conversion.silero_vad import SAMPLE_RATE, read_vad
 from speechzoo_conversion.sources import Sources
 from speechzoo_models.silero_stt import ReplayedStt, SileroStt
+
+logger = logging.getLogger(__name__)
 
 # On log-probabilities, so that a fault shows even where the output is flat or saturated.
 _SELF_CHECK_LIMIT = 5e-3  # rounding reaches 2e-4 on stand-ins, and a wrong activation 0.1
@@ -42,7 +44,9 @@ def convert(
         raise RecipeError(f"model.route is {route!r}. Choose auto, reimplementation or replay.")
     if sources.checkpoint is None:
         name, address = find_release(lang, version, size)
-        say(f"No checksum is known for {name}; the manifest will record the one that is seen.")
+        logger.info(
+            f"No checksum is known for {name}; the manifest will record the one that is seen."
+        )
         path = sources.fetch(name, address)
     else:
         path = sources.use(sources.checkpoint)
@@ -60,7 +64,7 @@ def convert(
             reason = str(error)
     if route == "reimplementation":
         raise CheckpointError(f"{path} cannot be reimplemented: {reason}. Leave model.route out.")
-    say(f"Replaying the graph of {path.name}, because {reason}.")
+    logger.info(f"Replaying the graph of {path.name}, because {reason}.")
     try:
         return _replay(script, original, common, clips[0], reason)
     except CheckpointError as error:

@@ -3,15 +3,18 @@
 import difflib
 import hashlib
 import json
+import logging
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
-from speechzoo.bundle import hash_file, is_safe_name
-from speechzoo.console import say
+from speechzoo.bundle.manifest import is_safe_name
 from speechzoo.errors import CheckpointError, DownloadError, RecipeError, first_line
+from speechzoo.files import hash_file
 from speechzoo_conversion.sources import Sources
+
+logger = logging.getLogger(__name__)
 
 PROCESSORS = ("tokenize", "mwt", "pos", "lemma")
 IDENTITY = "identity"
@@ -66,7 +69,7 @@ class Package:
                 "Choose model.processors= from those."
             )
         if absent := sorted(wanted - set(kept)):
-            say(
+            logger.info(
                 f"The {self.lang} package {self.name} has no {', '.join(absent)}; going on without."
             )
         if "tokenize" in kept and len(kept) > 1:  # the later models were trained on whole words

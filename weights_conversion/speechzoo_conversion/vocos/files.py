@@ -8,7 +8,7 @@ from torch import Tensor
 
 from speechzoo.errors import CheckpointError, InputError, first_line, require
 from speechzoo.files import expand_home
-from speechzoo.textio import open_text
+from speechzoo.tables.textio import open_text
 from speechzoo_conversion.torch_files import read_torch_file
 
 PARTS = ("feature_extractor", "backbone", "head")

@@ -11,7 +11,7 @@ The one departure: the original lets the last word end after the clip does.
 import math
 from collections.abc import Iterable, Sequence
 
-from speechzoo.tasks.silero_stt.transcript import Transcript, Word
+from speechzoo.tasks.transcription.transcript import Transcript, Word
 
 BLANK, SPACE, REPEAT = "_", " ", "2"
 _GROWTH = 1.5  # frames that a word may gain at each end

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import warnings
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -10,13 +9,14 @@ import numpy as np
 
 from speechzoo.audio import AudioLike, AudioStream, open_audio, read_audio, resample
 from speechzoo.bundle import MAIN_GRAPH
-from speechzoo.errors import BundleError, InputError, SpeechZooWarning
-from speechzoo.probes import Observation, Probe
+from speechzoo.bundle.probes import Observation, Probe
+from speechzoo.errors import BundleError, InputError
+from speechzoo.notices import warn
 from speechzoo.tasks.base import Task
 from speechzoo.tasks.silero_stt.decoder import decode
-from speechzoo.tasks.silero_stt.pieces import MAX_SECONDS, cut_at_pauses
-from speechzoo.tasks.silero_stt.transcript import Transcript
 from speechzoo.tasks.silero_vad.scoring import Floats, block_samples, score_blocks
+from speechzoo.tasks.transcription.pieces import MAX_SECONDS, cut_at_pauses
+from speechzoo.tasks.transcription.transcript import Transcript
 
 _MAX_WHOLE_SECONDS = 120  # attention's memory grows with the square of the length
 
@@ -105,7 +105,7 @@ class SileroStt(Task):
             yield piece
         if not found:
             message = f"No speech was found in {stream.name}, so its transcript is empty."
-            warnings.warn(message, SpeechZooWarning, stacklevel=2)
+            warn(message)
 
     def _score(self, blocks: Iterable[Floats]) -> Iterator[tuple[Floats, Floats]]:
         return score_blocks(self.graph("vad"), self.settings["vad"], blocks)

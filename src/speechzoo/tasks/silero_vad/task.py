@@ -8,8 +8,8 @@ from numbers import Real
 import numpy as np
 
 from speechzoo.audio import AudioLike, AudioStream, open_audio
+from speechzoo.bundle.probes import Observation, Probe
 from speechzoo.errors import BundleError, InputError
-from speechzoo.probes import Observation, Probe
 from speechzoo.tasks.base import Task
 from speechzoo.tasks.silero_vad.scoring import Floats, block_samples, score_blocks
 from speechzoo.tasks.silero_vad.segments import Rules, Segmenter

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from speechzoo.session import Graph
+from speechzoo.bundle.session import Graph
 from speechzoo.tasks.stanza.batching import Integers, lengths_of, starts_of
 from speechzoo.tasks.stanza.tables import Alphabet
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from speechzoo.bundle import Bundle
-from speechzoo.session import Graph
+from speechzoo.bundle.session import Graph
 from speechzoo.tasks.stanza.charlm import CharacterLanguageModel
 from speechzoo.tasks.stanza.tables import UNKNOWN, Table
 

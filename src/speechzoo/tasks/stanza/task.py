@@ -7,9 +7,9 @@ from typing import IO, Any, overload
 import numpy as np
 
 from speechzoo.bundle import Bundle
+from speechzoo.bundle.probes import Observation, Probe
+from speechzoo.bundle.session import Backend
 from speechzoo.errors import BundleError, InputError
-from speechzoo.probes import Observation, Probe
-from speechzoo.session import Backend
 from speechzoo.tasks.base import Task
 from speechzoo.tasks.stanza import inputs
 from speechzoo.tasks.stanza.batching import Integers, groups

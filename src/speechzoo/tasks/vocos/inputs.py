@@ -1,6 +1,5 @@
 """Checking features and codes, since the network turns any numbers into some sound."""
 
-import warnings
 from collections.abc import Mapping
 from numbers import Integral
 from typing import Any
@@ -8,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from speechzoo.errors import InputError, SpeechZooWarning
+from speechzoo.errors import InputError
+from speechzoo.notices import warn
 
 Array = NDArray[Any]
 
@@ -72,11 +72,7 @@ class Features:
             doubt = f"go beyond ±{_PLAUSIBLE_LOG_MEL:g}, so they may be in decibels"
         else:
             return array
-        warnings.warn(
-            f"The features {doubt}. Vocos takes the natural logarithm of mel magnitudes.",
-            SpeechZooWarning,
-            stacklevel=2,
-        )
+        warn(f"The features {doubt}. Vocos takes the natural logarithm of mel magnitudes.")
         return array
 
     def condition(self, array: Array, bandwidth: Any, bandwidth_id: Any) -> int | None:

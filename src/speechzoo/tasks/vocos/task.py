@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from speechzoo.audio import AudioLike, open_audio
 from speechzoo.bundle import Bundle
+from speechzoo.bundle.probes import Observation, Probe
+from speechzoo.bundle.session import Backend
 from speechzoo.errors import AudioError, BundleError, InputError
-from speechzoo.probes import Observation, Probe
-from speechzoo.session import Backend
 from speechzoo.tasks.base import Task
 from speechzoo.tasks.vocos.framing import Framing
 from speechzoo.tasks.vocos.inputs import Array, Codes, Features, as_array

@@ -1,0 +1,1 @@
+"""Any task over many inputs: processes, Dask, the resume journal and progress."""

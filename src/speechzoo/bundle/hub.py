@@ -1,0 +1,223 @@
+"""Bundles from the Hugging Face Hub, kept in its standard cache.
+
+A revision is resolved to one commit, so that a bundle never mixes two versions. Each file is held
+against the manifest's SHA-256 whenever it is asked for, because the client checks only sizes, and
+those only once.
+"""
+
+import hashlib
+import logging
+import re
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from huggingface_hub import (
+    constants,
+    get_hf_file_metadata,
+    hf_hub_download,
+    hf_hub_url,
+    try_to_load_from_cache,
+)
+from huggingface_hub.errors import HfHubHTTPError, RemoteEntryNotFoundError, RevisionNotFoundError
+
+from speechzoo._version import __version__
+from speechzoo.bundle import CARD, MANIFEST, Bundle, FileInfo, Manifest
+from speechzoo.bundle.hub_client import (
+    CLIENT_ERRORS,
+    explain,
+    git_blob_id,
+    is_repo_id,
+    is_revision,
+    is_transient,
+    redacted_logs,
+    retry,
+)
+from speechzoo.errors import BundleError, DownloadError, SpeechZooError
+from speechzoo.files import atomic_output, expand_home
+from speechzoo.notices import warn
+
+logger = logging.getLogger(__name__)
+
+__all__ = ["download"]
+
+MAX_MANIFEST_BYTES = 10_000_000
+_SHA1 = re.compile(r"[0-9a-f]{40}")
+
+
+def download(
+    repo: str, revision: str | None = None, *, only: Collection[str] | None = None
+) -> Path:
+    """Fetch a bundle, or find it in the cache, and return its folder there.
+
+    Args:
+        repo: ``OWNER/NAME``.
+        revision: A branch, tag or commit; ``main`` by default. A full commit hash that is
+            already cached needs no request.
+        only: Fetch just the manifest and these files.
+    """
+    revision = "main" if revision is None else revision
+    if not is_repo_id(repo):
+        raise BundleError(f"{repo!r} is not a Hub id. Write OWNER/NAME.")
+    if not isinstance(revision, str) or not is_revision(revision):
+        raise BundleError(f"{revision!r} cannot name a branch, tag or commit. Give one, as text.")
+    try:
+        with redacted_logs():
+            return _download(repo, revision, only)
+    except SpeechZooError:
+        raise
+    except RevisionNotFoundError:
+        raise DownloadError(
+            f"{repo} has no branch, tag or commit {revision!r}. Check the revision."
+        ) from None
+    except CLIENT_ERRORS as error:  # not chained, since its text is not redacted
+        raise DownloadError(f"Could not download {repo}: {explain(error, repo)}") from None
+
+
+def cached_bundles() -> Iterator[tuple[str, Path]]:
+    """The id and folder of each snapshot in the cache that has a manifest."""
+    cache = expand_home(constants.HF_HUB_CACHE)
+    for path in sorted(cache.glob(f"models--*/snapshots/*/{MANIFEST}")):
+        yield path.parents[2].name.removeprefix("models--").replace("--", "/"), path.parent
+
+
+def fetch_manifest(repo: str, commit: str, etag: str | None = None) -> Bundle:
+    """One commit's manifest, and the folder of the cache in which its files belong."""
+    path = _fetch(repo, commit, MANIFEST, lambda path: _is_as_served(path, etag))
+    return Bundle(path.parent, Manifest.parse(path.read_bytes(), f"The {MANIFEST} of {repo}"))
+
+
+def _download(repo: str, revision: str, only: Collection[str] | None) -> Path:
+    try:
+        commit, etag = _resolve(repo, revision)
+        bundle = fetch_manifest(repo, commit, etag)
+    except RemoteEntryNotFoundError:
+        raise BundleError(
+            f"{repo} is not a speechzoo bundle: it has no {MANIFEST} at {revision}. "
+            "Give a repository that speechzoo-publish wrote."
+        ) from None
+    files = {
+        name: info
+        for name, info in bundle.manifest.files.items()
+        if name != CARD and (only is None or name in only)
+    }
+    missing = [info.size for name, info in files.items() if not bundle.path(name).is_file()]
+    if missing and only is None and not constants.is_offline_mode():
+        logger.info(f"Fetching {repo}: {len(missing)} files, {sum(missing) / 1e6:.1f} MB")
+        # A card is often edited or removed on the Hub, and no answer depends on it.
+        with suppress(RemoteEntryNotFoundError):
+            _fetch(repo, commit, CARD, _is_as_served)
+    for name, info in files.items():
+        try:
+            _fetch(repo, commit, name, _matches(info))
+        except RemoteEntryNotFoundError:
+            raise BundleError(
+                f"{repo} lacks {name}, which its manifest lists. "
+                "Try another revision, or ask its owner to publish it again."
+            ) from None
+    if only is None or _cached_commit(repo, revision) is None:
+        _remember(revision, bundle.folder)
+    return bundle.folder
+
+
+def _resolve(repo: str, revision: str) -> tuple[str, str | None]:
+    """The revision's commit and its manifest's hash, by the Hub's word; else the cached commit."""
+    cached = _cached_commit(repo, revision)
+    if cached and (cached == revision or constants.is_offline_mode()):
+        return cached, None
+    url = hf_hub_url(repo, MANIFEST, revision=revision)
+    try:
+        found = retry(
+            lambda: get_hf_file_metadata(url), lambda error: not cached and is_transient(error)
+        )
+        if not _SHA1.fullmatch(found.commit_hash or ""):
+            raise OSError("the server did not answer as the Hub does. Check HF_ENDPOINT")
+    except (RemoteEntryNotFoundError, RevisionNotFoundError):
+        raise
+    except CLIENT_ERRORS as error:
+        if cached is None:
+            raise
+        message = f"Using the cached {repo}, which may be out of date: {explain(error, repo)}"
+        warn(message)
+        return cached, None
+    if (found.size or 0) > MAX_MANIFEST_BYTES:
+        raise BundleError(
+            f"{repo} is not a speechzoo bundle: its {MANIFEST} is larger than "
+            f"{MAX_MANIFEST_BYTES // 10**6} MB. Give a repository that speechzoo-publish wrote."
+        )
+    return str(found.commit_hash), found.etag
+
+
+def _cached_commit(repo: str, revision: str) -> str | None:
+    path = try_to_load_from_cache(repo, MANIFEST, revision=revision)
+    return Path(path).parent.name if isinstance(path, str) else None
+
+
+def _remember(revision: str, snapshot: Path) -> None:
+    """Point the cache's reference at a snapshot, so that the revision resolves offline.
+
+    The client would do so at the first file, and an interrupted update would then hide the last
+    whole version.
+    """
+    reference = snapshot.parents[1] / "refs" / revision
+    if revision == snapshot.name:
+        return
+    with suppress(OSError, SpeechZooError):  # a read-only cache is still good to load from
+        if not reference.is_file() or reference.read_bytes() != snapshot.name.encode():
+            with atomic_output(reference, overwrite=True) as partial:
+                partial.write_bytes(snapshot.name.encode())
+
+
+def _fetch(repo: str, commit: str, name: str, is_sound: Callable[[Path], bool]) -> Path:
+    """One file. A damaged copy, cached or fresh, is fetched once more."""
+
+    def get(force: bool) -> Path:
+        path = hf_hub_download(
+            repo,
+            name,
+            revision=commit,
+            force_download=force,
+            library_name="speechzoo",
+            library_version=__version__,
+        )
+        return Path(path)
+
+    path = retry(lambda: get(False), _is_unretried)
+    if is_sound(path):
+        return path
+    try:
+        path = retry(lambda: get(True))
+    except CLIENT_ERRORS as error:
+        raise DownloadError(
+            f"The cached {name} of {repo} is damaged, and could not be fetched again: "
+            f"{explain(error, repo)}"
+        ) from None
+    if is_sound(path):
+        return path
+    with suppress(OSError):  # other programs share the cache, and would take the file on trust
+        if path.is_symlink():
+            (path.parent / path.readlink()).unlink()
+        path.unlink()
+    raise DownloadError(
+        f"{name} of {repo} arrived twice with the wrong checksum (SHA-256 or git hash). Either a "
+        "proxy damages it or it was changed on the Hub: try another network or revision."
+    )
+
+
+def _is_unretried(error: Exception) -> bool:
+    """The client repeats every passing fault of a download but a 5xx in place of the content."""
+    return isinstance(error, HfHubHTTPError) and error.response.status_code >= 500
+
+
+def _matches(expected: FileInfo) -> Callable[[Path], bool]:
+    return lambda path: FileInfo.of(path) == expected
+
+
+def _is_as_served(path: Path, etag: str | None = None) -> bool:
+    """For a file that no manifest vouches for. A cache with links names it by the Hub's hash."""
+    content = path.read_bytes()
+    blob = path.readlink().name if path.is_symlink() else etag or ""
+    if not _SHA1.fullmatch(blob):
+        return True
+    plain = hashlib.sha1(content, usedforsecurity=False).hexdigest()  # as some mirrors send
+    return blob in (git_blob_id(content), plain)

@@ -1,0 +1,97 @@
+"""How every command reports: messages on standard error, and no traceback for bad input."""
+
+import logging
+import os
+import signal
+import sys
+import threading
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from speechzoo.errors import SpeechZooError, SpeechZooWarning, UsageError
+
+INTERRUPTED = 130
+_PACKAGES = ("speechzoo", "speechzoo_conversion", "speechzoo_pipeline")
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def run_command(command: Callable[[], object]) -> None:
+    """Run a command, and turn its errors into one message and an exit status.
+
+    ``SPEECHZOO_DEBUG=1`` shows the traceback instead.
+    """
+    try:
+        with _shown_logs(), _plain_warnings(), _terminate_as_interrupt():
+            command()
+    except KeyboardInterrupt:
+        say("Interrupted.")
+        sys.exit(INTERRUPTED)
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
+    except (SpeechZooError, OSError) as error:
+        if os.environ.get("SPEECHZOO_DEBUG"):
+            raise
+        say(f"error: {_describe(error)}")
+        sys.exit(2 if isinstance(error, UsageError) else 1)
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    return str(error)
+
+
+class _LogPrinter(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "warning: " if record.levelno >= logging.WARNING else ""
+        say(prefix + record.getMessage())
+
+
+@contextmanager
+def _shown_logs() -> Iterator[None]:
+    """The library only logs. A command shows what it logs, from the level INFO on."""
+    printer = _LogPrinter()
+    loggers = {logger: logger.level for logger in map(logging.getLogger, _PACKAGES)}
+    for logger in loggers:
+        logger.addHandler(printer)
+        logger.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        for logger, level in loggers.items():
+            logger.removeHandler(printer)
+            logger.setLevel(level)
+
+
+@contextmanager
+def _plain_warnings() -> Iterator[None]:
+    with warnings.catch_warnings():
+        default = warnings.showwarning
+
+        def show(message: Warning | str, category: type[Warning], *rest: Any, **more: Any) -> None:
+            if issubclass(category, SpeechZooWarning):
+                say(f"warning: {message}")
+            else:
+                default(message, category, *rest, **more)
+
+        warnings.showwarning = show
+        yield
+
+
+@contextmanager
+def _terminate_as_interrupt() -> Iterator[None]:
+    """Let SIGTERM unwind as Ctrl-C does, so that temporary files are removed."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)

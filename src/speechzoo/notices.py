@@ -1,0 +1,30 @@
+"""Warnings about one input, which travel with its result when a batch run collects them."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from speechzoo.errors import SpeechZooWarning
+
+_collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
+
+
+def warn(message: str) -> None:
+    """Issue a `SpeechZooWarning`, unless this thread is collecting them."""
+    messages = _collected.get()
+    if messages is None:
+        warnings.warn(message, SpeechZooWarning, stacklevel=2)
+    else:
+        messages.append(message)
+
+
+@contextmanager
+def collect_warnings() -> Iterator[list[str]]:
+    """Gather this thread's messages in a list. Other threads and `warnings` are not touched."""
+    messages: list[str] = []
+    token = _collected.set(messages)
+    try:
+        yield messages
+    finally:
+        _collected.reset(token)

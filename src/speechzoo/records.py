@@ -1,0 +1,66 @@
+"""Typed records for data from outside: manifests, reports, recipes and settings.
+
+Each is validated once, by msgspec, where it is read. The code behind that point trusts its types.
+"""
+
+from collections.abc import Iterator
+from typing import Any, TypeVar
+
+import msgspec
+
+__all__ = ["Record"]
+
+Json = dict[str, Any]
+"""A JSON object that no record describes."""
+
+_T = TypeVar("_T")
+
+
+class Record(msgspec.Struct, frozen=True):
+    """An immutable record. Reading one ignores unknown keys, which a later release may add.
+
+    A field can also be read as `record["name"]`, as released programs do.
+    """
+
+    def __getitem__(self, key: str) -> Any:
+        if key not in self.__struct_fields__:
+            raise KeyError(key)
+        return getattr(self, key)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.__struct_fields__)
+
+    def get(self, key: str, default: object = None) -> Any:
+        return self.get(key, default)
+
+    def keys(self) -> tuple[str, ...]:
+        return self.__struct_fields__
+
+
+class Prose(str):
+    """Text that a person typed into YAML, which may have read it as a number or a list."""
+
+
+def read_record(data: object, kind: type[_T], key: str = "") -> _T:
+    """Validate JSON values as `kind`. `key` says where they stand in their file.
+
+    Raises:
+        msgspec.ValidationError: Names the key that is missing or has the wrong type.
+    """
+    try:
+        return msgspec.convert(data, kind, dec_hook=lambda custom, value: custom(value))
+    except msgspec.ValidationError as error:
+        problem, _, path = str(error).partition(" - at `$")
+        path = f"{key}{path.removesuffix('`')}".lstrip(".")
+        raise msgspec.ValidationError(f"{problem} at `{path}`" if path else problem) from None
+
+
+def to_builtins(value: object) -> Any:
+    """Records as the dictionaries, lists and scalars that JSON holds."""
+    return msgspec.to_builtins(value, enc_hook=_plain_text)
+
+
+def _plain_text(value: object) -> str:
+    if not isinstance(value, Prose):
+        raise TypeError(f"JSON cannot hold {type(value).__name__}")
+    return str(value)

@@ -1,0 +1,1 @@
+"""Lists and datasets in, rows out."""

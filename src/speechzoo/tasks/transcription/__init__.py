@@ -1,0 +1,1 @@
+"""What the speech-to-text families share."""

@@ -1,0 +1,1 @@
+"""Jobs that are made of tasks and rows: evaluating, comparing and splitting."""
