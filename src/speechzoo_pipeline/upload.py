@@ -1,34 +1,24 @@
-"""Making a Hub repository hold a bundle's files: all of them in one commit, or none.
+"""Making a Hub repository hold a bundle: all of its files in one commit, or none.
 
-Each attempt starts from what the repository holds then, and names that commit as its parent. So a
-commit whose answer was lost is not made twice, and someone else's commit is never overwritten.
+The Hub client uploads, leaves out unchanged files and makes the commit. What is here decides
+whether it may, and repeats the requests that the client gives up on at the first fault.
 """
 
 import logging
-import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from hashlib import sha256
 
-from huggingface_hub import (
-    CommitOperationAdd,
-    CommitOperationDelete,
-    HfApi,
-    RepoFile,
-    get_session,
-    get_token,
-)
+from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, get_session, get_token
 from huggingface_hub.errors import RepositoryNotFoundError, RevisionNotFoundError
 
 from speechzoo import __version__
-from speechzoo.bundle import CARD, LICENSE, MANIFEST, hub_client
+from speechzoo.bundle import CARD, LICENSE, MANIFEST, Manifest
 from speechzoo.bundle.hub import fetch_manifest
 from speechzoo.bundle.hub_client import (
     CLIENT_ERRORS,
     LOGIN,
     explain,
-    git_blob_id,
     is_transient,
     redact,
     redacted_logs,
@@ -47,7 +37,7 @@ _CONFLICT = (409, 412)
 
 @dataclass(frozen=True)
 class Destination:
-    """The publishing keys of ``config.yaml``, which describes them."""
+    """The publishing keys of `config.yaml`, which describes them."""
 
     repo: str
     tag: str | None = None
@@ -58,15 +48,12 @@ class Destination:
 
 @dataclass(frozen=True)
 class _Snapshot:
-    """One commit, with each file's hash: SHA-256 for a large file, git's for a small one."""
+    """One commit. Its manifest has the hash of every file, and so stands for the whole bundle."""
 
     commit: str
     private: bool | None
-    hashes: dict[str, str]
-
-    def holds(self, name: str, content: bytes) -> bool:
-        found = self.hashes.get(name, "")
-        return found == (git_blob_id(content) if len(found) == 40 else sha256(content).hexdigest())
+    files: set[str]
+    manifest: bytes | None
 
 
 def check_token() -> None:
@@ -76,7 +63,7 @@ def check_token() -> None:
 
 
 def upload(files: Mapping[str, bytes], destination: Destination, summary: str) -> str:
-    """Commit ``files``, tag them, and return the commit's address."""
+    """Commit `files`, tag them, and return the commit's address."""
     check_token()
     uploader = _Uploader(files, destination)
     repo, tag = destination.repo, destination.tag
@@ -118,41 +105,33 @@ class _Uploader:
 
     def commit(self, summary: str) -> str:
         """The commit that holds the files: a new one, unless the branch already has them."""
-        first = current = retry(self._open_repository)
-        self._check(first)
-        for pause in (*hub_client.PAUSES, None):
-            additions, deletions = self._changes(current)
-            if not additions and not deletions:
-                logger.info(
-                    f"{self.repo} {'already ' if current is first else ''}holds this bundle."
-                )
-                return current.commit
-            if any(current.hashes.get(name) != first.hashes.get(name) for name in self.files):
-                raise PublishError(
-                    f"Someone else changed the bundle in {self.repo} meanwhile (commit "
-                    f"{current.commit[:8]}), and theirs was kept. To replace it, publish again."
-                )
-            # A .gitignore in the repository would silently keep files out of the commit.
-            self.api.preupload_lfs_files(
-                self.repo, additions, free_memory=False, gitignore_content="# ignore nothing\n"
+        start = retry(self._open_repository)
+        self._check_destination(start)
+        stale = self._stale_files(start)
+        additions = [CommitOperationAdd(name, content) for name, content in self.files.items()]
+        # A .gitignore in the repository would silently keep files out of the commit.
+        self.api.preupload_lfs_files(
+            self.repo, additions, free_memory=False, gitignore_content="# ignore nothing\n"
+        )
+
+        def commit_on_head() -> str:
+            head = self._snapshot(_BRANCH)
+            if head.manifest == start.manifest:
+                operations = [*additions, *map(CommitOperationDelete, stale)]
+                return self.api.create_commit(
+                    self.repo, operations, commit_message=summary, parent_commit=head.commit
+                ).oid
+            if self._holds_bundle(head):  # An earlier attempt arrived, and its answer was lost.
+                return head.commit
+            raise PublishError(
+                f"Someone else changed the bundle in {self.repo} meanwhile (commit "
+                f"{head.commit[:8]}), and theirs was kept. To replace it, publish again."
             )
-            try:
-                made = self.api.create_commit(
-                    self.repo,
-                    [*additions, *deletions],
-                    commit_message=summary,
-                    parent_commit=current.commit,
-                )
-            except CLIENT_ERRORS as error:
-                self._wait_or_raise(error, pause)
-                current = retry(lambda: self._snapshot(_BRANCH))
-                continue
-            removed = ", ".join(deletion.path_in_repo for deletion in deletions)
-            logger.info(
-                f"Committed {len(additions)} files{f', and removed {removed}' if removed else ''}."
-            )
-            return made.oid
-        raise AssertionError("the last attempt returns or raises")
+
+        commit = retry(commit_on_head, _is_worth_retrying)
+        if stale:
+            logger.info(f"The commit removed {', '.join(stale)}.")
+        return commit
 
     def tag(self, tag: str, commit: str) -> None:
         if (tagged := self._tagged(tag)) is not None:
@@ -160,9 +139,7 @@ class _Uploader:
                 return
             if not self.destination.move_tag:
                 self._check_tag(tagged)
-                logger.info(
-                    f"The tag {tag} stays on {tagged.commit[:8]}, which holds this same bundle."
-                )
+                logger.info(f"The tag {tag} stays on {tagged.commit[:8]}, which holds this bundle.")
                 return
             logger.info(f"Moving the tag {tag} from {tagged.commit[:8]}.")
             self.api.delete_tag(self.repo, tag=tag)
@@ -179,12 +156,10 @@ class _Uploader:
 
     def _snapshot(self, revision: str) -> _Snapshot:
         info = self.api.model_info(self.repo, revision=revision, timeout=TIMEOUT)
-        hashes = {
-            entry.path: entry.lfs.sha256 if entry.lfs else entry.blob_id
-            for entry in self.api.list_repo_tree(self.repo, recursive=True, revision=info.sha)
-            if isinstance(entry, RepoFile)
-        }
-        return _Snapshot(str(info.sha), info.private, hashes)
+        commit = str(info.sha)
+        files = set(self.api.list_repo_files(self.repo, revision=commit))
+        manifest = fetch_manifest(self.repo, commit).read_bytes() if MANIFEST in files else None
+        return _Snapshot(commit, info.private, files, manifest)
 
     def _tagged(self, tag: str) -> _Snapshot | None:
         try:
@@ -192,24 +167,27 @@ class _Uploader:
         except RevisionNotFoundError:
             return None
 
-    def _check(self, current: _Snapshot) -> None:
+    def _holds_bundle(self, snapshot: _Snapshot) -> bool:
+        return snapshot.manifest == self.files[MANIFEST]
+
+    def _check_destination(self, head: _Snapshot) -> None:
         """Everything that can be refused is refused before the first byte is sent."""
-        tag = self.destination.tag
-        if self.destination.private and current.private is False:
+        if self.destination.private and head.private is False:
             raise PublishError(
                 f"{self.repo} exists and is public, so nothing was sent. Make it private in its "
                 "settings, or leave out private=true."
             )
-        if current.private and not self.destination.private:
+        if head.private and not self.destination.private:
             logger.info(f"{self.repo} is private, and stays so.")
-        others = sorted(current.hashes.keys() - _STARTER_FILES)
-        if others and MANIFEST not in others:
+        others = sorted(head.files - _STARTER_FILES)
+        if others and head.manifest is None:
             self._check_overwrite(f"It holds {others[0]} and no {MANIFEST}.")
+        tag = self.destination.tag
         if tag and not self.destination.move_tag and (tagged := retry(lambda: self._tagged(tag))):
             self._check_tag(tagged)
 
     def _check_tag(self, tagged: _Snapshot) -> None:
-        if not all(tagged.holds(name, content) for name, content in self.files.items()):
+        if not self._holds_bundle(tagged):
             raise PublishError(
                 f"The tag {self.destination.tag} of {self.repo} marks other files (commit "
                 f"{tagged.commit[:8]}), and users may have pinned it. Choose a new tag, or add "
@@ -223,36 +201,13 @@ class _Uploader:
                 "there all the same, replacing files of the same names, add overwrite=true."
             )
 
-    def _changes(
-        self, current: _Snapshot
-    ) -> tuple[list[CommitOperationAdd], list[CommitOperationDelete]]:
-        """Only files that the earlier manifest lists are removed: the owner's others stay."""
-        earlier: set[str] = set()
-        if MANIFEST in current.hashes and not current.holds(MANIFEST, self.files[MANIFEST]):
-            try:
-                earlier = set(fetch_manifest(self.repo, current.commit).manifest.files)
-            except BundleError as error:
-                self._check_overwrite(str(error))
-        stale = sorted((earlier & current.hashes.keys()) - self.files.keys())
-        return (
-            [
-                CommitOperationAdd(name, content)
-                for name, content in self.files.items()
-                if not current.holds(name, content)
-            ],
-            [CommitOperationDelete(name) for name in stale],
-        )
-
-    def _wait_or_raise(self, error: Exception, pause: float | None) -> None:
-        conflict = status_of(error) in _CONFLICT
-        if pause is None and conflict:
-            raise PublishError(
-                f"Other commits keep arriving at {self.repo}, so ours was not made. Publish again "
-                "when they have stopped."
-            ) from None
-        if pause is None or not _is_worth_retrying(error):
-            raise error
-        logger.info(
-            f"{'The branch has moved' if conflict else 'The commit was not confirmed'}; retrying."
-        )
-        time.sleep(pause)
+    def _stale_files(self, head: _Snapshot) -> list[str]:
+        """What only the earlier bundle had. The owner's other files stay."""
+        if head.manifest is None:
+            return []
+        try:
+            earlier = Manifest.parse(head.manifest, f"The {MANIFEST} of {self.repo}")
+        except BundleError as error:
+            self._check_overwrite(str(error))
+            return []
+        return sorted((earlier.files.keys() & head.files) - self.files.keys())

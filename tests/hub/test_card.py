@@ -128,6 +128,13 @@ def test_text_stays_text(card, toy, pieces):
     assert runs.count([("text", one_line(text))]) == 3  # the title, a cell and a list item
 
 
+def test_a_recipes_own_snippet_replaces_the_templates(card):
+    usage = {"absent": "print('not this')", "features": "import math\nprint(<rate> < 2 * math.pi)"}
+    text = card(recipe={"card": {"usage": usage}}, settings={"rate": 8})
+    assert "import math\nimport speechzoo\n" in text and "print(8 < 2 * math.pi)" in text
+    assert "not this" not in text
+
+
 def test_the_snippets_of_a_local_bundle_run(bundle):
     with_speechzoo, bare = run_snippets((bundle / "README.md").read_text("utf-8"))
     assert with_speechzoo["outputs"]["scores"].shape == (2, 2)

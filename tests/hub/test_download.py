@@ -26,9 +26,10 @@ def spoil(path):
     path.write_bytes(path.read_bytes().replace(b"8", b"9", 1))
 
 
-def test_it_fills_the_standard_cache_once(hub, hosted, toy, capsys):
+def test_it_fills_the_standard_cache_once(hub, hosted, toy, caplog):
+    caplog.set_level("INFO", "speechzoo")
     folder = download(REPO)
-    assert f"Fetching {REPO}" in capsys.readouterr().err
+    assert f"Fetching {REPO}" in caplog.text
     assert contents(folder) == contents(toy())
     assert Path(hf_hub_download(REPO, "model.onnx", local_files_only=True)).parent == folder
     cache = scan_cache_dir(constants.HF_HUB_CACHE)
@@ -36,11 +37,12 @@ def test_it_fills_the_standard_cache_once(hub, hosted, toy, capsys):
     assert [set(repo.refs) for repo in cache.repos] == [{"main"}]
 
     hub.log.clear()
+    caplog.clear()
     assert download(REPO, hosted.head) == folder
     assert not hub.log
     assert download(REPO) == folder
     assert hub.log == [("head", "manifest.json")]
-    assert capsys.readouterr().err == ""
+    assert "Fetching" not in caplog.text
 
 
 def test_offline_mode(hub, hosted, monkeypatch):

@@ -44,7 +44,7 @@ def test_publish_tag_republish_and_load_in_a_clean_cache(hub, publish, bundle, t
 
     hub.log.clear()
     assert publish("tag=1.10").out == first.out
-    assert not writes(hub)
+    assert set(writes(hub)) <= {"preupload", "batch"}  # which only ask what the Hub has
 
     assert publish("tag=v2", folder=toy(1)).status == 0
     assert scores(REPO) == scores(REPO, "v2") == scores(toy(1))
@@ -267,7 +267,8 @@ def test_a_lasting_fault_leaves_the_old_bundle(
 def test_a_silent_server_is_not_waited_for(hub, publish, monkeypatch):
     monkeypatch.setattr(upload, "TIMEOUT", 1)
     hub.fail("commit", "hang", times=1)
-    assert "was not confirmed; retrying" in publish().err
+    assert publish().status == 0
+    assert writes(hub).count("commit") == 2
     assert "model.onnx" in hub.repositories[REPO].files
 
 
@@ -295,7 +296,7 @@ def test_a_concurrent_publication_is_not_overwritten(hub, hosted, publish, toy):
 
 def test_endless_concurrent_commits(hub, hosted, publish):
     hub.fail("commit", lambda: hosted.commit({"notes.txt": hosted.head.encode()}))
-    assert_error(publish(), "Other commits keep arriving")
+    assert_error(publish(), "other commits keep arriving")
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 import gc
 import json
+import pickle
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -74,6 +75,8 @@ def test_a_damaged_graph(bundle, content, message):
         (lambda m: m.update(format_version=2), "Upgrade speechzoo"),
         (lambda m: m.update(task="os.system"), "Unknown task"),
         (lambda m: m.update(task=["generic"]), "Expected `str`, got `array` at `task`"),
+        (lambda m: m["license"].update(commercial="no"), "at `license.commercial`"),
+        (lambda m: m["recipe"].update(card={"tags": [1]}), r"at `recipe.card.tags\[0\]`"),
         (lambda m: m.pop("files"), "missing required field `files`"),
         (lambda m: m["graphs"]["model"].update(file="../model.onnx"), "not among its files"),
     ],
@@ -94,6 +97,28 @@ def test_a_manifest_names_only_files_in_its_folder(bundle, name):
 def test_keys_that_a_later_release_adds_are_ignored(bundle):
     edit_manifest(bundle, lambda m: m.update(added_later=1))
     assert speechzoo.load(bundle).bundle.manifest.name == "toy"
+
+
+def test_what_yaml_did_not_read_as_text_still_opens(bundle):
+    edit_manifest(bundle, lambda m: m["source"].update(revision=1.5, authors=["A", "B"]))
+    source = speechzoo.load(bundle).bundle.manifest.source
+    assert (source.revision, source["authors"]) == ("1.5", "['A', 'B']")
+
+
+def test_a_task_class_refuses_another_tasks_bundle(toy_bundle):
+    with pytest.raises(BundleError, match="a generic bundle, which Nisqa cannot run"):
+        speechzoo.Nisqa.load(toy_bundle)
+
+
+def test_a_model_pickles_until_its_bundle_changes(bundle):
+    model = speechzoo.load(bundle, threads=1)
+    pickled = pickle.dumps(model)
+    copy = pickle.loads(pickled)
+    assert (copy.run(features=FEATURES)["scores"] == model.run(features=FEATURES)["scores"]).all()
+    assert copy.graph().session.get_session_options().intra_op_num_threads == 1
+    edit_manifest(bundle, lambda m: m["settings"].update(changed=True))
+    with pytest.raises(BundleError, match="has changed since this model was pickled"):
+        pickle.loads(pickled)
 
 
 def test_wrong_arguments_to_load(toy_bundle):

@@ -1,8 +1,7 @@
-"""Bundles from the Hugging Face Hub, kept in its standard cache.
+"""Bundles from the Hugging Face Hub: the client's own download and cache, then our SHA-256 check.
 
-A revision is resolved to one commit, so that a bundle never mixes two versions. Each file is held
-against the manifest's SHA-256 whenever it is asked for, because the client checks only sizes, and
-those only once.
+A revision is resolved to one commit, so that a bundle never mixes two versions. Each file is
+checked whenever it is asked for, because the client compares only sizes, and those only once.
 """
 
 import hashlib
@@ -26,10 +25,8 @@ from speechzoo.bundle import CARD, MANIFEST, Bundle, FileInfo, Manifest
 from speechzoo.bundle.hub_client import (
     CLIENT_ERRORS,
     explain,
-    git_blob_id,
     is_repo_id,
     is_revision,
-    is_transient,
     redacted_logs,
     retry,
 )
@@ -81,21 +78,21 @@ def cached_bundles() -> Iterator[tuple[str, Path]]:
         yield path.parents[2].name.removeprefix("models--").replace("--", "/"), path.parent
 
 
-def fetch_manifest(repo: str, commit: str, etag: str | None = None) -> Bundle:
-    """One commit's manifest, and the folder of the cache in which its files belong."""
-    path = _fetch(repo, commit, MANIFEST, lambda path: _is_as_served(path, etag))
-    return Bundle(path.parent, Manifest.parse(path.read_bytes(), f"The {MANIFEST} of {repo}"))
+def fetch_manifest(repo: str, commit: str, etag: str | None = None) -> Path:
+    """One commit's manifest, in the folder of the cache in which its other files belong."""
+    return _fetch(repo, commit, MANIFEST, lambda path: _is_as_served(path, etag))
 
 
 def _download(repo: str, revision: str, only: Collection[str] | None) -> Path:
     try:
         commit, etag = _resolve(repo, revision)
-        bundle = fetch_manifest(repo, commit, etag)
+        path = fetch_manifest(repo, commit, etag)
     except RemoteEntryNotFoundError:
         raise BundleError(
             f"{repo} is not a speechzoo bundle: it has no {MANIFEST} at {revision}. "
             "Give a repository that speechzoo-publish wrote."
         ) from None
+    bundle = Bundle(path.parent, Manifest.parse(path.read_bytes(), f"The {MANIFEST} of {repo}"))
     files = {
         name: info
         for name, info in bundle.manifest.files.items()
@@ -121,15 +118,16 @@ def _download(repo: str, revision: str, only: Collection[str] | None) -> Path:
 
 
 def _resolve(repo: str, revision: str) -> tuple[str, str | None]:
-    """The revision's commit and its manifest's hash, by the Hub's word; else the cached commit."""
+    """The revision's commit and its manifest's hash, by the Hub's word; else the cached commit.
+
+    `hf_hub_download` would fall back to the cache without a word, and fetch a file of any size.
+    """
     cached = _cached_commit(repo, revision)
     if cached and (cached == revision or constants.is_offline_mode()):
         return cached, None
     url = hf_hub_url(repo, MANIFEST, revision=revision)
     try:
-        found = retry(
-            lambda: get_hf_file_metadata(url), lambda error: not cached and is_transient(error)
-        )
+        found = get_hf_file_metadata(url, retry_on_errors=cached is None)
         if not _SHA1.fullmatch(found.commit_hash or ""):
             raise OSError("the server did not answer as the Hub does. Check HF_ENDPOINT")
     except (RemoteEntryNotFoundError, RevisionNotFoundError):
@@ -219,5 +217,6 @@ def _is_as_served(path: Path, etag: str | None = None) -> bool:
     blob = path.readlink().name if path.is_symlink() else etag or ""
     if not _SHA1.fullmatch(blob):
         return True
-    plain = hashlib.sha1(content, usedforsecurity=False).hexdigest()  # as some mirrors send
-    return blob in (git_blob_id(content), plain)
+    git_header = b"blob %d\0" % len(content)
+    forms = (git_header + content, content)  # Some mirrors hash the bare content.
+    return any(hashlib.sha1(form, usedforsecurity=False).hexdigest() == blob for form in forms)

@@ -3,7 +3,6 @@
 No text from the client or the server reaches the user without passing through :func:`redact`.
 """
 
-import hashlib
 import json
 import logging
 import re
@@ -16,11 +15,12 @@ from huggingface_hub import constants, get_token
 from huggingface_hub.errors import (
     GatedRepoError,
     HfHubHTTPError,
+    HFValidationError,
     OfflineModeIsEnabled,
     OIDCError,
     RepositoryNotFoundError,
 )
-from huggingface_hub.utils import httpx  # type: ignore[attr-defined]
+from huggingface_hub.utils import httpx, validate_repo_id  # type: ignore[attr-defined]
 
 from speechzoo.errors import first_line
 
@@ -29,7 +29,6 @@ PAUSES = (0.5, 2.0, 6.0)  # seconds before each further attempt
 CLIENT_ERRORS = (httpx.HTTPError, httpx.InvalidURL, OSError, ValueError, RuntimeError, OIDCError)
 LOGIN = "run `hf auth login` or set HF_TOKEN"
 
-_REPO = re.compile(r"\w([\w.-]{0,94}\w)?/\w([\w.-]{0,94}\w)?", re.ASCII)
 _REVISION_PART = re.compile(r"[^\x00-\x20\x7f~^:?*\[\\./][^\x00-\x20\x7f~^:?*\[\\/]{0,199}")
 _SECRETS = re.compile(
     r"""(?<=Bearer\ )\S+ | \bhf_[A-Za-z0-9]{20,}   # tokens
@@ -44,18 +43,17 @@ _T = TypeVar("_T")
 
 def is_repo_id(text: str) -> bool:
     """Whether this is ``OWNER/NAME`` by the Hub's rules."""
-    return bool(_REPO.fullmatch(text)) and not re.search(r"--|\.\.|\.git$", text)
+    try:
+        validate_repo_id(text)
+    except HFValidationError:
+        return False
+    return "/" in text and text.isascii()
 
 
 def is_revision(text: str) -> bool:
     """Whether git allows this name. It also names a file of the cache, and cannot leave it."""
     parts_allowed = all(_REVISION_PART.fullmatch(part) for part in text.split("/"))
     return parts_allowed and not re.search(r"\.\.|@\{|\.$|\.lock$", text)
-
-
-def git_blob_id(content: bytes) -> str:
-    """The name under which the Hub keeps a small file."""
-    return hashlib.sha1(b"blob %d\0" % len(content) + content, usedforsecurity=False).hexdigest()
 
 
 def redact(text: str) -> str:
@@ -128,6 +126,8 @@ def explain(error: BaseException, repo: str) -> str:
         return f"the Hub did not accept the token ({answer}). With a valid one, {LOGIN}."
     if status == 403:
         return f"the Hub denied access ({answer}). Use a token that has the rights to {repo}."
+    if status in (409, 412):
+        return f"other commits keep arriving ({answer}). Try again when they have stopped."
     if status == 429:
         return f"the Hub is limiting requests ({answer}). Try again in a few minutes."
     if status:
