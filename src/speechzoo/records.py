@@ -31,7 +31,7 @@ class Record(msgspec.Struct, frozen=True):
         return iter(self.__struct_fields__)
 
     def get(self, key: str, default: object = None) -> Any:
-        return self.get(key, default)
+        return getattr(self, key) if key in self.__struct_fields__ else default
 
     def keys(self) -> tuple[str, ...]:
         return self.__struct_fields__
