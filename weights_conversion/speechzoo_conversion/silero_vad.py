@@ -6,8 +6,8 @@ from typing import Any
 from speechzoo.errors import CheckpointError
 from speechzoo_conversion.base import Conversion
 from speechzoo_conversion.mapping import Drop, Rename, remap
-from speechzoo_conversion.reference.torchscript import load_script
 from speechzoo_conversion.sources import Sources
+from speechzoo_conversion.torchscript import load_script
 
 __all__ = ["convert"]
 

@@ -11,7 +11,7 @@ from torch.nn import functional
 from speechzoo.errors import CheckpointError
 from speechzoo.probes import Observation, Probe
 from speechzoo_conversion.reference import silero_vad
-from speechzoo_conversion.reference.torchscript import as_written, load_script
+from speechzoo_conversion.torchscript import as_written, load_script
 
 __all__ = ["Reference"]
 

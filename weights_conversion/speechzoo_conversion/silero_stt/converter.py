@@ -16,13 +16,13 @@ from speechzoo_conversion.base import Conversion
 from speechzoo_conversion.mapping import load_strictly
 from speechzoo_conversion.probes.silero_stt import noisy_speech
 from speechzoo_conversion.reference.silero_stt import MIN_SAMPLES, Reference, are_probabilities
-from speechzoo_conversion.reference.torchscript import load_script
 from speechzoo_conversion.silero_stt.catalogue import find_release
-from speechzoo_conversion.silero_stt.replay import Replay, first_stft
 from speechzoo_conversion.silero_stt.strides import stride_early
 from speechzoo_conversion.silero_stt.structure import Script, UnknownStructureError, read_structure
 from speechzoo_conversion.silero_vad import SAMPLE_RATE, read_vad
 from speechzoo_conversion.sources import Sources
+from speechzoo_conversion.torchscript import load_script
+from speechzoo_conversion.torchscript.replay import Replay, first_stft
 from speechzoo_models.silero_stt import ReplayedStt, SileroStt
 
 logger = logging.getLogger(__name__)
@@ -70,7 +70,7 @@ def convert(
     except CheckpointError as error:
         raise CheckpointError(
             f"{path} cannot be converted. It is replayed because {reason}, and {error}. "
-            "Try another release, or add the operator to silero_stt/operators.py."
+            "Try another release, or add the operator to torchscript/operators.py."
         ) from error
 
 

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from torch.jit._freeze import freeze  # torch 2.16 no longer has it as `torch.jit.freeze`
 
 from speechzoo.errors import CheckpointError, first_line
-from speechzoo_conversion.silero_stt import operators
+from speechzoo_conversion.torchscript import operators
 from speechzoo_models.layers import STFT
 
 Slots = dict[str, Any]
