@@ -1,4 +1,4 @@
-"""The docs against the code. `integration/test_docs_snippets.py` runs their Python."""
+"""The docs against the code. `integration/test_docs_snippets.py` runs their blocks."""
 
 import re
 import shlex
@@ -8,9 +8,8 @@ from typer.main import get_command
 
 from speechzoo.cli import build_app
 from speechzoo_pipeline.recipes import compose_jobs
-from tests.surface import ROOT
+from tests.pages import PAGES, ROOT, blocks
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("examples/*/README.md")]
 PIPELINE = re.compile(r"(speechzoo-|scripts/)(export|verify|publish)")
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
@@ -21,8 +20,8 @@ def anchors(page):
 
 
 def commands(page):
-    for block in re.findall(r"```(?:sh|bash)\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
-        for line in block.replace("\\\n", " ").splitlines():
+    for block in filter(lambda block: block.language == "sh", blocks(page)):
+        for line in block.code.replace("\\\n", " ").splitlines():
             for command in re.split(r" (?:\||&&) ", line.split("  #")[0]):
                 yield shlex.split(command, comments=True) or [""]
 
@@ -33,6 +32,13 @@ def test_links_lead_somewhere(page):
         path = page.parent / target if target else page
         assert path.exists(), target
         assert not anchor or anchor in anchors(path), f"{target}#{anchor}"
+
+
+@each_page
+def test_a_block_that_does_not_run_says_why(page):
+    for block in blocks(page):
+        assert block.language not in ("", "bash", "shell", "console", "py"), block.code
+        assert re.fullmatch(r"|not run: .{8,}|file: \S+", block.comment)
 
 
 def test_the_readme_lists_every_page():
