@@ -20,6 +20,10 @@ class UsageError(SpeechZooError, ValueError):
     """A command was called wrongly. Commands exit with status 2."""
 
 
+class OptionError(InputError, UsageError):
+    """A value of a verb's option that no input could be processed with."""
+
+
 class RecipeError(UsageError):
     """An unknown or malformed recipe, or a wrong override."""
 
