@@ -7,13 +7,17 @@ trimmed or normalised unless the caller asks.
 from pathlib import Path
 
 from speechzoo.audio.reader import Audio, AudioLike, AudioStream, open_audio, read_audio
-from speechzoo.audio.resampling import resample
+from speechzoo.audio.resampling import Resampler, resample
+from speechzoo.audio.sources import AudioSource, Excerpt
 from speechzoo.audio.writer import WavWriter
 
 __all__ = [
     "Audio",
     "AudioLike",
+    "AudioSource",
     "AudioStream",
+    "Excerpt",
+    "Resampler",
     "WavWriter",
     "builtin_speech",
     "open_audio",

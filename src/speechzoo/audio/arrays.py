@@ -23,9 +23,9 @@ class ArrayDecoder:
         self.channels: int = self._data.shape[1]
         self.frames: int | None = len(self._data)
 
-    def chunks(self, size: int) -> Iterator[Samples]:
-        for start in range(0, len(self._data), size):
-            yield pcm_to_float(self._data[start : start + size])
+    def chunks(self, size: int, start: int = 0) -> Iterator[Samples]:
+        for first in range(start, len(self._data), size):
+            yield pcm_to_float(self._data[first : first + size])
 
 
 def pcm_to_float(data: NDArray[Any]) -> Samples:

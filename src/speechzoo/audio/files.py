@@ -12,7 +12,7 @@ from typing import IO, Any
 import soundfile
 
 from speechzoo.audio.arrays import pcm_to_float
-from speechzoo.audio.decoder import Decoder, Samples
+from speechzoo.audio.decoder import WARM_UP_SECONDS, Decoder, Samples
 from speechzoo.audio.headers import Layout, inspect, not_audio, truncated
 from speechzoo.audio.mpeg import skip_tags
 from speechzoo.audio.view import RepairedView
@@ -51,13 +51,14 @@ class _SndfileDecoder:
     def __init__(self, sound: _SequentialFile, frames: int | None, name: str) -> None:
         self._sound = sound
         self._name = name
+        self._is_lossy = sound.subtype.startswith(("MPEG", "VORBIS", "OPUS"))
         self.sample_rate: int = sound.samplerate
         self.channels: int = sound.channels
         stated = sound.frames if frames is None else frames
         self.frames: int | None = stated if stated < _UNKNOWN_LENGTH else None
 
-    def chunks(self, size: int) -> Iterator[Samples]:
-        position = 0
+    def chunks(self, size: int, start: int = 0) -> Iterator[Samples]:
+        position = self._seek(start) if start else 0
         # NumPy turns 16-bit samples into the same floats several times faster than libsndfile.
         dtype = "int16" if self._sound.subtype == "PCM_16" else "float32"
         while wanted := size if self.frames is None else min(size, self.frames - position):
@@ -70,16 +71,29 @@ class _SndfileDecoder:
                 ) from error
             if not len(chunk):
                 break
+            early = max(0, start - position)
             position += len(chunk)
-            yield pcm_to_float(chunk)
+            yield pcm_to_float(chunk[early:])
         # The stated length of a lossy stream is good only to a few of its frames.
-        slack = 2304 if self._sound.subtype.startswith(("MPEG", "VORBIS", "OPUS")) else 0
+        slack = 2304 if self._is_lossy else 0
         if self.frames is not None and position + slack < self.frames:
             raise truncated(
                 self._name,
                 f"it should last {self.frames / self.sample_rate:.2f} s, but only "
                 f"{position / self.sample_rate:.2f} s can be decoded",
             )
+
+    def _seek(self, frame: int) -> int:
+        """Move to `frame` or before it, and say where."""
+        can_seek = soundfile.SoundFile.seekable(self._sound)  # GSM and some ADPCM cannot.
+        if self.frames is None or not can_seek:
+            return 0
+        if self._is_lossy:
+            frame = max(0, frame - int(WARM_UP_SECONDS * self.sample_rate))
+        try:
+            return int(self._sound.seek(frame)) if frame else 0
+        except soundfile.LibsndfileError as error:
+            raise truncated(self._name, _reason(error)) from error
 
 
 def open_path(path: str, stack: contextlib.ExitStack) -> Decoder:
@@ -97,7 +111,7 @@ def open_path(path: str, stack: contextlib.ExitStack) -> Decoder:
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", None) or error
         raise AudioError(f"{path} cannot be opened: {reason}.") from error
-    return _decode(file if file.seekable() else _spool(file, stack), path, stack)
+    return decode(file if file.seekable() else _spool(file, stack), path, stack)
 
 
 def open_file(file: IO[bytes], name: str, stack: contextlib.ExitStack) -> Decoder:
@@ -107,7 +121,7 @@ def open_file(file: IO[bytes], name: str, stack: contextlib.ExitStack) -> Decode
     rest = _spool(file, stack)
     if not rest.tell() and isinstance(file, io.IOBase) and file.seekable() and file.tell():
         raise AudioError(f"{name} is positioned at its end. Rewind it with seek(0).")
-    return _decode(rest, name, stack)
+    return decode(rest, name, stack)
 
 
 def _spool(pipe: IO[bytes], stack: contextlib.ExitStack) -> IO[bytes]:
@@ -119,7 +133,8 @@ def _spool(pipe: IO[bytes], stack: contextlib.ExitStack) -> IO[bytes]:
     return file
 
 
-def _decode(file: IO[bytes], name: str, stack: contextlib.ExitStack) -> Decoder:
+def decode(file: IO[bytes], name: str, stack: contextlib.ExitStack) -> Decoder:
+    """Open the whole of a file that can seek."""
     size = file.seek(0, io.SEEK_END)
     if size == 0:
         raise AudioError(f"{name} is empty (0 bytes). Record or copy it again.")
@@ -141,7 +156,8 @@ def _decode(file: IO[bytes], name: str, stack: contextlib.ExitStack) -> Decoder:
 
 def _source(file: IO[bytes], size: int, layout: Layout) -> Any:
     """What to give libsndfile. Never the path: it would guess formats from the extension."""
-    if layout.start or layout.size or layout.patches or sys.platform == "win32":
+    is_on_disk = isinstance(file, io.BufferedReader | io.BufferedRandom) and sys.platform != "win32"
+    if layout.start or layout.size or layout.patches or not is_on_disk:
         return RepairedView(file, layout.start, layout.size or size - layout.start, layout.patches)
     # libsndfile closes a descriptor that it fails to open, even when told not to: give it its own.
     descriptor = os.dup(file.fileno())

@@ -8,7 +8,7 @@ from typing import IO, Any
 import numpy as np
 
 from speechzoo.audio.arrays import pcm_to_float
-from speechzoo.audio.decoder import Samples
+from speechzoo.audio.decoder import WARM_UP_SECONDS, Samples
 from speechzoo.audio.headers import truncated
 from speechzoo.audio.view import RepairedView
 from speechzoo.errors import AudioError, MissingExtraError, require
@@ -52,16 +52,18 @@ class MediaDecoder:
         self.channels: int = len(self._first.layout.channels)
         self.frames: int | None = None
 
-    def chunks(self, size: int) -> Iterator[Samples]:
-        frame, position = self._first, 0
+    def chunks(self, size: int, start: int = 0) -> Iterator[Samples]:
+        frame, position = self._seek(start)
         while frame is not None:
             if (frame.sample_rate, len(frame.layout.channels)) != (self.sample_rate, self.channels):
                 raise AudioError(
                     f"{self._name} changes its rate or channels at "
                     f"{position / self.sample_rate:.2f} s. Convert it to WAV."
                 )
+            early = max(0, start - position)
             position += frame.samples
-            yield _samples(frame, self.channels)
+            if early < frame.samples:
+                yield _samples(frame, self.channels)[early:]
             with self._reporting_damage():
                 frame = next(self._decoded, None)
         stated, decoded = self._stated_seconds(), position / self.sample_rate
@@ -70,6 +72,20 @@ class MediaDecoder:
                 self._name,
                 f"it should last {stated:.2f} s, but only {decoded:.2f} s can be decoded",
             )
+
+    def _seek(self, start: int) -> tuple[Any, int]:
+        """A decoded frame at or before sample `start`, and the number of its first sample."""
+        seconds = start / self.sample_rate - WARM_UP_SECONDS
+        first, tick = self._first, self._stream.time_base
+        if seconds <= 0 or first.pts is None:
+            return first, 0
+        with self._reporting_damage():
+            self._container.seek(first.pts + int(seconds / tick), stream=self._stream)
+            self._decoded = self._container.decode(self._stream)
+            frame = next(self._decoded, None)
+        if frame is None:
+            return None, start
+        return frame, round((frame.pts - first.pts) * tick * self.sample_rate)
 
     def _stated_seconds(self) -> float:
         """The track's length where the container records it. Elsewhere FFmpeg only estimates."""

@@ -4,7 +4,7 @@ import contextlib
 import io
 import numbers
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import IO, TYPE_CHECKING, Any, TypeAlias, cast
 
@@ -13,6 +13,8 @@ import numpy as np
 from speechzoo.audio.arrays import ArrayDecoder
 from speechzoo.audio.decoder import Decoder, Samples
 from speechzoo.audio.resampling import resample_chunks
+from speechzoo.audio.sources import AudioSource, Excerpt
+from speechzoo.audio.stretch import Stretch
 from speechzoo.errors import AudioError
 from speechzoo.notices import warn
 
@@ -32,6 +34,8 @@ class Audio:
     samples: Samples
     sample_rate: int
     name: str = "the audio array"
+    start: float = 0.0
+    """Where it begins in its recording, in seconds. Times in results count from the recording."""
 
     @property
     def duration(self) -> float:
@@ -39,19 +43,20 @@ class Audio:
         return len(self.samples) / self.sample_rate
 
 
-AudioLike: TypeAlias = "str | os.PathLike[str] | bytes | IO[bytes] | Audio | ArrayLike"
-"""A path, an encoded file as bytes or a file object, an `Audio`, or an array of samples."""
+AudioLike: TypeAlias = (
+    "str | os.PathLike[str] | bytes | IO[bytes] | Audio | AudioSource | Excerpt"
+    " | Mapping[str, object] | ArrayLike"
+)
+"""A path, an encoded file as bytes or a file object, an array of samples, or a dictionary with
+`array` and `sample_rate` (or `sampling_rate`)."""
 
 
 class AudioStream:
     """An open recording, to be read once. Made by `open_audio`."""
 
-    def __init__(self, decoder: Decoder, name: str, channel: int | None) -> None:
-        if not MIN_SAMPLE_RATE <= decoder.sample_rate <= MAX_SAMPLE_RATE:
-            raise AudioError(
-                f"{name} has an unsupported sample rate of {decoder.sample_rate:,} Hz. Rates are "
-                f"in hertz, from {MIN_SAMPLE_RATE:,} to {MAX_SAMPLE_RATE:,}."
-            )
+    def __init__(
+        self, decoder: Decoder, name: str, channel: int | None, start: float = 0.0
+    ) -> None:
         if channel is not None and not (_is_whole(channel) and 0 <= channel < decoder.channels):
             choices = "only channel 0"
             if decoder.channels > 1:
@@ -67,6 +72,8 @@ class AudioStream:
         self.channels = decoder.channels
         self.frames = decoder.frames
         """The length in samples, or None if only decoding can tell."""
+        self.start = start
+        """Where it begins in its recording, in seconds."""
         self._decoder = decoder
         self._channel = None if channel is None else int(channel)
         self._started = False
@@ -111,21 +118,37 @@ class AudioStream:
 
 @contextlib.contextmanager
 def open_audio(
-    audio: AudioLike, sample_rate: int | None = None, *, channel: int | None = None
+    audio: AudioLike,
+    sample_rate: int | None = None,
+    *,
+    channel: int | None = None,
+    start: float | None = None,
+    end: float | None = None,
 ) -> Iterator[AudioStream]:
     """Open audio for reading in blocks. The arguments are those of `read_audio`."""
-    if getattr(sample_rate, "ndim", None) == 0:  # As from an .npz file, or a tensor.
-        sample_rate = cast("Any", sample_rate).item()
-    if sample_rate is not None and not _is_whole(sample_rate):
-        raise AudioError(f"sample_rate must be a whole number of hertz, not {sample_rate!r}.")
+    sample_rate = _checked_rate(sample_rate)
+    excerpt = audio if isinstance(audio, Excerpt) else None
     with contextlib.ExitStack() as stack:
-        decoder, name = _open_decoder(audio, sample_rate, stack)
-        if sample_rate is not None and sample_rate != decoder.sample_rate:
+        decoder, name = _open_decoder(excerpt.source if excerpt else audio, sample_rate, stack)
+        rate = decoder.sample_rate
+        if not MIN_SAMPLE_RATE <= rate <= MAX_SAMPLE_RATE:
             raise AudioError(
-                f"{name} is at {decoder.sample_rate} Hz, but sample_rate={sample_rate} was given. "
+                f"{name} has an unsupported sample rate of {rate:,} Hz. Rates are in hertz, from "
+                f"{MIN_SAMPLE_RATE:,} to {MAX_SAMPLE_RATE:,}."
+            )
+        if sample_rate is not None and sample_rate != rate:
+            raise AudioError(
+                f"{name} is at {rate} Hz, but sample_rate={sample_rate} was given. "
                 "Leave it out: it describes arrays and never resamples."
             )
-        yield AudioStream(decoder, name, channel)
+        offset = audio.start if isinstance(audio, Audio) else 0.0
+        if excerpt is not None:
+            decoder = Stretch(decoder, name, excerpt.start, excerpt.end, excerpt.channels)
+            offset += decoder.first / rate
+        if start is not None or end is not None:
+            decoder = Stretch(decoder, name, start, end)
+            offset += decoder.first / rate
+        yield AudioStream(decoder, name, channel, offset)
 
 
 def read_audio(
@@ -133,22 +156,26 @@ def read_audio(
     sample_rate: int | None = None,
     *,
     channel: int | None = None,
+    start: float | None = None,
+    end: float | None = None,
     max_seconds: float | None = None,
     hint: str = "",
 ) -> Audio:
     """Decode audio to mono float32 at its own rate.
 
     Args:
-        audio: A path, an encoded file, or an array of float or integer PCM.
+        audio: A path, an encoded file, an array of float or integer PCM, or a dictionary.
         sample_rate: The rate of an array, in hertz. Files state their own.
         channel: The channel to take, from 0. By default, channels are averaged.
+        start: Where to begin, in seconds. What comes before is skipped by seeking.
+        end: Where to stop, in seconds.
         max_seconds: Refuse anything longer; before decoding, if the header gives the length.
         hint: A sentence to add to that refusal, saying what to do instead.
 
     Raises:
         AudioError: The input is missing, damaged, not audio, too long or not finite.
     """
-    with open_audio(audio, sample_rate, channel=channel) as stream:
+    with open_audio(audio, sample_rate, channel=channel, start=start, end=end) as stream:
         rate, name = stream.sample_rate, stream.name
         limit = float("inf") if max_seconds is None else max_seconds * rate
         if stream.frames is not None and stream.frames > limit:
@@ -164,7 +191,28 @@ def read_audio(
                 raise AudioError(
                     f"{name} is longer than the limit of {max_seconds:g} s. {hint}".rstrip()
                 )
-    return Audio(chunks[0] if len(chunks) == 1 else np.concatenate(chunks), rate, name)
+    samples = chunks[0] if len(chunks) == 1 else np.concatenate(chunks)
+    return Audio(samples, rate, name, stream.start)
+
+
+def _checked_rate(sample_rate: Any) -> int | None:
+    if getattr(sample_rate, "ndim", None) == 0:  # As from an .npz file, or a tensor.
+        sample_rate = sample_rate.item()
+    if sample_rate is not None and not _is_whole(sample_rate):
+        raise AudioError(f"sample_rate must be a whole number of hertz, not {sample_rate!r}.")
+    return None if sample_rate is None else int(sample_rate)
+
+
+def _from_dictionary(audio: Mapping[str, Any]) -> tuple[AudioLike, int | None]:
+    """The audio and its rate, as Hugging Face's datasets hold them, decoded or not."""
+    rate = _checked_rate(audio.get("sample_rate", audio.get("sampling_rate")))
+    for key in ("array", "bytes", "path"):
+        if audio.get(key) is not None:
+            return audio[key], rate
+    raise AudioError(
+        "Audio in a dictionary needs the keys 'array' and 'sample_rate' (or 'sampling_rate'), "
+        f"but its keys are {list(audio)}."
+    )
 
 
 def _open_decoder(
@@ -172,6 +220,13 @@ def _open_decoder(
 ) -> tuple[Decoder, str]:
     if isinstance(audio, Audio):
         return ArrayDecoder(audio.samples, audio.sample_rate, audio.name), audio.name
+    if isinstance(audio, Mapping):
+        content, stated_rate = _from_dictionary(audio)
+        return _open_decoder(content, sample_rate if stated_rate is None else stated_rate, stack)
+    if isinstance(audio, AudioSource):
+        from speechzoo.audio.files import decode
+
+        return decode(stack.enter_context(audio.open()), audio.name, stack), audio.name
     if isinstance(audio, bytes | bytearray):
         audio = io.BytesIO(audio)
     if isinstance(audio, str | os.PathLike) or hasattr(audio, "read"):

@@ -5,14 +5,15 @@ import os
 import re
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
 from speechzoo.errors import InputError
 from speechzoo.files import expand_home
-from speechzoo.tables.delimited import Row
+from speechzoo.tables.items import Item, Numeral
 from speechzoo.tables.lists import ListOptions, has_audio_suffix, read_list
+
+__all__ = ["Inputs", "Item", "Numeral"]
 
 _LIST_SUFFIXES = (".csv", ".tsv", ".tab", ".jsonl", ".ndjson", ".json", ".txt", ".lst", ".list")
 _STREAMS = ("/dev/stdin", "/dev/fd/", "/proc/self/")
@@ -22,24 +23,6 @@ _AUDIO_MAGIC = re.compile(
 )
 # Not "007", nor a long ID: they would not survive as numbers.
 _NUMBER = re.compile(r"[+-]?(0|[1-9]\d{0,14})([.,]\d+)?([eE][+-]\d\d?)?", re.ASCII)
-
-
-class Numeral(str):
-    """A number from a text table, as it was spelled. JSON output writes it as a number."""
-
-    __slots__ = ()
-
-
-@dataclass(frozen=True)
-class Item:
-    """One file to process."""
-
-    path: str
-    """As it is shown: valid from the current folder."""
-    cells: Row = field(default_factory=dict)
-    """Its list's other columns."""
-    error: str | None = None
-    """Why it cannot be processed, if that is known already."""
 
 
 class _Spelling:

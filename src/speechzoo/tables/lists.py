@@ -34,6 +34,8 @@ class ListOptions:
     column: str | None = None
     data_dir: Path | None = None
     encoding: str | None = None
+    segments: bool = False
+    """Whether a row's times choose the stretch to process."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,73 @@
+"""One piece of a run's work: a file, a stretch of one, or a recording inside a dataset's file."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from speechzoo.audio.sources import AudioSource, Excerpt
+
+Row = dict[str, Any]
+"""Cells by the name of their column: text, or any JSON value."""
+
+
+class Numeral(str):
+    """A number from a text table, as it was spelled. JSON output writes it as a number."""
+
+    __slots__ = ()
+
+
+@dataclass(frozen=True)
+class Item:
+    """What to process, and what to say about it in its row."""
+
+    path: str
+    """As it is shown, from the current folder: `a.wav`, `shard.tar/a.flac` or `train.parquet/7`."""
+    cells: Row = field(default_factory=dict)
+    """Its list's other columns, which pass through to the results."""
+    error: str | None = None
+    """Why it cannot be processed, if that is known already."""
+    id: str | None = None
+    """The dataset's name for it, which is among the cells too."""
+    start: float | None = None
+    end: float | None = None
+    channels: tuple[int, ...] | None = None
+    embedded: AudioSource | None = None
+    """How to get at it, if it is inside a shard or a parquet file."""
+
+    @property
+    def source(self) -> str | AudioSource:
+        """The whole recording, in a form that means the same in another current folder."""
+        if self.embedded is not None:
+            return self.embedded
+        return self.path if self.path in ("", "-") else os.path.join(os.getcwd(), self.path)  # noqa: PTH109, PTH118
+
+    @property
+    def audio(self) -> str | AudioSource | Excerpt:
+        """What to give a task. It can be pickled, and holds the stretch and the channels."""
+        if not self.part:
+            return self.source
+        return Excerpt(self.source, self.start, self.end, self.channels)
+
+    @property
+    def location(self) -> str:
+        """What errors about the audio call it. It ends with `path`."""
+        source = self.source
+        return source if isinstance(source, str) else source.name
+
+    @property
+    def part(self) -> str:
+        """Tells apart the items of one path, as in `1.5-4.0`. Empty for a whole recording."""
+        if self.start is None and self.end is None and self.channels is None:
+            return ""
+        channels = "".join(f"_c{channel}" for channel in self.channels or ())
+        return f"{self.start or 0.0}-{self.end or 'end'}{channels}"
+
+    def stamp(self) -> str:
+        """Changes when the audio's file does: its size and time. Empty if there is no such file."""
+        file = Path(self.path if self.embedded is None else self.embedded.container)
+        try:
+            status = file.stat()
+        except (OSError, ValueError):
+            return ""
+        return f"{status.st_size}:{status.st_mtime_ns}" if file.is_file() else ""
