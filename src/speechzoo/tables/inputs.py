@@ -10,13 +10,12 @@ from typing import Any, Self
 
 from speechzoo.errors import InputError
 from speechzoo.files import expand_home
-from speechzoo.tables.items import Item, Numeral
-from speechzoo.tables.lists import ListOptions, has_audio_suffix, read_list
+from speechzoo.tables.items import Item, Numeral, is_stream
+from speechzoo.tables.lists import AUDIO_SUFFIXES, ListOptions, read_list
 
 __all__ = ["Inputs", "Item", "Numeral"]
 
 _LIST_SUFFIXES = (".csv", ".tsv", ".tab", ".jsonl", ".ndjson", ".json", ".txt", ".lst", ".list")
-_STREAMS = ("/dev/stdin", "/dev/fd/", "/proc/self/")
 _CLUTTER = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
 _AUDIO_MAGIC = re.compile(
     rb"(RIFF|RF64)....WAVE|FORM....AIF|fLaC[\0\x80]|OggS\0|ID3[\2-\4]|NIST_1A\n", re.DOTALL
@@ -54,9 +53,15 @@ class Inputs:
     """A fixed sequence of items, kept on disk so that a million cost no more memory than ten.
 
     Everything is listed, and so every list is checked, before the first file is processed.
+
+    Args:
+        suffixes: The extensions that a folder scan takes. A file with one of them is no list.
+        skip: A folder that scans leave out, such as the one that the run writes to.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, suffixes: Sequence[str] = AUDIO_SUFFIXES, skip: Path | None = None) -> None:
+        self._suffixes = tuple(suffixes)
+        self._skip = skip
         self.count = 0
         self.longest_path = 0
         self.lists: list[Path] = []
@@ -105,18 +110,22 @@ class Inputs:
             path = expand_home(argument)
             if os.path.isdir(path) and argument:  # noqa: PTH112 (never raises)
                 self.add_folder(path)
+            elif argument.lower().endswith(self._suffixes) and not is_stream(argument):
+                self.add(Item(str(path) if argument.startswith("~") else argument))
             elif argument.lower().endswith(_LIST_SUFFIXES) and not _holds_audio(path):
                 self.add_list(argument, options)
             elif argument.lower().endswith((".xlsx", ".xls", ".ods")):
                 raise InputError(f"{argument} is a spreadsheet. Save it as CSV.")
             else:
-                self.has_streams |= argument == "-" or argument.startswith(_STREAMS)
+                self.has_streams |= is_stream(argument)
                 self.add(Item(str(path) if argument.startswith("~") else argument))
 
     def add_folder(self, folder: Path) -> None:
         self.only_files = False
         before = self.count
-        for item in _walk(str(folder), frozenset()):
+        skipped = [self._skip.stat()] if self._skip and self._skip.is_dir() else []
+        closed = {(s.st_dev, s.st_ino) for s in skipped if not os.path.samestat(s, folder.stat())}
+        for item in _walk(str(folder), self._suffixes, frozenset(closed)):
             self.add(item)
         if self.count == before:
             raise InputError(
@@ -141,7 +150,9 @@ def _holds_audio(path: Path) -> bool:
         return _AUDIO_MAGIC.match(file.read(12)) is not None
 
 
-def _walk(folder: str, ancestors: frozenset[tuple[int, int]]) -> Iterable[Item]:
+def _walk(
+    folder: str, suffixes: tuple[str, ...], ancestors: frozenset[tuple[int, int]]
+) -> Iterable[Item]:
     """Audio files in order of name, depth first. Links are followed, but never in a circle."""
     try:
         status = Path(folder).stat()
@@ -153,7 +164,7 @@ def _walk(folder: str, ancestors: frozenset[tuple[int, int]]) -> Iterable[Item]:
                 (entry.name, is_folder)
                 for entry in entries
                 if not entry.name.startswith(".") and entry.name not in _CLUTTER
-                if (is_folder := entry.is_dir()) or has_audio_suffix(entry.name)
+                if (is_folder := entry.is_dir()) or entry.name.lower().endswith(suffixes)
             )
     except OSError as error:
         yield Item(folder, error=f"The folder {folder} cannot be listed: {error.strerror}.")
@@ -161,6 +172,6 @@ def _walk(folder: str, ancestors: frozenset[tuple[int, int]]) -> Iterable[Item]:
     for name, is_folder in names:
         path = name if folder == "." else folder.rstrip(os.sep) + os.sep + name
         if is_folder:
-            yield from _walk(path, ancestors | {identity})
+            yield from _walk(path, suffixes, ancestors | {identity})
         else:
             yield Item(path)

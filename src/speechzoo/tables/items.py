@@ -50,6 +50,14 @@ class Item:
         return Excerpt(self.source, self.start, self.end, self.channels)
 
     @property
+    def file(self) -> Path | None:
+        """The absolute path of the file that holds it. None for a pipe, or if it names none."""
+        source = self.source
+        if not isinstance(source, str):
+            return Path(source.container)
+        return None if not source or is_stream(source) else Path(source)
+
+    @property
     def location(self) -> str:
         """What errors about the audio call it. It ends with `path`."""
         source = self.source
@@ -65,9 +73,13 @@ class Item:
 
     def stamp(self) -> str:
         """Changes when the audio's file does: its size and time. Empty if there is no such file."""
-        file = Path(self.path if self.embedded is None else self.embedded.container)
-        try:
-            status = file.stat()
-        except (OSError, ValueError):
+        file = self.file
+        if file is None or not os.path.isfile(file):  # noqa: PTH113 (never raises)
             return ""
-        return f"{status.st_size}:{status.st_mtime_ns}" if file.is_file() else ""
+        status = file.stat()
+        return f"{status.st_size}:{status.st_mtime_ns}"
+
+
+def is_stream(path: str) -> bool:
+    """Whether this names a pipe, which can be read once and only by this process."""
+    return path == "-" or path.startswith(("/dev/stdin", "/dev/fd/", "/proc/self/"))
