@@ -1,87 +1,78 @@
-"""The tasks' methods as functions of tensors: one recording, or any number of texts, per call."""
+"""The methods that a task offers, as functions of tensors."""
 
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
+from speechzoo.bundle.session import Array
 from speechzoo.errors import InputError
-from speechzoo.tensorflow.callback import call
+from speechzoo.tasks.offers import ArrayMethod, Method, RecordMethod, Spec, TextMethod, Values
+from speechzoo.tensorflow.callback import Tensors, call
 
 Function = Callable[..., Any]
-Specs = Mapping[str, tf.TensorSpec]
+"""Tensors in, and a tensor or a dictionary of them out. TensorFlow is untyped."""
 
 _PATH = re.compile(rb"[^\0]{1,4096}")  # every audio file holds a zero byte, and no path does
-_TIMES = dict.fromkeys(("start", "end"), tf.TensorSpec([None], tf.float64))
-_STRINGS = tf.TensorSpec([None], tf.string)
-_INTEGERS = tf.TensorSpec([None], tf.int64)
 
 
-def _on_audio(method: Function, specs: Specs, unpack: Callable[[Any], Any]) -> Function:
-    """A function of a path, a file's contents, or samples with their rate."""
+def method_function(method: Method) -> Function:
+    match method:
+        case ArrayMethod():
+            return _array_function(method)
+        case RecordMethod():
+            return _record_function(method)
+        case TextMethod():
+            return _text_function(method)
 
-    def function(audio: Any, sample_rate: Any = None, **options: Any) -> dict[str, tf.Tensor]:
+
+def _array_function(method: ArrayMethod) -> Function:
+    results = {"array": Spec("float32", method.shape)}
+    function = _record_function(RecordMethod(method.verb, lambda array: {"array": array}, results))
+    return lambda *args, **kwargs: function(*args, **kwargs)["array"]
+
+
+def _record_function(method: RecordMethod[Any]) -> Function:
+    """A function of one recording: a path, a file's contents, or samples with their rate."""
+    specs = {name: tf.TensorSpec(spec.shape, spec.dtype) for name, spec in method.results.items()}
+
+    def function(audio: tf.Tensor, sample_rate: tf.Tensor = None, **options: object) -> Tensors:
         audio = tf.convert_to_tensor(os.fspath(audio) if isinstance(audio, os.PathLike) else audio)
-        if audio.dtype == tf.string and audio.shape.rank not in (0, None):
+        is_file = audio.dtype == tf.string
+        if is_file and audio.shape.rank not in (0, None):
             raise InputError(
                 f"Give one file per call, not strings of shape {audio.shape}. In a dataset, map "
                 "before you batch."
             )
 
-        def run(audio: Any, rate: Any = None) -> Any:
+        def run(audio: str | bytes | Array, rate: int | None = None) -> Values:
             if isinstance(audio, bytes) and _PATH.fullmatch(audio):
                 audio = os.fsdecode(audio)
-            return unpack(method(audio, rate, **options))
+            return method.unpack(method.verb(audio, rate, **options))
 
-        return call(run, [audio] if sample_rate is None else [audio, sample_rate], specs)
+        inputs = [audio] if sample_rate is None else [audio, sample_rate]
+        return call(run, inputs, specs, reads_files=is_file)
 
     return function
 
 
-def _array(method: Function, *shape: int | None) -> Function:
-    specs = {"array": tf.TensorSpec(shape, tf.float32)}
-    function = _on_audio(method, specs, lambda array: {"array": array})
-    return lambda *args, **kwargs: function(*args, **kwargs)["array"]
+def _text_function(method: TextMethod) -> Function:
+    """A function of one string or a vector of them, for which vectors become ragged rows."""
+    vectors = [name for name, spec in method.results.items() if spec.shape]
 
+    def run(texts: Array) -> Values:
+        rows = method.run([_decode(text, index) for index, text in enumerate(texts)])
+        results = {name: [row[name] for row in rows] for name in method.results}
+        for name in vectors:  # the callback can return only rectangular arrays
+            parts = [np.asarray(part, object) for part in results[name]]
+            results[name] = [item for part in parts for item in part]
+            results[f"{name}.lengths"] = [len(part) for part in parts]
+        return {name: np.array(values, object) for name, values in results.items()}
 
-def _times(items: list[Any]) -> dict[str, list[float]]:
-    return {name: [getattr(item, name) for item in items] for name in _TIMES}
-
-
-def _score(model: Any) -> Function:
-    return _on_audio(model.score, dict.fromkeys(model.outputs, tf.TensorSpec([])), vars)
-
-
-def _transcribe(model: Any) -> Function:
-    def unpack(transcript: Any) -> dict[str, Any]:
-        words = [word.text for word in transcript.words]
-        return {"text": transcript.text, "words": words, **_times(transcript.words)}
-
-    specs = {"text": tf.TensorSpec([], tf.string), "words": _STRINGS, **_TIMES}
-    return _on_audio(model.transcribe, specs, unpack)
-
-
-def _annotate(model: Any) -> Function:
-    per_word = dict.fromkeys(("text", *model.columns), _STRINGS)
-    per_word |= dict.fromkeys(("sentence", "start_char", "end_char"), _INTEGERS)
-
-    def run(texts: Any) -> dict[str, Any]:
-        documents = model.annotate([_decode(text, index) for index, text in enumerate(texts)])
-        rows = [(s.index, word) for d in documents for s in d.sentences for word in s.words]
-        results: dict[str, Any] = {
-            "conllu": [document.to_conllu() for document in documents],
-            "counts": [len(document.words) for document in documents],
-            "sentence": [index for index, _ in rows],
-        }
-        for name in per_word.keys() - results.keys():
-            missing = "" if per_word[name] is _STRINGS else -1
-            values = (getattr(word, name) for _, word in rows)
-            results[name] = [missing if value is None else value for value in values]
-        return results
-
-    def function(text: Any) -> dict[str, Any]:
+    def function(text: tf.Tensor) -> Tensors:
         text = tf.convert_to_tensor(text, dtype_hint=tf.string)
         if text.dtype != tf.string or text.shape.rank not in (0, 1):
             raise InputError(
@@ -89,14 +80,18 @@ def _annotate(model: Any) -> Function:
                 f"{text.shape}."
             )
         texts = tf.reshape(text, [-1])
-        per_text = {"conllu": tf.string, "counts": tf.int64}
-        specs = {name: tf.TensorSpec(texts.shape, dtype) for name, dtype in per_text.items()}
-        results = call(run, [texts], per_word | specs)
-        conllu, counts = results.pop("conllu"), results.pop("counts")
+        specs = {
+            name: tf.TensorSpec(spec.shape or texts.shape, spec.dtype)
+            for name, spec in method.results.items()
+        }
+        specs |= {f"{name}.lengths": tf.TensorSpec(texts.shape, tf.int64) for name in vectors}
+        results = call(run, [texts], specs)
+        for name in vectors:
+            lengths = results.pop(f"{name}.lengths")
+            results[name] = tf.RaggedTensor.from_row_lengths(results[name], lengths)
         if text.shape.rank == 0:
-            return results | {"conllu": conllu[0]}
-        ragged = {n: tf.RaggedTensor.from_row_lengths(v, counts) for n, v in results.items()}
-        return ragged | {"conllu": conllu}
+            return {name: rows[0] for name, rows in results.items()}
+        return results
 
     return function
 
@@ -109,22 +104,3 @@ def _decode(text: bytes, index: int) -> str:
             f"Text {index + 1} is not UTF-8, at byte {error.start}. Convert it with "
             "tf.strings.unicode_transcode."
         ) from error
-
-
-METHODS: dict[str, dict[str, Callable[[Any], Function]]] = {
-    "nisqa": {"score": _score},
-    "silero_stt": {
-        "probabilities": lambda model: _array(model.probabilities, None, len(model.labels)),
-        "transcribe": _transcribe,
-    },
-    "silero_vad": {
-        "detect": lambda model: _on_audio(model.detect, _TIMES, _times),
-        "probabilities": lambda model: _array(model.probabilities, None),
-    },
-    "stanza": {"annotate": _annotate},
-    "vocos": {
-        "features": lambda model: _array(model.features, model.settings["input_channels"], None),
-        "resynthesize": lambda model: _array(model.resynthesize, None),
-    },
-}
-"""By task and method: what makes the function from a loaded model."""

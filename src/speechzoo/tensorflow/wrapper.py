@@ -1,19 +1,17 @@
 """A bundle on onnxruntime, callable from `tf.data` and `tf.function`."""
 
 import inspect
-from collections.abc import Sequence
-from typing import Any
 
 import tensorflow as tf
 
 from speechzoo.bundle import MAIN_GRAPH, Port
 from speechzoo.bundle.finding import Source
-from speechzoo.bundle.session import Provider
+from speechzoo.bundle.session import Array, Providers
 from speechzoo.errors import InputError
-from speechzoo.loading import load
 from speechzoo.tasks import Task
-from speechzoo.tensorflow.callback import call
-from speechzoo.tensorflow.methods import METHODS, Function
+from speechzoo.tasks.offers import Values, offer_of
+from speechzoo.tensorflow.callback import Tensors, call
+from speechzoo.tensorflow.methods import Function, method_function
 
 _OPTIONAL = ("lengths", "state")
 
@@ -25,13 +23,13 @@ def as_function(
     graph: str | None = None,
     revision: str | None = None,
     threads: int | None = None,
-    providers: Provider | Sequence[Provider] | None = None,
+    providers: Providers = None,
 ) -> Function:
     """Wrap a bundle as a function of tensors, whose results have their static shapes.
 
     By default it runs the main graph on a batch: the graph's inputs, by position or by name, to a
     dictionary of its outputs. Without `lengths` every item is whole; without `state` it is zeros.
-    A Stanza bundle annotates strings.
+    A bundle that has no main graph runs its first method.
 
     The function calls back into Python, so it has no gradient and can be neither compiled by XLA
     nor saved. `as_module` and `save` give the first and the last.
@@ -44,10 +42,10 @@ def as_function(
     The other arguments are those of `speechzoo.load`.
     """
     if method is not None and graph is not None:
-        raise InputError("Give method or graph, not both.")
-    model = load(source, revision, threads, providers)
+        raise InputError("Give `method` or `graph`, not both.")
+    model = Task.load(source, revision, threads, providers)
     manifest = model.bundle.manifest
-    methods = METHODS.get(manifest.task, {})
+    methods = offer_of(model).methods
     if method is None and graph is None and MAIN_GRAPH not in manifest.graphs:
         method = next(iter(methods), None)
     if method is None:
@@ -57,7 +55,7 @@ def as_function(
             f"A {manifest.task} bundle has no method {method!r} in TensorFlow, only "
             f"{', '.join(methods) or 'its graph'}. Leave it out to run the graph."
         )
-    return methods[method](model)
+    return method_function(methods[method])
 
 
 def graph_function(model: Task, name: str = MAIN_GRAPH) -> Function:
@@ -68,10 +66,10 @@ def graph_function(model: Task, name: str = MAIN_GRAPH) -> Function:
     signature = inspect.Signature([inspect.Parameter(name, kind, default=None) for name in names])
     usage = f"This graph takes {'; '.join(map(str, info.inputs))}"
 
-    def run(*arrays: Any) -> dict[str, Any]:
+    def run(*arrays: Array) -> Values:
         return graph.run(**dict(zip(names, arrays, strict=True)))
 
-    def function(*args: Any, **kwargs: Any) -> dict[str, tf.Tensor]:
+    def function(*args: tf.Tensor, **kwargs: tf.Tensor) -> Tensors:
         try:
             given = signature.bind(*args, **kwargs).arguments
         except TypeError as error:
@@ -99,7 +97,7 @@ def _spec(port: Port, sizes: dict[str | int, int]) -> tf.TensorSpec:
     return tf.TensorSpec(shape, port.dtype)
 
 
-def _convert(port: Port, value: Any) -> tf.Tensor:
+def _convert(port: Port, value: tf.Tensor) -> tf.Tensor:
     """Cast to another width, but not from integer samples, whose scale is not the graph's."""
     spec = _spec(port, {})
     tensor = tf.convert_to_tensor(value)
@@ -107,7 +105,7 @@ def _convert(port: Port, value: Any) -> tf.Tensor:
     if kinds[0] != kinds[1] or not spec.shape.is_compatible_with(tensor.shape):
         raise InputError(
             f"Expected {port}, but got {tensor.dtype.name} of shape {tensor.shape}. Convert it, "
-            "or for one file or clip choose a method, as in as_function(source, 'score')."
+            "or for one file or clip choose a method: as_function(source, method)."
         )
     return tf.ensure_shape(tf.cast(tensor, spec.dtype), spec.shape)
 

@@ -1,0 +1,96 @@
+"""What a family offers to TensorFlow, declared in plain Python and numpy.
+
+A family declares it as the function `offer(model)` of the module `tensorflow.py` beside its task.
+`speechzoo.tensorflow` turns that into functions of tensors, and so needs to know no family.
+"""
+
+import importlib
+import importlib.util
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, Literal, TypeVar
+
+from numpy.typing import ArrayLike
+
+from speechzoo.tasks.base import Task
+
+Values = Mapping[str, ArrayLike]
+"""Arrays by name."""
+
+Shape = tuple[int | None, ...]
+"""None is a size that depends on the input."""
+
+_Record = TypeVar("_Record")
+
+
+@dataclass(frozen=True)
+class Spec:
+    """The type and shape of one result."""
+
+    dtype: Literal["float32", "float64", "int64", "string"]
+    shape: Shape = ()
+
+
+@dataclass(frozen=True)
+class ArrayMethod:
+    """A verb `(audio, sample_rate, **options)` that gives one float32 array of this shape."""
+
+    verb: Callable[..., ArrayLike]
+    shape: Shape
+
+
+@dataclass(frozen=True)
+class RecordMethod(Generic[_Record]):
+    """A verb `(audio, sample_rate, **options)` whose record `unpack` turns into named results."""
+
+    verb: Callable[..., _Record]
+    unpack: Callable[[_Record], Values]
+    results: Mapping[str, Spec]
+
+
+@dataclass(frozen=True)
+class TextMethod:
+    """`run(texts)` gives each text's results: single values, and vectors of any length."""
+
+    run: Callable[[list[str]], Sequence[Values]]
+    results: Mapping[str, Spec]
+
+
+Method = ArrayMethod | RecordMethod[Any] | TextMethod
+
+
+@dataclass(frozen=True)
+class FixedGraph:
+    """One of a bundle's graphs for a `waveform` of one size, which is what LiteRT needs.
+
+    Attributes:
+        constants: The inputs that the length and the rate decide. Only `state` may be left.
+    """
+
+    name: str
+    samples: int
+    sample_rate: int
+    constants: Values
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A loaded model's part in `speechzoo.tensorflow`, beyond its graphs.
+
+    Attributes:
+        methods: For `as_function`. The first is the default of a bundle without a main graph.
+        fixed_graph: For LiteRT, from the seconds and the sample rate. None asks for a default.
+    """
+
+    methods: Mapping[str, Method] = field(default_factory=dict)
+    fixed_graph: Callable[[float | None, int | None], FixedGraph] | None = None
+
+
+def offer_of(model: Task) -> Offer:
+    """The offer beside the model's class, or else beside the nearest class that it extends."""
+    for task in type(model).__mro__:
+        package, _, _ = task.__module__.rpartition(".")
+        if package and importlib.util.find_spec(f"{package}.tensorflow"):
+            offer: Offer = importlib.import_module(f"{package}.tensorflow").offer(model)
+            return offer
+    return Offer()
