@@ -26,6 +26,7 @@ PUBLIC_MODULES = [
     "speechzoo.tasks.silero_stt",
     "speechzoo.tasks.silero_vad",
     "speechzoo.tasks.stanza",
+    "speechzoo.tasks.transcription",
     "speechzoo.tasks.vocos",
     "speechzoo.tensorflow",
     "speechzoo_conversion.base",

@@ -62,6 +62,12 @@ def test_a_doubled_space_takes_the_next_words_time():
     assert run("a 2 ___b__").words == [Word("a", 0, 0.1), Word("b", 0.1, 0.35)]
 
 
+def test_confidence_is_the_mean_over_a_words_letters():
+    transcript = run("a_b b", probabilities=[0.9, 0.1, 0.5, 0.1, 0.4])
+    assert [word.confidence for word in transcript.words] == [0.7, 0.4]
+    assert transcript.confidence == 0.55
+
+
 def test_the_last_word_stops_at_the_end():
     assert run("___a").words == [Word("a", 0.15, 0.4)]  # 0.45 in the original
     assert run("___a", offset=10, limit=10.279).words == [Word("a", 10.15, 10.27)]

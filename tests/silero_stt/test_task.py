@@ -55,11 +55,28 @@ def test_a_padded_batch_equals_its_items_alone(stt, speech, lengths):
         assert not together["probabilities"][row, len(alone) :].any()
 
 
-def test_text_does_not_depend_on_neighbours(stt, speech):
-    clips = [speech[:20000], speech, speech[50000:53000]]
-    assert stt.transcribe_batch(clips, RATE) == [stt.transcribe(clip, RATE) for clip in clips]
+def test_each_text_of_a_batch_is_the_originals_for_that_clip_alone(stt, checkpoint, speech):
+    original = torch.jit.load(checkpoint)
+    clips = [speech[:20000], speech, speech[50000:70000]]
+    best = [original(torch.from_numpy(clip)[None])[0].argmax(1).tolist() for clip in clips]
+    expected = [decode(stt.labels, b, len(c) / RATE) for b, c in zip(best, clips, strict=True)]
+    assert len({transcript.text for transcript in expected}) == 3
+    assert stt.transcribe_batch(clips, RATE) == expected
+
+
+@pytest.mark.parametrize("clip", ["speech.wav", {"array": [0.1], "sample_rate": RATE}])
+def test_a_batch_is_not_one_clip(stt, clip):
     with pytest.raises(speechzoo.InputError, match="list of clips"):
-        stt.transcribe_batch("speech.wav")
+        stt.transcribe_batch(clip)
+
+
+def test_a_stretch_keeps_the_recordings_times(stt, speech):
+    alone = stt.transcribe(speech[2 * RATE : 5 * RATE], RATE)
+    stretch = stt.transcribe({"array": speech, "sampling_rate": RATE}, start=2, end=5)
+    assert stretch.text == alone.text
+    times = [[(word.start, word.end) for word in each.words] for each in (stretch, alone)]
+    np.testing.assert_allclose(times[0], np.add(times[1], 2), 0, 0.011)
+    assert all(0 < word.confidence <= 1 for word in stretch.words)
 
 
 def test_other_rates_are_resampled(stt):

@@ -8,10 +8,9 @@
 The one departure: the original lets the last word end after the clip does.
 """
 
-import math
 from collections.abc import Iterable, Sequence
 
-from speechzoo.tasks.transcription.transcript import Transcript, Word
+from speechzoo.tasks.transcription.transcript import Transcript, Word, mean_confidence, word_time
 
 BLANK, SPACE, REPEAT = "_", " ", "2"
 _GROWTH = 1.5  # frames that a word may gain at each end
@@ -24,6 +23,7 @@ def decode(
     *,
     offset: float = 0.0,
     limit: float | None = None,
+    probabilities: Sequence[float] | None = None,
 ) -> Transcript:
     """Turn each frame's best label into text and words.
 
@@ -31,17 +31,23 @@ def decode(
         seconds: How long the frames last together, padding included.
         offset: When the first frame starts.
         limit: When the audio ends, if before the frames do.
+        probabilities: Of each frame's best label, for the words' confidence.
     """
     text, spans = _read(labels[index] for index in best)
     limit = offset + seconds if limit is None else limit
-    latest = math.floor(round(limit * 100, 6)) / 100
 
     def time(frame: float) -> float:
-        return min(round(offset + frame * (seconds / len(best)), 2), latest)
+        return word_time(offset + frame * (seconds / len(best)), limit)
 
+    def confidence(first: int, last: int) -> float | None:
+        if probabilities is None:
+            return None
+        letters = [frame for frame in range(first, last + 1) if labels[best[frame]] != BLANK]
+        return mean_confidence(probabilities[frame] for frame in letters)
+
+    timed = zip(text.split(), spans, _grow(spans, len(best)), strict=False)
     words = [
-        Word(word, time(first), time(last))
-        for word, (first, last) in zip(text.split(), _grow(spans, len(best)), strict=False)
+        Word(word, time(start), time(end), confidence(*span)) for word, span, (start, end) in timed
     ]
     return Transcript(text, words)
 

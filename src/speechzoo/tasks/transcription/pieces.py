@@ -1,22 +1,30 @@
-"""Cutting a long recording at its pauses, while holding little more than one piece."""
+"""Cutting a long recording where a VAD finds pauses, while holding little more than one piece."""
 
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from speechzoo.tasks.silero_vad.scoring import Floats
+Floats = NDArray[np.float32]
 
-MAX_SECONDS = 30
-_MIN_SECONDS = 10  # the least to aim for: shorter pieces give the model less context
+_LEAST_SHARE = 1 / 3  # of the longest piece: shorter ones give the model less context
 _GAP_SECONDS = 2.0  # a pause this long always ends a piece, and is left out
 _MARGIN_SECONDS = 0.5  # of such a pause, this much stays at each side of the speech
 _SPEECH = 0.35  # the VAD's own threshold for the end of speech: in doubt, keep the audio
 
 
+class Piece(NamedTuple):
+    """Part of a recording, and the position of its first sample."""
+
+    position: int
+    samples: Floats
+
+
 def cut_at_pauses(
-    scored: Iterable[tuple[Floats, Floats]], frame: int, rate: int
-) -> Iterator[tuple[int, Floats]]:
-    """Pieces that hold speech, each with the position of its first sample.
+    scored: Iterable[tuple[Floats, Floats]], frame: int, rate: int, max_seconds: float
+) -> Iterator[Piece]:
+    """The pieces that hold speech.
 
     `scored` holds consecutive blocks, and the probability of speech in each `frame` samples.
     """
@@ -25,23 +33,23 @@ def cut_at_pauses(
     position = 0
     blocks = iter(scored)
     while True:
-        while len(scores) <= MAX_SECONDS * per_second and (block := next(blocks, None)):
+        while len(scores) <= max_seconds * per_second and (block := next(blocks, None)):
             samples = np.concatenate([samples, block[0]])
             scores = np.concatenate([scores, block[1]])
         if not len(scores):
             return
-        count, has_speech = _next_cut(scores, per_second)
+        count, has_speech = _next_cut(scores, per_second, max_seconds)
         if has_speech:
-            yield position, samples[: count * frame]
+            yield Piece(position, samples[: count * frame])
         position += count * frame
         samples, scores = samples[count * frame :], scores[count:]
 
 
-def _next_cut(scores: Floats, per_second: float) -> tuple[int, bool]:
+def _next_cut(scores: Floats, per_second: float, max_seconds: float) -> tuple[int, bool]:
     """How many frames to take from the front, and whether they are worth transcribing."""
     most, least, gap, margin = (
         int(seconds * per_second)
-        for seconds in (MAX_SECONDS, _MIN_SECONDS, _GAP_SECONDS, _MARGIN_SECONDS)
+        for seconds in (max_seconds, max_seconds * _LEAST_SHARE, _GAP_SECONDS, _MARGIN_SECONDS)
     )
     is_last, scores = len(scores) <= most, scores[:most]
     speech = np.flatnonzero(scores >= _SPEECH)

@@ -1,11 +1,7 @@
 """What every speech-to-text family offers to TensorFlow."""
 
-from collections.abc import Callable, Sequence
-from typing import Protocol
-
-from numpy.typing import ArrayLike
-
 from speechzoo.tasks.offers import ArrayMethod, Offer, RecordMethod, Spec, Values
+from speechzoo.tasks.transcription.task import Transcriber
 from speechzoo.tasks.transcription.transcript import Transcript
 
 _TRANSCRIPT = {
@@ -16,16 +12,7 @@ _TRANSCRIPT = {
 }
 
 
-class _Transcriber(Protocol):
-    @property
-    def labels(self) -> Sequence[str]: ...
-    @property
-    def probabilities(self) -> Callable[..., ArrayLike]: ...
-    @property
-    def transcribe(self) -> Callable[..., Transcript]: ...
-
-
-def offer(model: _Transcriber) -> Offer:
+def offer(model: Transcriber) -> Offer:
     return Offer(
         {
             "probabilities": ArrayMethod(model.probabilities, (None, len(model.labels))),

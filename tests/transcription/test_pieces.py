@@ -20,7 +20,7 @@ def cut(runs, block=64):
         for start in range(0, len(scores), block)
     )
     spans = []
-    for position, piece in cut_at_pauses(scored, frame=2, rate=20):
+    for position, piece in cut_at_pauses(scored, frame=2, rate=20, max_seconds=30):
         np.testing.assert_array_equal(piece, samples[position : position + len(piece)])
         spans.append((position // 2, (position + len(piece)) // 2))
     return spans

@@ -1,0 +1,29 @@
+"""The options of `transcribe`."""
+
+from dataclasses import dataclass
+from numbers import Real
+
+from speechzoo.errors import OptionError
+
+SHORTEST_PIECE = 5
+LONGEST_PIECE = 120  # attention's memory grows with the square of the length
+
+
+@dataclass(frozen=True)
+class TranscribeOptions:
+    """How a recording is transcribed.
+
+    Attributes:
+        max_piece: The most seconds that the model hears at once, which sets the peak of memory.
+            A longer recording is cut at its pauses.
+    """
+
+    max_piece: float = 30.0
+
+    def __post_init__(self) -> None:
+        seconds = self.max_piece
+        if not isinstance(seconds, Real) or not SHORTEST_PIECE <= seconds <= LONGEST_PIECE:
+            raise OptionError(
+                f"`max_piece` must be from {SHORTEST_PIECE} to {LONGEST_PIECE} seconds, "
+                f"not {seconds!r}."
+            )
