@@ -43,6 +43,17 @@ def pytest_collection_modifyitems(items):
         item.add_marker(pytest.mark.xdist_group(group))
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    """No test sees the user's cache or bundles. The workers of one run share their ready models."""
+    root = tmp_path_factory.getbasetemp()
+    root = root.parent if "PYTEST_XDIST_WORKER" in os.environ else root
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SPEECHZOO_CACHE", str(root / "speechzoo-cache"))
+        patch.delenv("SPEECHZOO_BUNDLES", raising=False)
+        yield
+
+
 def _folder_from(variable):
     """A test on outside data skips only if it was never asked for."""
     if not os.environ.get(variable):

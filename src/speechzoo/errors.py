@@ -1,6 +1,7 @@
 """The one family of errors. Each message names the cause and the next step."""
 
 import importlib
+import json
 from types import ModuleType
 
 
@@ -72,10 +73,21 @@ def require(module: str, extra: str, *, command: str | None = None) -> ModuleTyp
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
-        command = command or f'pip install ".[{extra}]"'
-        raise MissingExtraError(
-            f"{error.name or module} is not installed. In a clone of speechzoo, run: {command}"
-        ) from error
+        hint = f"In a clone of speechzoo, run: {command}" if command else install_hint(extra)
+        raise MissingExtraError(f"{error.name or module} is not installed. {hint}") from error
+
+
+def install_hint(extras: str) -> str:
+    """How to add extras to this installation, which came from a git address or from a clone."""
+    from importlib import metadata
+
+    installed = next(iter(metadata.distributions(name="speechzoo")), None)
+    origin = json.loads((installed and installed.read_text("direct_url.json")) or "{}")
+    if "vcs_info" not in origin:
+        return f'In a clone of speechzoo, run: pip install ".[{extras}]"'
+    vcs = origin["vcs_info"]
+    address = f"{vcs['vcs']}+{origin['url']}@{vcs['commit_id']}"
+    return f'Run: pip install "speechzoo[{extras}] @ {address}"'
 
 
 def first_line(error: BaseException) -> str:

@@ -15,7 +15,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from speechzoo.cli.console import run_command, say
-from speechzoo.errors import SpeechZooError, require
+from speechzoo.errors import RecipeError, SpeechZooError, require
 
 __all__ = ["export_main", "publish_main", "record_main", "verify_main"]
 
@@ -38,6 +38,43 @@ def publish_main(arguments: Sequence[str] | None = None) -> None:
 def record_main(arguments: Sequence[str] | None = None) -> None:
     """Store the original's outputs on the built-in probes with its recipe."""
     _main("evidence", "record", record_main.__doc__, arguments)
+
+
+def blueprints_main(arguments: Sequence[str] | None = None) -> None:
+    """Build the blueprints of the ready models. No weights are needed."""
+    parser = argparse.ArgumentParser(description=blueprints_main.__doc__)
+    parser.add_argument("recipes", nargs="*", metavar="RECIPE", help="all of them by default")
+    parser.add_argument("--check", action="store_true", help="write nothing; fail if any is stale")
+    options = parser.parse_args(arguments)
+    run_command(lambda: _refresh_blueprints(options.recipes, write=not options.check))
+
+
+def _refresh_blueprints(recipes: Sequence[str], *, write: bool) -> None:
+    require("hydra", "export")
+    from speechzoo.bundle.blueprint import SHIPPED, ready_names
+    from speechzoo_pipeline.blueprints import ready_models, refresh
+    from speechzoo_pipeline.recipes import compose_jobs, recipe_names
+
+    jobs = [job for name in recipes or recipe_names() for job in compose_jobs([f"model={name}"])]
+    models = {name: job for job in jobs for name in ready_models(job.recipe)}
+    if without := [name for name in recipes if name not in models]:
+        raise RecipeError(f"{', '.join(without)} has no blueprint key. See docs/ready.md.")
+    if not recipes and (orphans := [name for name in ready_names() if name not in models]):
+        raise SpeechZooError(f"No recipe builds {', '.join(orphans)}. Delete it from {SHIPPED}")
+
+    stale = []
+    for name, job in models.items():
+        differences = refresh(job, name, SHIPPED / name, write=write)
+        for file, difference in differences.items():
+            say(f"{name}/{file} {difference}")
+        if differences:
+            stale.append(job.recipe.name)
+        print(f"{name}: {('rebuilt' if write else 'stale') if differences else 'up to date'}")
+    if stale and not write:
+        raise SpeechZooError(
+            "Blueprints are stale. With the versions that `make setup` installs, run: "
+            f"python scripts/blueprints.py {' '.join(dict.fromkeys(stale))}"
+        )
 
 
 def _main(module: str, step: str, summary: str | None, arguments: Sequence[str] | None) -> None:

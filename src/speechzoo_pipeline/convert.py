@@ -3,15 +3,14 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import cast
 
-import torch
 from msgspec.structs import replace
 
-from speechzoo.bundle.recipe import Origin, OriginalFile, Precision, Recipe
+from speechzoo.bundle.recipe import Origin, Precision, Recipe
 from speechzoo.errors import CheckpointError, RecipeError, first_line
 from speechzoo.files import hash_file
-from speechzoo.records import Json, Record, read_record, to_builtins
+from speechzoo.records import Json, Record, to_builtins
 from speechzoo_conversion.base import Conversion
 from speechzoo_conversion.mapping import load_strictly
 from speechzoo_conversion.sources import Sources
@@ -59,32 +58,39 @@ def convert(job: Job, precision: Precision = "fp32") -> Converted:
 
 
 def _convert(job: Job, precision: Precision) -> Converted:
-    sources = Sources(job.recipe.family, to_builtins(job.recipe.source.files), job.checkpoint)
+    sources = Sources(job.recipe.family, job.recipe.source.files, job.checkpoint)
     conversion: Conversion = job.part("converter")(sources)
     if not sources.used and conversion.original.is_file():
         sources.use(conversion.original)
 
-    network, build = conversion.network, job.part("network")
     origin = conversion.original.name
-    if network is None:
-        arguments = _fill(build.keywords, plain(conversion.hyperparameters), "network", origin)
-        try:
-            network = build.func(**arguments)
-        except (TypeError, ValueError) as error:
-            raise CheckpointError(
-                f"The network for {origin} cannot be built: {first_line(error)}."
-            ) from error
+    if conversion.network is None:
+        network, block = build_network(job, conversion.hyperparameters, origin, precision)
         load_strictly(network, conversion.state_dict, origin)
-        block = {"_target_": job.config["model"]["network"]["_target_"], **arguments}
     else:
+        network = conversion.network
+        network.eval().requires_grad_(False)
         target = f"{type(network).__module__}.{type(network).__qualname__}"
         block = {"_target_": target, **plain(conversion.hyperparameters)}
-    network.eval().requires_grad_(False)
-    if precision == "fp16":
-        _round_to_half(network)
 
     recipe = replace(job.recipe, network=block)
     return Converted(conversion, network, recipe, _origin(job, sources, conversion))
+
+
+def build_network(
+    job: Job, hyperparameters: Mapping[str, object] | Record, origin: str, precision: Precision
+) -> tuple[Network, Json]:
+    """The recipe's network with no weights loaded, and its block with the open values filled in."""
+    build = job.part("network")
+    arguments = cast(Json, _fill(build.keywords, plain(hyperparameters), "network", origin))
+    try:
+        network: Network = build.func(**arguments)
+    except (TypeError, ValueError) as error:
+        raise CheckpointError(
+            f"The network for {origin} cannot be built: {first_line(error)}."
+        ) from error
+    network.eval().requires_grad_(False)
+    return network, {"_target_": job.config["model"]["network"]["_target_"], **arguments}
 
 
 def plain(values: Mapping[str, object] | Record) -> Json:
@@ -94,7 +100,7 @@ def plain(values: Mapping[str, object] | Record) -> Json:
     return block
 
 
-def _fill(stated: Any, found: Any, key: str, origin: str) -> Any:
+def _fill(stated: object, found: object, key: str, origin: str) -> object:
     """The recipe's values, with the open ones taken from the checkpoint."""
     if isinstance(stated, dict) and isinstance(found, dict):
         filled = dict(found)
@@ -114,16 +120,9 @@ def _fill(stated: Any, found: Any, key: str, origin: str) -> Any:
     return found
 
 
-def _round_to_half(network: Network) -> None:
-    """Round the weights, which the exporter can then store as float16 without further loss."""
-    for parameter in network.parameters():
-        if parameter.dtype == torch.float32 and (half := parameter.half()).isfinite().all():
-            parameter.copy_(half)
-
-
 def _origin(job: Job, sources: Sources, conversion: Conversion) -> Origin:
     stated = job.recipe.source
-    used = replace(stated, files=read_record(sources.used, dict[str, OriginalFile]))
+    used = replace(stated, files=dict(sources.used))
     released = conversion.released
     if released is None:
         released = _is_released(job, used)

@@ -2,7 +2,7 @@
 
 import json
 import platform
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import metadata
 from importlib.resources import files
@@ -44,21 +44,21 @@ class Recording(Record, frozen=True):
     versions: dict[str, str]
     outputs: dict[str, Observation]
 
+    def covers(self, probes: Sequence[Probe]) -> bool:
+        return all(probe.name in self.outputs for probe in probes)
+
 
 def gather(job: Job, converted: Converted, network: Callable[[], Task]) -> Expected:
     """The strongest evidence that this installation can give."""
-    probes = _probes(job, converted)
+    probes = make_probes(job, converted.conversion.settings)
     try:
         return _from_original(job, converted, probes)
     except MissingExtraError as error:
         absence = str(error)
-    recording = _recording_path(job)
-    if recording.is_file():
-        data = msgspec.json.decode(recording.read_bytes(), type=Recording)
-        outputs = data.outputs
-        if data.checksums == converted.checksums and all(p.name in outputs for p in probes):
-            cases = [(probe, outputs[probe.name]) for probe in probes]
-            return Expected("recorded", cases, data.versions, absence)
+    recording = read_recording(job)
+    if recording and recording.checksums == converted.checksums and recording.covers(probes):
+        cases = [(probe, recording.outputs[probe.name]) for probe in probes]
+        return Expected("recorded", cases, recording.versions, absence)
     task = network()
     return Expected("network", [(probe, task.observe(probe)) for probe in probes], {}, absence)
 
@@ -68,7 +68,7 @@ def record(job: Job) -> Path:
     converted = convert(job)
     if not converted.released:
         raise RecipeError("Only released weights are recorded. Leave checkpoint= out.")
-    expected = _from_original(job, converted, _probes(job, converted))
+    expected = _from_original(job, converted, make_probes(job, converted.conversion.settings))
     rows = ",\n".join(
         f"  {json.dumps(probe.name)}: {json.dumps(answer, default=_shortest, allow_nan=False)}"
         for probe, answer in expected.cases
@@ -93,8 +93,13 @@ def versions(packages: Iterable[str]) -> dict[str, str]:
     return found
 
 
-def _probes(job: Job, converted: Converted) -> list[Probe]:
-    probes = list(job.part("probes")(plain(converted.conversion.settings)))
+def read_recording(job: Job) -> Recording | None:
+    path = _recording_path(job)
+    return msgspec.json.decode(path.read_bytes(), type=Recording) if path.is_file() else None
+
+
+def make_probes(job: Job, settings: Mapping[str, object] | Record) -> list[Probe]:
+    probes = list(job.part("probes")(plain(settings)))
     if len({probe.name for probe in probes}) != len(probes):
         raise RecipeError(f"Two probes of {job.recipe.name} share a name. Rename one.")
     return probes

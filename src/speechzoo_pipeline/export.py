@@ -2,12 +2,11 @@
 
 import logging
 from pathlib import Path
-from typing import Any
 
 from speechzoo import __version__
 from speechzoo.bundle import LICENSE, MANIFEST, Bundle, FileInfo, Manifest
-from speechzoo.bundle.manifest import is_safe_name
-from speechzoo.bundle.recipe import Recipe
+from speechzoo.bundle.manifest import License, is_safe_name
+from speechzoo.bundle.recipe import Origin, Precision, Recipe
 from speechzoo.errors import ExportError
 from speechzoo_pipeline.convert import Converted, convert, plain
 from speechzoo_pipeline.graphs import export_graph
@@ -39,23 +38,15 @@ def export(job: Job) -> Path:
 def _write_bundle(job: Job, converted: Converted, folder: Path) -> Bundle:
     conversion, precision = converted.conversion, job.precision
     terms, text = choose_license(job, converted.released)
-    metadata = {
-        "recipe": job.recipe.name,
-        "task": job.recipe.task,
-        "source": str(converted.origin.homepage or ""),
-        "weights": "released" if converted.released else "supplied by the exporter",
-        "license": terms.id,
-        "commercial_use": _COMMERCIAL_USE[terms.commercial],
-        "precision": precision,
-    }
+    metadata = graph_metadata(job, converted.origin, terms, precision)
 
     graphs = {}
     for spec in converted.network.graphs():
         logger.info(f"Exporting {job.name}/{spec.name}.onnx")
-        path = _new_file(folder, f"{spec.name}.onnx")
+        path = new_file(folder, f"{spec.name}.onnx")
         graphs[spec.name] = export_graph(spec, path, metadata, half=precision == "fp16")
     for name, content in {**conversion.assets, LICENSE: text.encode()}.items():
-        _new_file(folder, name).write_bytes(content)
+        new_file(folder, name).write_bytes(content)
 
     names = sorted([*(graph.file for graph in graphs.values()), *conversion.assets, LICENSE])
     manifest = Manifest(
@@ -75,7 +66,22 @@ def _write_bundle(job: Job, converted: Converted, folder: Path) -> Bundle:
     return Bundle(folder, manifest)
 
 
-def _new_file(folder: Path, name: str) -> Path:
+def graph_metadata(
+    job: Job, origin: Origin, terms: License, precision: Precision
+) -> dict[str, str]:
+    """What every graph says of itself, for someone who has the lone file."""
+    return {
+        "recipe": job.recipe.name,
+        "task": job.recipe.task,
+        "source": str(origin.homepage or ""),
+        "weights": "released" if origin.released else "supplied by the exporter",
+        "license": terms.id,
+        "commercial_use": _COMMERCIAL_USE[terms.commercial],
+        "precision": precision,
+    }
+
+
+def new_file(folder: Path, name: str) -> Path:
     path = folder / name
     if not is_safe_name(name) or path.exists():
         raise ExportError(f"{name!r} cannot name a file of the bundle. Use a plain, unique name.")
@@ -83,7 +89,7 @@ def _new_file(folder: Path, name: str) -> Path:
     return path
 
 
-def _without_local_paths(value: Any) -> Any:
+def _without_local_paths(value: object) -> object:
     """A recipe may take the path of a file as an option; the manifest keeps only its name."""
     if isinstance(value, dict):
         return {key: _without_local_paths(item) for key, item in value.items()}

@@ -4,67 +4,114 @@ import logging
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import onnx
+import onnx_ir as ir
 import onnxscript.optimizer
 import torch
-from onnx import helper, numpy_helper
+from msgspec.structs import replace
+from onnx import helper
 
-from speechzoo import __version__
 from speechzoo.bundle import GraphInfo, Port
+from speechzoo.bundle.embedding import fold, write_graph
+from speechzoo.bundle.session import Array
 from speechzoo.errors import ExportError, first_line
 from speechzoo_models.graph import GraphSpec, Input, Output
+from speechzoo_pipeline.folding import Folding, cut_folding, hide_values
 
 __all__ = ["export_graph"]
 
 OPSET = 18
 IR_VERSION = 8  # the pair that onnxruntime 1.17 and every later release load
-_LAYOUT_OPERATORS = {"Concat", "Gather", "Reshape", "Slice", "Squeeze", "Transpose", "Unsqueeze"}
 _SMALLEST_HALVED = 256  # elements; below this, the Cast node outweighs the saving
+_LARGEST_CONSTANT = 8192  # elements that the optimiser may compute; more are left to the folding
+
+
+@dataclass(frozen=True)
+class TracedGraph:
+    """A graph with no trained value in it. `speechzoo.bundle.embedding` puts them in."""
+
+    info: GraphInfo
+    body: onnx.ModelProto
+    folding: Folding
+
+    def body_bytes(self) -> bytes:
+        return bytes(self.body.SerializeToString(deterministic=True))
+
+    def folding_bytes(self) -> bytes:
+        """Empty if there is nothing to fold."""
+        if not self.folding.graph.output:
+            return b""
+        model = helper.make_model(self.folding.graph)
+        _set_versions(model)
+        return bytes(model.SerializeToString(deterministic=True))
 
 
 def export_graph(
     spec: GraphSpec, path: Path, metadata: Mapping[str, str] | None = None, *, half: bool = False
 ) -> GraphInfo:
-    """Write ``spec`` to ``path``.
+    """Write ``spec`` to ``path``, with all arithmetic on weights done.
 
-    With ``half``, weights that float16 holds exactly are stored in it, and cast back at load.
+    With ``half``, what derives from parameters is stored as float16, and cast back at load.
     """
-    model = _trace(spec)
+    traced = trace_graph(spec, metadata)
+    tensors = named_tensors(spec)
+    weights = fold(
+        traced.folding_bytes(), {name: t.detach().numpy() for name, t in tensors.items()}
+    )
+    if half:
+        parameters = {name for name, t in tensors.items() if isinstance(t, torch.nn.Parameter)}
+        learned = [name for name, used in traced.folding.sources.items() if used & parameters]
+        _store_as_half(traced.body.graph, weights, learned)
+    write_graph(path, traced.body_bytes(), weights)
+    del weights
+    try:
+        onnx.checker.check_model(path)
+    except onnx.checker.ValidationError as error:
+        raise ExportError(f"The graph {spec.name} is not valid: {first_line(error)}.") from error
+    return replace(traced.info, file=path.name)
+
+
+def trace_graph(spec: GraphSpec, metadata: Mapping[str, str] | None = None) -> TracedGraph:
+    model, folding = _trace(spec)
     inputs = _name_axes(spec, spec.inputs, model.graph.input)
     outputs = _name_axes(spec, spec.outputs, model.graph.output)
-    for graph in _all_graphs(model.graph):
+    for graph in (*all_graphs(model.graph), folding.graph):
         _strip(graph)
         if foreign := sorted({node.op_type for node in graph.node if node.domain}):
             raise ExportError(
                 f"The graph {spec.name} needs operators outside the ONNX standard: "
                 f"{', '.join(foreign)}. See docs/exportable.md for replacements."
             )
-    if half:
-        _store_as_half(model.graph)
-
-    model.ir_version = IR_VERSION
-    model.producer_name, model.producer_version = "speechzoo", __version__
-    del model.opset_import[:]
-    model.opset_import.append(helper.make_opsetid("", OPSET))
+    _set_versions(model)
     contract = {
         f"{side}.{port.name}": f"{port}: {port.doc}" if port.doc else str(port)
         for side, ports in (("input", inputs), ("output", outputs))
         for port in ports
     }
     helper.set_model_props(model, {**(metadata or {}), **contract, **spec.metadata})
-    path.write_bytes(model.SerializeToString(deterministic=True))
-    try:
-        onnx.checker.check_model(path)
-    except onnx.checker.ValidationError as error:
-        raise ExportError(f"The graph {spec.name} is not valid: {first_line(error)}.") from error
-    return GraphInfo(path.name, inputs, outputs, dict(spec.metadata))
+    info = GraphInfo(f"{spec.name}.onnx", inputs, outputs, dict(spec.metadata))
+    return TracedGraph(info, model, folding)
 
 
-def _trace(spec: GraphSpec) -> onnx.ModelProto:
+def named_tensors(spec: GraphSpec) -> dict[str, torch.Tensor]:
+    """A graph's trained tensors, under the names that the tracer gives them."""
+    return dict(_Positional(spec.module).state_dict(keep_vars=True))
+
+
+def _set_versions(model: onnx.ModelProto) -> None:
+    """Our own version is added with the weights, so that a release makes no blueprint stale."""
+    model.ir_version = IR_VERSION
+    model.producer_name = "speechzoo"
+    model.ClearField("producer_version")
+    del model.opset_import[:]
+    model.opset_import.append(helper.make_opsetid("", OPSET))
+
+
+def _trace(spec: GraphSpec) -> tuple[onnx.ModelProto, Folding]:
     dynamic = tuple(
         {index: axis for index, axis in enumerate(port.axes) if isinstance(axis, str)} or None
         for port in spec.inputs
@@ -83,14 +130,13 @@ def _trace(spec: GraphSpec) -> onnx.ModelProto:
                 verbose=False,
             )
             assert program is not None
-            onnxscript.optimizer.optimize_ir(program.model)
-            onnxscript.optimizer.optimize_ir(
-                program.model, output_size_limit=2**31, should_fold=_only_rearranges
-            )
-            opset = program.model.opset_imports[""]
-            if opset != OPSET:
-                raise ValueError(f"the exporter gave opset {opset}, not {OPSET}")
-            return program.model_proto
+            model = program.model
+            trained = hide_values(model.graph, named_tensors(spec))
+            onnxscript.optimizer.optimize_ir(model, output_size_limit=_LARGEST_CONSTANT)
+            if model.opset_imports[""] != OPSET:
+                raise ValueError(f"the exporter gave opset {model.opset_imports['']}, not {OPSET}")
+            folding = cut_folding(model.graph, trained)
+            return ir.serde.serialize_model(model), folding
     except (Exception, SystemExit) as error:  # an exporter has been known to call exit(0)
         root: BaseException = error
         while root.__cause__ is not None:
@@ -108,18 +154,8 @@ class _Positional(torch.nn.Module):
         super().__init__()
         self.network = network
 
-    def forward(self, *inputs: torch.Tensor) -> Any:
+    def forward(self, *inputs: torch.Tensor) -> object:
         return self.network(*inputs)
-
-
-def _only_rearranges(node: Any) -> bool:
-    """Fold a reordering of weights at any size, so that the runtime can pack them at load."""
-    if node.op_type not in _LAYOUT_OPERATORS:
-        return False
-    if node.op_type == "Gather":  # it may also repeat its data many times over
-        data, indices = (value.const_value for value in node.inputs)
-        return bool(indices.size <= data.shape[node.attributes.get_int("axis", 0)])
-    return True
 
 
 @contextmanager
@@ -134,7 +170,9 @@ def _quiet() -> Iterator[None]:
         logging.disable(previous)
 
 
-def _name_axes(spec: GraphSpec, declared: Sequence[Input | Output], values: Any) -> list[Port]:
+def _name_axes(
+    spec: GraphSpec, declared: Sequence[Input | Output], values: Sequence[onnx.ValueInfoProto]
+) -> list[Port]:
     """Give the file's inputs or outputs their declared axes, which must be what was exported."""
     names = [value.name for value in values]
     if names != [port.name for port in declared]:
@@ -161,33 +199,31 @@ def _name_axes(spec: GraphSpec, declared: Sequence[Input | Output], values: Any)
     return ports
 
 
-def _all_graphs(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
+def all_graphs(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
     yield graph
     for node in graph.node:
         for attribute in node.attribute:
             if attribute.HasField("g"):
-                yield from _all_graphs(attribute.g)
+                yield from all_graphs(attribute.g)
 
 
 def _strip(graph: onnx.GraphProto) -> None:
     """Remove the exporter's stack traces, which hold local paths and postdate IR version 8."""
-    parts: list[Any] = [graph, *graph.node, *graph.initializer]
-    for part in (*parts, *graph.input, *graph.output, *graph.value_info):
+    values = (*graph.input, *graph.output, *graph.value_info)
+    for part in (graph, *graph.node, *graph.initializer, *values):
         part.ClearField("metadata_props")
         part.ClearField("doc_string")
 
 
-def _store_as_half(graph: onnx.GraphProto) -> None:
+def _store_as_half(graph: onnx.GraphProto, weights: dict[str, Array], names: list[str]) -> None:
     casts = []
-    for tensor in graph.initializer:
-        if tensor.data_type != onnx.TensorProto.FLOAT or np.prod(tensor.dims) < _SMALLEST_HALVED:
+    for name in names:
+        values = weights[name]
+        if values.dtype != np.float32 or values.size < _SMALLEST_HALVED:
             continue
-        values = numpy_helper.to_array(tensor)
-        with np.errstate(over="ignore"):
-            halved = values.astype(np.float16)
-        if np.array_equal(halved, values):
-            name, stored = tensor.name, f"{tensor.name}.fp16"
-            tensor.CopyFrom(numpy_helper.from_array(halved, stored))
+        if np.abs(values).max() <= np.finfo(np.float16).max:
+            stored = f"{name}.fp16"
+            weights[stored] = weights.pop(name).astype(np.float16)
             casts.append(helper.make_node("Cast", [stored], [name], to=onnx.TensorProto.FLOAT))
     nodes = [*casts, *graph.node]
     del graph.node[:]

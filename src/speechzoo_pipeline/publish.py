@@ -10,12 +10,12 @@ from msgspec.structs import replace
 
 from speechzoo.bundle import CARD, LICENSE, MANIFEST, PROBES, REPORT, Bundle, FileInfo
 from speechzoo.bundle.describe import columns, license_terms, size_text
-from speechzoo.bundle.hub_client import is_repo_id, is_revision
 from speechzoo.bundle.recipe import UNKNOWN_LICENSE
 from speechzoo.bundle.report import PUBLISHABLE, Evidence, Report
 from speechzoo.errors import BundleError, PublishError, UsageError
 from speechzoo.files import expand_home
 from speechzoo.notices import warn
+from speechzoo.originals.hub_client import is_repo_id, is_revision
 from speechzoo_pipeline.card import render_card
 from speechzoo_pipeline.upload import Destination, upload
 

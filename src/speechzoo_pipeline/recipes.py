@@ -33,7 +33,7 @@ __all__ = ["Job", "compose_jobs"]
 CONFIGS = "speechzoo_configs"
 # Hydra's grammar rejects "~", "=" and accents, and reads the tag 1.10 as a number.
 _LITERAL_KEYS = ("checkpoint", "output_dir", "name", "repo", "tag", "license")
-Part = Literal["converter", "network", "reference", "probes"]
+Part = Literal["converter", "network", "reference", "probes", "blueprint"]
 _REQUIRED = ("task", "source", "license", "converter", "network", "probes", "tolerances")
 
 

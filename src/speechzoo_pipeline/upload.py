@@ -15,7 +15,8 @@ from huggingface_hub.errors import RepositoryNotFoundError, RevisionNotFoundErro
 from speechzoo import __version__
 from speechzoo.bundle import CARD, LICENSE, MANIFEST, Manifest
 from speechzoo.bundle.hub import fetch_manifest
-from speechzoo.bundle.hub_client import (
+from speechzoo.errors import BundleError, PublishError, SpeechZooError
+from speechzoo.originals.hub_client import (
     CLIENT_ERRORS,
     LOGIN,
     explain,
@@ -25,7 +26,6 @@ from speechzoo.bundle.hub_client import (
     retry,
     status_of,
 )
-from speechzoo.errors import BundleError, PublishError, SpeechZooError
 
 logger = logging.getLogger(__name__)
 

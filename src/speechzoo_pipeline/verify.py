@@ -37,7 +37,12 @@ def verify(job: Job) -> Path:
     bundle = Bundle.open(job.folder)
     bundle.check(name for name in bundle.manifest.files if name not in (CARD, REPORT, PROBES))
     converted = convert(job, bundle.manifest.precision)
-    if converted.checksums != bundle.manifest.source.checksums:
+    # A ready model was made from the weights alone, without the files that go with them.
+    checksums = bundle.manifest.source.checksums
+    is_ready = converted.released and bundle.manifest.source.released
+    if checksums != converted.checksums and not (
+        is_ready and {*checksums} < {*converted.checksums}
+    ):
         raise CheckpointError(
             f"{job.folder} was exported from other files than {converted.conversion.original}. "
             "Give the model= and checkpoint= that it was exported with."

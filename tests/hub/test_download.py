@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import speechzoo
 from speechzoo import BundleError, DownloadError, SpeechZooWarning
 from speechzoo.bundle.hub import MAX_MANIFEST_BYTES, download
-from speechzoo.bundle.hub_client import is_revision, redact
+from speechzoo.originals.hub_client import is_revision, redact
 from tests.hub.builders import REPO, contents, editing
 from tests.hub.server import TOKEN
 

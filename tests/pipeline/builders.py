@@ -11,13 +11,18 @@ from torch import nn
 
 from speechzoo.bundle.probes import Probe
 from speechzoo.errors import require
-from speechzoo_conversion.base import Conversion
+from speechzoo_conversion.base import Architecture, Conversion
 from speechzoo_conversion.mapping import Drop, Rename, remap
 from speechzoo_conversion.torch_files import read_torch_file
 from speechzoo_models import GraphSpec, Input, Network, Output
 
 CONFIG_DIR = Path(__file__).parent / "toy"
 TRACED = 10
+RULES = [
+    Rename(r"a\.(.*)", r"hidden.\1"),
+    Rename(r"b\.(.*)", r"head.\1"),
+    Drop("steps", "a training counter"),
+]
 
 
 def save_checkpoint(path, seed=0, width=1024):
@@ -30,10 +35,13 @@ def save_checkpoint(path, seed=0, width=1024):
 
 def convert(sources):
     path = sources.original()
-    rules = [Rename(r"a\.(.*)", r"hidden.\1"), Rename(r"b\.(.*)", r"head.\1")]
-    state = remap(read_torch_file(path), [*rules, Drop("steps", "a training counter")])
+    state = remap(read_torch_file(path), RULES)
     width = len(state["hidden.bias"])
     return Conversion(original=path, hyperparameters={"width": width}, state_dict=state)
+
+
+def architecture(width):
+    return Architecture(hyperparameters={"width": width}, rules=RULES)
 
 
 class Toy(Network):

@@ -54,7 +54,8 @@ def test_a_trainers_file_is_read_without_running_it(tmp_path, zipped, protocol):
     torch.save(contents, path, pickle_protocol=protocol, _use_new_zipfile_serialization=zipped)
 
     read = read_torch_file(path)
-    torch.testing.assert_close(dict(read["state"]), dict(state), rtol=0, atol=0)
+    widened = dict(state, half=state["half"].float())  # numpy has no bfloat16
+    torch.testing.assert_close(dict(read["state"]), widened, rtol=0, atol=0)
     assert (read["args"], read["groups"]) == (contents["args"], {"a": [1]})
     assert isinstance(read["results"], Foreign)
     assert not (tmp_path / "ran").exists()

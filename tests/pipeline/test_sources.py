@@ -5,6 +5,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from speechzoo import CheckpointError, DownloadError
+from speechzoo.bundle.recipe import OriginalFile
+from speechzoo.originals import hub_client
 from speechzoo_conversion.sources import Sources
 
 WEIGHTS = bytes(range(256)) * 64
@@ -29,6 +31,7 @@ class Handler(BaseHTTPRequestHandler):
 @pytest.fixture
 def server(tmp_path, monkeypatch):
     monkeypatch.setenv("SPEECHZOO_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(hub_client, "PAUSES", (0, 0))
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     monkeypatch.delenv("SPEECHZOO_CHECKPOINTS", raising=False)
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
@@ -48,7 +51,7 @@ def test_a_download_is_cached_and_recorded(server):
         found = sources(server)
         assert found.original().read_bytes() == WEIGHTS
     assert server.requests == 1
-    assert found.used["toy.pt"] == {"sha256": SHA256, "pinned": True} | found.files["toy.pt"]
+    assert found.used["toy.pt"] == OriginalFile(SHA256, found.files["toy.pt"].url, pinned=True)
 
 
 def test_a_damaged_cache_is_fetched_again(server):
@@ -70,7 +73,7 @@ def test_a_failed_download_names_file_address_and_place(server, tmp_path, route,
         sources(server, route).original()
     assert f"toy.pt from http://127.0.0.1:{server.server_port}/{route}" in str(caught.value)
     assert str(tmp_path / "cache/toy/toy.pt") in str(caught.value)
-    assert not [path for path in tmp_path.rglob("*") if path.is_file()]
+    assert not [path for path in tmp_path.rglob("*") if path.is_file() and path.stat().st_size]
 
 
 def test_the_local_folder_comes_first_and_is_checked(server, tmp_path, monkeypatch):

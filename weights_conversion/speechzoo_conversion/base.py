@@ -1,6 +1,6 @@
 """What a converter gives the pipeline."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -8,9 +8,10 @@ from typing import Any
 from torch import Tensor
 
 from speechzoo.records import Record
+from speechzoo_conversion.mapping import Drop, Rename
 from speechzoo_models.graph import Network
 
-__all__ = ["Conversion"]
+__all__ = ["Architecture", "Conversion"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,3 +38,23 @@ class Conversion:
     notes: Mapping[str, object] = field(default_factory=dict)
     network: Network | None = None
     released: bool | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Architecture:
+    """What a converter would find in the released file, stated without opening it.
+
+    A recipe's ``blueprint`` names a function ``architecture(**options) -> Architecture``. The
+    fields that `Conversion` also has mean the same.
+
+    Attributes:
+        rules: The converter's own table, which may only rename and drop.
+        tensors_key: Where the state dict lies, in a file that holds more than that.
+    """
+
+    hyperparameters: Mapping[str, object] | Record
+    rules: Sequence[Rename | Drop]
+    settings: Mapping[str, object] | Record = field(default_factory=dict)
+    assets: Mapping[str, bytes] = field(default_factory=dict)
+    notes: Mapping[str, object] = field(default_factory=dict)
+    tensors_key: str | None = None

@@ -18,6 +18,7 @@ source:
   files:
     silero_vad.jit:
       url: package:silero_vad/data/silero_vad.jit
+      wheel: silero-vad==6.3
       sha256: 07b3e9d41c520f59db3ca3f38fb944eb87e641bc3108ba14254f062b3fd9b24a
 
 license: {id: mit, holder: 2020-present Silero Team}

@@ -22,7 +22,10 @@ from huggingface_hub.errors import HfHubHTTPError, RemoteEntryNotFoundError, Rev
 
 from speechzoo._version import __version__
 from speechzoo.bundle import CARD, MANIFEST, Bundle, FileInfo, Manifest
-from speechzoo.bundle.hub_client import (
+from speechzoo.errors import BundleError, DownloadError, SpeechZooError
+from speechzoo.files import atomic_output, expand_home
+from speechzoo.notices import warn
+from speechzoo.originals.hub_client import (
     CLIENT_ERRORS,
     explain,
     is_repo_id,
@@ -30,9 +33,6 @@ from speechzoo.bundle.hub_client import (
     redacted_logs,
     retry,
 )
-from speechzoo.errors import BundleError, DownloadError, SpeechZooError
-from speechzoo.files import atomic_output, expand_home
-from speechzoo.notices import warn
 
 logger = logging.getLogger(__name__)
 

@@ -11,11 +11,17 @@ UNKNOWN_LICENSE = "unknown"
 
 
 class OriginalFile(Record, frozen=True):
-    """One of the makers' files. It is `pinned` if its checksum was known before it was read."""
+    """One of the makers' files.
+
+    Attributes:
+        pinned: Whether its checksum was known before it was read.
+        wheel: For a `package:` address, the requirement whose wheel holds the file.
+    """
 
     sha256: str | None = None
     url: str | None = None
     pinned: bool = False
+    wheel: str | None = None
 
 
 class Origin(Record, frozen=True):
@@ -71,6 +77,7 @@ class Recipe(Record, frozen=True):
     network: Json | None = None
     reference: Json | None = None
     probes: Json | None = None
+    blueprint: Json | None = None
     tolerances: dict[str, Tolerance] | None = None
     tolerances_fp16: dict[str, Tolerance] | None = None
     tolerances_int8: dict[str, Tolerance] | None = None

@@ -6,13 +6,13 @@ import typer
 
 from speechzoo.bundle import CARD
 from speechzoo.bundle.describe import EVIDENCE, RESULT_COLUMNS, columns, result_row
-from speechzoo.bundle.finding import open_bundle
 from speechzoo.bundle.manifest import to_json
 from speechzoo.bundle.session import CPU
 from speechzoo.cli.common import ProviderOption, RevisionOption, SourceArgument, ThreadsOption
 from speechzoo.cli.console import say
 from speechzoo.errors import VerificationError
 from speechzoo.loading import load
+from speechzoo.tasks.finding import open_bundle
 
 
 def command(

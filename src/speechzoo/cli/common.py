@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from speechzoo.bundle import Bundle
-from speechzoo.bundle.finding import open_bundle
 from speechzoo.errors import UsageError
+from speechzoo.tasks.finding import open_bundle
 
 _SOURCE_HELP = "A bundle folder, a name under ./onnx_exports, or OWNER/NAME on the Hub."
 

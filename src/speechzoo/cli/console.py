@@ -49,7 +49,8 @@ def _describe(error: Exception) -> str:
 
 class _LogPrinter(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        prefix = "warning: " if record.levelno >= logging.WARNING else ""
+        is_warning = record.levelno >= logging.WARNING and not hasattr(record, "notice")
+        prefix = "warning: " if is_warning else ""
         say(prefix + record.getMessage())
 
 

@@ -16,10 +16,10 @@ from speechzoo.bundle.describe import (
     result_row,
     size_text,
 )
-from speechzoo.bundle.finding import open_bundle
 from speechzoo.bundle.manifest import to_json
 from speechzoo.bundle.report import Report
 from speechzoo.cli.common import RevisionOption, SourceArgument
+from speechzoo.tasks.finding import open_bundle
 
 
 def command(

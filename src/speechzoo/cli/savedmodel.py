@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from speechzoo.bundle.finding import open_bundle
 from speechzoo.cli.common import OverwriteOption, RevisionOption, SourceArgument
 from speechzoo.cli.console import say
+from speechzoo.tasks.finding import open_bundle
 
 
 def command(

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any, Self, get_type_hints
 
 from speechzoo.bundle import MAIN_GRAPH, Bundle
-from speechzoo.bundle.finding import Source, open_bundle
+from speechzoo.bundle.finding import Source
 from speechzoo.bundle.probes import Observation, Probe
 from speechzoo.bundle.session import Backend, Graph, OnnxBackend, Providers, SessionOptions
 from speechzoo.errors import BundleError
+from speechzoo.tasks.finding import open_bundle
 from speechzoo.tasks.registry import task_class
 
 

@@ -10,13 +10,14 @@ import tensorflow as tf
 from numpy.typing import ArrayLike, NDArray
 
 from speechzoo.bundle import LICENSE, MAIN_GRAPH, MANIFEST, Bundle, GraphInfo
-from speechzoo.bundle.finding import Source, open_bundle
+from speechzoo.bundle.finding import Source
 from speechzoo.bundle.parity import replay, worst
 from speechzoo.bundle.report import Deviation
 from speechzoo.bundle.session import prepare_inputs
 from speechzoo.errors import ExportError, UsageError, VerificationError
 from speechzoo.files import atomic_folder, expand_home
 from speechzoo.notices import warn
+from speechzoo.tasks.finding import open_bundle
 from speechzoo.tasks.registry import task_class
 from speechzoo.tensorflow.translation import Translator
 

@@ -1,0 +1,142 @@
+"""Blueprints: a recipe's graphs with no trained value in them, which ship in the package.
+
+A blueprint is a folder. Beside `blueprint.json` it holds each graph's body and folding (see
+`embedding.py`), the probes, the weights' licence and the task's assets. `scripts/blueprints.py`
+writes it, and `docs/ready.md` describes it.
+"""
+
+import gzip
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Literal, Self
+
+import msgspec
+
+from speechzoo._version import __version__
+from speechzoo.bundle.manifest import FileInfo, GraphInfo, License
+from speechzoo.bundle.recipe import Precision, Recipe
+from speechzoo.errors import BundleError, first_line
+from speechzoo.originals.fetching import Original
+from speechzoo.originals.mapping import Drop, Rename
+from speechzoo.records import Json, Record, read_record
+
+SHIPPED = Path(__file__).parents[1] / "blueprints"
+PLAN = "blueprint.json"
+_REINSTALL = "Install speechzoo again."
+
+
+class Rule(Record, frozen=True, omit_defaults=True):
+    """A row of the converter's table: a `Rename` if it has a target, else a `Drop`."""
+
+    pattern: str
+    target: str | None = None
+    reason: str = ""
+
+    def as_rule(self) -> Rename | Drop:
+        if self.target is None:
+            return Drop(self.pattern, self.reason)
+        return Rename(self.pattern, self.target)
+
+
+class Slot(Record, frozen=True, array_like=True):
+    """The place of one of the original's tensors."""
+
+    dtype: str
+    shape: list[int]
+
+
+class Plan(Record, frozen=True, kw_only=True):
+    """`blueprint.json`: what the bundle's manifest will say, and how to read the makers' file.
+
+    Attributes:
+        evidence: `recorded` if the probes come with the original's answers.
+        reference_versions: The packages that gave those answers.
+        tensors_key: Where the state dict lies in the makers' file.
+        slots: By the network's names, which are those that `rules` give.
+        files: The blueprint's other files.
+    """
+
+    name: str
+    precision: Precision
+    license: License
+    settings: Json
+    notes: Json
+    recipe: Json
+    graphs: dict[str, GraphInfo]
+    evidence: Literal["recorded", "architecture"]
+    reference_versions: dict[str, str]
+    tensors_key: str | None
+    rules: list[Rule]
+    slots: dict[str, Slot]
+    assets: list[str]
+    files: dict[str, FileInfo]
+
+
+def body_file(graph: str) -> str:
+    return f"{graph}.body.onnx.gz"
+
+
+def folding_file(graph: str) -> str:
+    return f"{graph}.folding.onnx.gz"
+
+
+def ready_names() -> list[str]:
+    """The ready models: those whose blueprint is shipped."""
+    return sorted(path.parent.name for path in SHIPPED.glob(f"*/{PLAN}"))
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    folder: Path
+
+    @classmethod
+    def named(cls, name: str) -> Self:
+        if name not in ready_names():
+            raise BundleError(
+                f"There is no ready model {name!r}. Choose from: {', '.join(ready_names())}."
+            )
+        return cls(SHIPPED / name)
+
+    @property
+    def name(self) -> str:
+        return self.folder.name
+
+    @cached_property
+    def key(self) -> str:
+        """Changes with the graphs and the weights, which the plan pins, and with the release."""
+        content = (self.folder / PLAN).read_bytes() + __version__.encode()
+        return f"{self.name}-{hashlib.sha256(content).hexdigest()[:16]}"
+
+    @cached_property
+    def plan(self) -> Plan:
+        try:
+            return read_record(msgspec.json.decode((self.folder / PLAN).read_bytes()), Plan)
+        except msgspec.DecodeError as error:
+            raise BundleError(
+                f"{self.folder / PLAN} is damaged: {first_line(error)}. {_REINSTALL}"
+            ) from error
+
+    @cached_property
+    def recipe(self) -> Recipe:
+        return Recipe.read(self.plan.recipe, "recipe")
+
+    @property
+    def original(self) -> Original:
+        """The makers' file of weights, which is the first that the recipe lists."""
+        name, file = next(iter((self.recipe.source.files or {}).items()))
+        return Original(self.recipe.family, name, str(file.url), file.sha256, wheel=file.wheel)
+
+    def path(self, name: str) -> Path:
+        """One of the blueprint's files, checked against the plan."""
+        path = self.folder / name
+        if not path.is_file() or FileInfo.of(path) != self.plan.files[name]:
+            raise BundleError(f"{path} is missing or damaged. {_REINSTALL}")
+        return path
+
+    def body(self, graph: str) -> bytes:
+        return gzip.decompress(self.path(body_file(graph)).read_bytes())
+
+    def folding(self, graph: str) -> bytes:
+        return gzip.decompress(self.path(folding_file(graph)).read_bytes())

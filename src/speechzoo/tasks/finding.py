@@ -1,0 +1,85 @@
+"""From a folder, a name or a Hub id to a bundle."""
+
+import os
+from collections.abc import Sequence
+from importlib.resources import files
+from pathlib import Path
+
+from speechzoo.bundle import MANIFEST, Bundle
+from speechzoo.bundle.blueprint import Blueprint, ready_names
+from speechzoo.bundle.finding import Source, is_hub_id, local_bundle, local_bundles, search_folders
+from speechzoo.errors import BundleError, install_hint
+from speechzoo.files import expand_home
+from speechzoo.tasks.ready import prepare
+
+
+def open_bundle(
+    source: Source, revision: str | None = None, *, only: Sequence[str] | None = None
+) -> Bundle:
+    """Find a bundle: a folder, a name in the search folders, a ready model, or a Hub id.
+
+    A ready model is prepared if this is its first use. A Hub id is downloaded: all of it, or the
+    manifest and ``only`` these files.
+    """
+    found = locate(source, revision)
+    if isinstance(found, Path):
+        return Bundle.open(found)
+    if isinstance(found, Blueprint):
+        return prepare(found)
+    from speechzoo.bundle.hub import download
+
+    return Bundle.open(download(found, revision, only=only))
+
+
+def locate(source: Source, revision: str | None = None) -> Path | Blueprint | str:
+    """A bundle's folder, a ready model's blueprint, or a Hub id. Nothing is fetched or written.
+
+    A bundle or a ready model wins over a plain folder of its name, such as a clone of the original.
+    """
+    found: Path | Blueprint | None = local_bundle(source)
+    if found is None and isinstance(source, str):
+        if source in ready_names():
+            found = Blueprint.named(source)
+        elif is_hub_id(source):
+            return source
+    if found is None:
+        raise _not_found(source)
+    if revision is not None:
+        kind = "a local folder" if isinstance(found, Path) else "a ready model"
+        raise BundleError(
+            f"{os.fspath(source)} is {kind}, and a revision applies only to a Hub repository. "
+            "Leave it out."
+        )
+    return found
+
+
+def recipes_folder() -> Path:
+    """Recipes are only data here, so that knowing them needs neither Hydra nor torch."""
+    return Path(str(files("speechzoo_configs"))) / "model"
+
+
+def _not_found(source: Source) -> BundleError:
+    name, path = os.fspath(source), expand_home(source)
+    if source in [recipe.stem for recipe in recipes_folder().glob("[!_]*.yaml")]:
+        own_weights = " checkpoint=PATH" if name.endswith("_custom") else ""
+        return BundleError(
+            f"There is no bundle {name!r}, and it is not a ready model: it must be exported "
+            f"once, which needs PyTorch. {install_hint('export,reference')}\n"
+            f"Then, in the folder that you work in: speechzoo-export model={name}{own_weights}"
+        )
+    if path.is_file():
+        return BundleError(
+            f"{path} is a file. Give the bundle's folder, which holds {MANIFEST}; "
+            "speechzoo-export makes one from a checkpoint."
+        )
+    if path.is_dir():
+        return BundleError(
+            f"{path} is not a bundle: it has no {MANIFEST}. "
+            "Give a folder that speechzoo-export or `speechzoo download` wrote."
+        )
+    local = [bundle.name for folder in search_folders() for bundle in local_bundles(folder)]
+    choices = ", ".join(dict.fromkeys([*local, *ready_names()])) or "none"
+    return BundleError(
+        f"There is no bundle {name!r} (known by name: {choices}). Give one of those, a bundle's "
+        f"folder or a Hub id, or export a recipe: speechzoo-export model={path.name or 'RECIPE'}"
+    )

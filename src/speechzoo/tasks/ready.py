@@ -1,0 +1,172 @@
+"""Ready models: a blueprint, filled with the makers' weights on first use, checked and cached."""
+
+import logging
+import platform
+import shutil
+from pathlib import Path
+
+import numpy as np
+
+from speechzoo._version import __version__
+from speechzoo.bundle import LICENSE, MANIFEST, PROBES, REPORT, Bundle
+from speechzoo.bundle.blueprint import Blueprint, ready_names
+from speechzoo.bundle.describe import EVIDENCE, license_terms
+from speechzoo.bundle.manifest import to_json
+from speechzoo.bundle.parity import Observable, compare, worst
+from speechzoo.bundle.probes import Case, load_cases, save_cases
+from speechzoo.bundle.report import Report
+from speechzoo.bundle.session import OnnxBackend
+from speechzoo.errors import BundleError, SpeechZooError, VerificationError, first_line
+from speechzoo.originals.cache import building, cache_folder
+from speechzoo.originals.fetching import fetch
+from speechzoo.tasks.registry import task_class
+
+logger = logging.getLogger(__name__)
+
+# A warning is the lowest level that Python shows to a program that has not set up logging.
+_NOTICE = {"notice": True}
+
+
+def prepare(blueprint: Blueprint, *, repair: bool = False) -> Bundle:
+    """The blueprint's bundle in the cache, made now if it is not there.
+
+    Args:
+        repair: Compare the cached files' SHA-256, not only their sizes, before keeping them.
+    """
+    if bundle := cached(blueprint, repair=repair):
+        return bundle
+    folder = cached_folder(blueprint)
+    try:
+        with building(folder) as scratch:
+            if bundle := cached(blueprint, repair=repair):  # made while this process waited
+                return bundle
+            filled = fill(blueprint, fetch(blueprint.original), scratch / "new")
+            folder.parent.mkdir(exist_ok=True)
+            if folder.exists():
+                folder.rename(scratch / "damaged")
+            filled.folder.rename(folder)
+    except OSError as error:
+        if error.errno is None:  # one of ours, which already says what to do
+            raise
+        raise BundleError(
+            f"Could not prepare {blueprint.name} in {cache_folder()}: {error.strerror}. "
+            "Set SPEECHZOO_CACHE to a folder that you can write to, and that has room."
+        ) from error
+    bundle = Bundle(folder, filled.manifest)
+    _announce(bundle)
+    return bundle
+
+
+def cached_folder(blueprint: Blueprint) -> Path:
+    return cache_folder() / "ready" / blueprint.key
+
+
+def cached(blueprint: Blueprint, *, repair: bool = False) -> Bundle | None:
+    """The bundle, if the cache holds it whole. Nothing is written: it may be read-only."""
+    try:
+        bundle = Bundle.open(cached_folder(blueprint))
+        if repair:
+            bundle.check()
+        files = bundle.manifest.files.items()
+        whole = all(bundle.path(name).stat().st_size == file.size for name, file in files)
+    except (BundleError, OSError):
+        return None
+    return bundle if whole else None
+
+
+def blueprint_of(bundle: Bundle) -> Blueprint | None:
+    """The blueprint from which any machine can prepare this bundle, if it is a ready model."""
+    if bundle.manifest.name not in ready_names():
+        return None
+    blueprint = Blueprint.named(bundle.manifest.name)
+    return blueprint if bundle.folder.name == blueprint.key else None
+
+
+def fill(blueprint: Blueprint, weights: Path, folder: Path) -> Bundle:
+    """Make a bundle in a folder, from any file with the blueprint's shapes, and run its probes.
+
+    The manifest is written last, so a folder in which this failed is not a bundle.
+    """
+    from speechzoo.bundle.filling import write_unverified  # not needed once a model is cached
+
+    bundle = write_unverified(blueprint, weights, folder)
+    manifest, plan = bundle.manifest, blueprint.plan
+    tolerances = manifest.recipe.tolerances_at(manifest.precision) or {}
+    kind = task_class(manifest.task)
+    task = kind(bundle, OnnxBackend(bundle, threads=1, tune=kind.tune_session))
+    cases = load_cases(blueprint.path(PROBES))
+
+    is_recorded = plan.evidence == "recorded" and manifest.source.released
+    if is_recorded:
+        shutil.copyfile(blueprint.path(PROBES), folder / PROBES)
+    else:
+        # With no answers of the original, a second run shows only that ours are finite and
+        # steady. `speechzoo check` can then compare another runtime or provider with this one.
+        cases = _own_answers(task, cases)
+        save_cases(folder / PROBES, cases)
+    deviations = compare(task, cases, tolerances)
+    if faults := [str(deviation) for deviation in worst(deviations) if not deviation.passed]:
+        raise _failure(plan.name, "; ".join(faults))
+
+    bundle = bundle.listing(PROBES)
+    report = Report(
+        passed=True,
+        evidence="recorded" if is_recorded else "architecture",
+        absence="A ready model is made without the original. Install it",
+        diagnosis=None,
+        released=manifest.source.released,
+        notes=manifest.notes,
+        tolerances=tolerances,
+        summary=worst(deviations) if is_recorded else [],
+        deviations=deviations if is_recorded else [],
+        versions=_versions(),
+        reference_versions=plan.reference_versions if is_recorded else {},
+        fingerprint=bundle.manifest.fingerprint,
+        files=bundle.manifest.verified_files,
+    )
+    (folder / REPORT).write_bytes(to_json(report).encode())
+    bundle = bundle.listing(REPORT)
+    (folder / MANIFEST).write_bytes(bundle.manifest.to_json().encode())
+    return bundle
+
+
+def _own_answers(task: Observable, cases: list[Case]) -> list[Case]:
+    try:
+        return [(probe, task.observe(probe)) for probe, _ in cases]
+    except SpeechZooError as error:
+        raise _failure(task.bundle.manifest.name, first_line(error)) from error
+
+
+def _versions() -> dict[str, str]:
+    import onnxruntime
+
+    return {
+        "python": platform.python_version(),
+        "speechzoo": __version__,
+        "numpy": np.__version__,
+        "onnxruntime": onnxruntime.__version__,
+    }
+
+
+def _failure(name: str, faults: str) -> VerificationError:
+    return VerificationError(
+        f"{name} failed its check on onnxruntime {_versions()['onnxruntime']}, and was not "
+        f"kept: {faults}. Upgrade onnxruntime and speechzoo, or export it with speechzoo-export."
+    )
+
+
+def _announce(bundle: Bundle) -> None:
+    """What a user must know of weights that they did not fetch themselves. It is said once."""
+    name, terms = bundle.manifest.name, bundle.manifest.license
+    logger.warning(
+        f"{name} is ready. Its weights are under the {terms.name} ({terms.id}). "
+        f"{license_terms(terms)} The text is in {bundle.path(LICENSE)}",
+        extra=_NOTICE,
+    )
+    if bundle.report().evidence == "architecture":
+        logger.warning(
+            f"Its evidence is 'architecture': these graphs matched {EVIDENCE['architecture']}. "
+            "To compare these weights with the original, install it and run: "
+            f"speechzoo-export model={bundle.manifest.recipe.name}",
+            extra=_NOTICE,
+        )

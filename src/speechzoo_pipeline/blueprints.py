@@ -1,0 +1,204 @@
+"""A recipe to its blueprint, from the network and the mapping table that an export uses.
+
+No checkpoint is opened here. The network is built from what the recipe states, and every trained
+tensor in it is NaN, so a value that reached a graph in spite of the tracing would show.
+"""
+
+import gzip
+import logging
+import re
+import shutil
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import onnx
+import torch
+from msgspec.structs import replace
+from onnx import numpy_helper
+
+from speechzoo.bundle import LICENSE, PROBES, FileInfo
+from speechzoo.bundle.blueprint import PLAN, Blueprint, Plan, Rule, Slot, body_file, folding_file
+from speechzoo.bundle.probes import Case, save_cases
+from speechzoo.bundle.recipe import Precision, Recipe
+from speechzoo.errors import ExportError, RecipeError
+from speechzoo.files import atomic_folder
+from speechzoo.records import to_builtins
+from speechzoo_conversion.base import Architecture
+from speechzoo_conversion.mapping import Drop, Rename
+from speechzoo_models.graph import GraphSpec, Network
+from speechzoo_pipeline.convert import build_network, plain
+from speechzoo_pipeline.evidence import make_probes, read_recording
+from speechzoo_pipeline.export import graph_metadata, new_file
+from speechzoo_pipeline.graphs import TracedGraph, all_graphs, named_tensors, trace_graph
+from speechzoo_pipeline.licenses import choose_license
+from speechzoo_pipeline.recipes import Job
+from speechzoo_pipeline.staging import staging_folder
+from speechzoo_pipeline.staleness import differences
+
+logger = logging.getLogger(__name__)
+
+MAX_FILE_BYTES = 2_000_000
+
+
+def ready_models(recipe: Recipe) -> dict[str, Precision]:
+    """The names of a recipe's ready models, each with its precision."""
+    if recipe.blueprint is None:
+        return {}
+    models: dict[str, Precision] = {recipe.name: "fp32"}
+    if recipe.tolerances_at("int8"):
+        models[f"{recipe.name}_int8"] = "int8"
+    return models
+
+
+def refresh(job: Job, name: str, target: Path, *, write: bool) -> dict[str, str]:
+    """Build a blueprint, and say by file how the one at `target` differs from it.
+
+    With `write`, the files that differ are replaced. The others keep their bytes, so that
+    rebuilding on another processor changes nothing in the repository.
+    """
+    with staging_folder() as scratch:
+        fresh = build(job, name, scratch / name)
+        stale = differences(Blueprint(target), fresh)
+        if write and stale:
+            for file in fresh.plan.files.keys() - stale.keys():
+                shutil.copyfile(target / file, fresh.folder / file)
+            _write_plan(fresh.plan, fresh.folder)
+            with atomic_folder(target) as new:
+                shutil.copytree(fresh.folder, new)
+    return stale
+
+
+def build(job: Job, name: str, folder: Path) -> Blueprint:
+    """Write one of the job's `ready_models` into a new folder."""
+    precision = ready_models(job.recipe)[name]
+    _check_pinned(job.recipe)
+    architecture: Architecture = job.part("blueprint")()
+    network, block = build_network(job, architecture.hyperparameters, "The blueprint", precision)
+    state = network.state_dict(keep_vars=True)
+    for tensor in state.values():
+        tensor.fill_(torch.nan if tensor.is_floating_point() else 0)
+
+    terms, text = choose_license(job, released=True)
+    metadata = graph_metadata(job, job.recipe.source, terms, precision)
+    graphs = {}
+    for spec in network.graphs():
+        logger.info(f"Tracing {name}/{spec.name}.onnx")
+        traced = trace_graph(spec, metadata)
+        _name_slots(traced, spec, network)
+        _refuse_trained_values(traced, spec)
+        graphs[spec.name] = traced.info
+        _write_gzip(new_file(folder, body_file(spec.name)), traced.body_bytes())
+        _write_gzip(new_file(folder, folding_file(spec.name)), traced.folding_bytes())
+    for asset, content in {**architecture.assets, LICENSE: text.encode()}.items():
+        new_file(folder, asset).write_bytes(content)
+
+    cases, reference_versions = _cases(job, architecture)
+    save_cases(folder / PROBES, cases)
+    plan = Plan(
+        name=name,
+        precision=precision,
+        license=terms,
+        settings=plain(architecture.settings),
+        notes=plain(architecture.notes),
+        recipe=replace(job.recipe, network=block).to_block(),
+        graphs=graphs,
+        evidence="architecture" if reference_versions is None else "recorded",
+        reference_versions=reference_versions or {},
+        tensors_key=architecture.tensors_key,
+        rules=[_rule(rule) for rule in architecture.rules],
+        slots={
+            key: Slot(str(tensor.dtype).removeprefix("torch."), list(tensor.shape))
+            for key, tensor in state.items()
+        },
+        assets=sorted(architecture.assets),
+        files={},
+    )
+    _write_plan(plan, folder)
+    return Blueprint(folder)
+
+
+def _check_pinned(recipe: Recipe) -> None:
+    weights = next(iter((recipe.source.files or {}).values()), None)
+    if not recipe.source.released or weights is None or not (weights.url and weights.sha256):
+        raise RecipeError(
+            f"{recipe.name} has a blueprint, so the first of its source.files must be the released "
+            "weights, with a url and a sha256."
+        )
+
+
+def _rule(rule: Rename | Drop) -> Rule:
+    if isinstance(rule, Drop):
+        return Rule(rule.pattern, reason=rule.reason)
+    if rule.transform is not None:
+        raise RecipeError(
+            f"The rule for {rule.pattern} has a transform, which a blueprint cannot hold. "
+            "Do that arithmetic in the network's forward."
+        )
+    return Rule(rule.pattern, rule.target)
+
+
+def _cases(job: Job, architecture: Architecture) -> tuple[list[Case], dict[str, str] | None]:
+    """The probes, with the original's answers and its versions if those were recorded."""
+    probes = make_probes(job, architecture.settings)
+    recording = read_recording(job)
+    if recording is None:
+        return [(probe, {}) for probe in probes], None
+    weights = next(iter((job.recipe.source.files or {}).values()))
+    if weights.sha256 not in recording.checksums or not recording.covers(probes):
+        raise RecipeError(
+            f"The recorded outputs of {job.recipe.name} are for other weights or probes. "
+            f"Run: python scripts/record.py model={job.recipe.name}"
+        )
+    return [(probe, recording.outputs[probe.name]) for probe in probes], recording.versions
+
+
+def _name_slots(traced: TracedGraph, spec: GraphSpec, network: Network) -> None:
+    """The tracer names a tensor by its place in the graph's module, and a slot needs its key."""
+    keys = {id(tensor): key for key, tensor in network.state_dict(keep_vars=True).items()}
+    tensors, folding = named_tensors(spec), traced.folding.graph
+    names = {}
+    for port in folding.input:
+        if id(tensors[port.name]) not in keys:
+            raise ExportError(
+                f"The graph {spec.name} reads {port.name}, which is not in the network's "
+                "state_dict(). Compute it in forward, or make it a non-persistent buffer."
+            )
+        names[port.name] = keys[id(tensors[port.name])]
+        port.name = names[port.name]
+    for node in folding.node:
+        node.input[:] = [names.get(name, name) for name in node.input]
+    distinct = list({port.name: port for port in folding.input}.values())  # tied weights
+    del folding.input[:]
+    folding.input.extend(distinct)
+
+
+def _refuse_trained_values(traced: TracedGraph, spec: GraphSpec) -> None:
+    for graph in (*all_graphs(traced.body.graph), traced.folding.graph):
+        for tensor in graph.initializer:
+            is_float = tensor.data_type in (onnx.TensorProto.FLOAT, onnx.TensorProto.DOUBLE)
+            if is_float and tensor.dims and np.isnan(numpy_helper.to_array(tensor)).any():
+                raise ExportError(
+                    f"In the graph {spec.name}, the constant {tensor.name} was computed from "
+                    "trained values before tracing. Do that arithmetic in forward."
+                )
+
+
+def _write_gzip(path: Path, content: bytes) -> None:
+    path.write_bytes(gzip.compress(content, mtime=0))
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise ExportError(
+            f"{path.name} takes {path.stat().st_size / 1e6:.1f} MB, and the limit is "
+            f"{MAX_FILE_BYTES / 1e6:g}. Compute its large tables in forward, from small ones."
+        )
+
+
+def _write_plan(plan: Plan, folder: Path) -> None:
+    """Write `blueprint.json`, which lists the folder's other files."""
+    paths = sorted(path for path in folder.rglob("*") if path.is_file() and path.name != PLAN)
+    files = {path.relative_to(folder).as_posix(): FileInfo.of(path) for path in paths}
+    encoded = msgspec.json.encode(to_builtins(replace(plan, files=files)))
+    text = msgspec.json.format(encoded, indent=1).decode()
+    # A shape on one line, so that a slot is two lines and not eight.
+    text = re.sub(r"\[\n[\d\s,]+\]", lambda shape: "".join(shape[0].split()), text)
+    (folder / PLAN).write_bytes(f"{text}\n".encode())
