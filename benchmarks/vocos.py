@@ -1,4 +1,4 @@
-"""Vocos at the published 24 kHz size, with seeded weights; speed does not depend on them."""
+"""Vocos at the published 24 kHz size, with random weights; speed does not depend on them."""
 
 import functools
 from collections.abc import Callable, Iterator
@@ -11,7 +11,7 @@ import torch
 import speechzoo
 from benchmarks.harness import Bench, Result
 from speechzoo.audio import WavWriter, builtin_speech, read_audio, resample
-from speechzoo_conversion.reference.vocos import Reference
+from speechzoo_conversion.vocos.reference import Reference
 from tests.vocos.builders import log_mel, mel_config, write_checkpoint
 
 RATE, HOP = 24000, 256
@@ -26,7 +26,7 @@ speechzoo.load({bundle!r}, threads=1).decode(numpy.load({features!r}))
 """
 THEIRS = """
 import numpy, pathlib
-from speechzoo_conversion.reference.vocos import Reference
+from speechzoo_conversion.vocos.reference import Reference
 Reference(pathlib.Path({weights!r})).decode(numpy.load({features!r}))
 """
 

@@ -1,4 +1,4 @@
-"""Seeded Vocos checkpoints, made with the original's own classes and in its own file formats.
+"""Vocos checkpoints with random weights, in the original's own classes and file formats.
 
 The original initialises its weights near zero, which would hide most faults. These have a trained
 network's size instead: every branch matters, phases wrap, and some magnitudes reach their cap.
@@ -10,7 +10,8 @@ import numpy as np
 import torch
 import yaml
 
-from speechzoo_conversion.reference.vocos import build_original, import_torchaudio
+from speechzoo_conversion.vocos.config import Config
+from speechzoo_conversion.vocos.reference import build_original, import_torchaudio
 
 SLANEY = {"f_min": 0, "f_max": 8000, "norm": "slaney", "mel_scale": "slaney"}
 
@@ -72,11 +73,10 @@ CONFIGS = {
 }
 
 
-def seeded_state(config, seed=0):
-    """The tensors of a published file for this configuration."""
-    parts = {name: (part["class_path"], part["init_args"]) for name, part in config.items()}
+def random_state(config, seed=0, phase_spread=3):
+    """The tensors of a published file, whose phases have this standard deviation in radians."""
     with torch.random.fork_rng():
-        model = build_original(parts)
+        model = build_original(Config.of(config, "the test"))
     random = torch.Generator().manual_seed(seed)
     for name, parameter in model.named_parameters():
         if ".encodec." not in name:
@@ -85,7 +85,7 @@ def seeded_state(config, seed=0):
     magnitude_weight, phase_weight = model.head.out.weight.data.chunk(2)
     magnitude_bias += torch.linspace(0.5, -4, len(magnitude_bias))
     magnitude_weight *= 1.2
-    phase_weight *= 3
+    phase_weight *= phase_spread
 
     state = {key: value for key, value in model.state_dict().items() if ".encodec." not in key}
     mel = config["feature_extractor"]["init_args"]
@@ -119,7 +119,7 @@ def write_checkpoint(folder, config=None, *, state=None, seed=0, layout="publish
     ``write_checkpoint(folder, mel_config(dim=32, layers=2))`` is a small one for ``model=vocos``.
     """
     config = config or mel_config()
-    state = seeded_state(config, seed) if state is None else state
+    state = random_state(config, seed) if state is None else state
     folder.mkdir(parents=True, exist_ok=True)
     config = json.loads(json.dumps(config))  # no shared objects, so no YAML anchors
     checkpoint = folder

@@ -4,8 +4,8 @@ from types import SimpleNamespace
 import pytest
 
 import speechzoo
-from speechzoo_conversion.reference.vocos import Reference
 from speechzoo_conversion.vocos.files import find_weights
+from speechzoo_conversion.vocos.reference import Reference
 from tests.vocos.builders import CONFIGS, mel_config, write_checkpoint
 
 
@@ -19,7 +19,7 @@ def _custom_config():
 
 @pytest.fixture(scope="session")
 def vocoder(export, tmp_path_factory):
-    """`vocoder(recipe)` has the `.bundle`, our `.model` and the `.original`, on seeded weights.
+    """`vocoder(recipe)` has the `.bundle`, our `.model` and the `.original`, on random weights.
 
     The three published recipes come at their published dimensions.
     """

@@ -8,11 +8,14 @@ import numpy as np
 import pytest
 import torch
 import yaml
+from msgspec.structs import replace
 
 from speechzoo.errors import CheckpointError, RecipeError
 from speechzoo.files import hash_file
-from speechzoo_conversion.probes.vocos import probes
-from speechzoo_conversion.reference.vocos import Reference
+from speechzoo.records import to_builtins
+from speechzoo_conversion.vocos.probes import probes
+from speechzoo_conversion.vocos.reference import Reference
+from speechzoo_models.vocos.model import Vocos as PlainVocos
 from speechzoo_pipeline.convert import convert
 from speechzoo_pipeline.recipes import compose_jobs
 from tests.vocos.builders import (
@@ -23,7 +26,7 @@ from tests.vocos.builders import (
     log_mel,
     mel_22khz_config,
     mel_config,
-    seeded_state,
+    random_state,
     snr,
     write_checkpoint,
 )
@@ -64,7 +67,7 @@ def test_a_folder_or_either_of_its_files_may_be_named(tmp_path, layout):
     assert_decodes_as_the_original(result)
     (result.conversion.original.parent / f"._{result.conversion.original.name}").write_text("mac")
     for name in (tmp_path, tmp_path / "config.yaml", result.conversion.original):
-        assert converted(name).files == result.files
+        assert converted(name).origin.files == result.origin.files
 
 
 def test_a_training_yaml_beside_the_checkpoint_or_elsewhere(tmp_path):
@@ -102,7 +105,7 @@ def test_the_encoder_in_a_training_checkpoint_is_dropped_and_never_downloaded(
 ):
     monkeypatch.setattr(torch.hub, "load_state_dict_from_url", lambda *_, **__: pytest.fail())
     config = encodec_config(**TINY)
-    state = seeded_state(config) | {"feature_extractor.encodec.encoder.bias": torch.ones(3)}
+    state = random_state(config) | {"feature_extractor.encodec.encoder.bias": torch.ones(3)}
     result = converted(write_checkpoint(tmp_path, config, state=state, layout="lightning"))
     actual, _ = result.network(torch.tensor(codes(5))[None], torch.tensor([5]), torch.tensor([2]))
     assert snr(actual[0].numpy(), Reference(result.conversion.original).decode(codes(5), 2)) >= 90
@@ -110,7 +113,7 @@ def test_the_encoder_in_a_training_checkpoint_is_dropped_and_never_downloaded(
 
 def test_the_stored_filterbank_and_windows_are_used(tmp_path):
     config = mel_config(**TINY)
-    state = seeded_state(config) | {key: torch.hamming_window(1024) for key in WINDOWS}
+    state = random_state(config) | {key: torch.hamming_window(1024) for key in WINDOWS}
     state[FILTERBANK] = state[FILTERBANK].flip(1)
     result = converted(write_checkpoint(tmp_path, config, state=state))
     assert_decodes_as_the_original(result)
@@ -123,7 +126,7 @@ def test_the_stored_filterbank_and_windows_are_used(tmp_path):
 
 def test_the_convention_is_recognised_when_the_yaml_has_lost_its_mel_options(tmp_path):
     config = mel_22khz_config(**TINY)
-    state = seeded_state(config)
+    state = random_state(config)
     stated = converted(write_checkpoint(tmp_path / "whole", config, state=state))
     for key in SLANEY:
         del config["feature_extractor"]["init_args"][key]
@@ -131,7 +134,53 @@ def test_the_convention_is_recognised_when_the_yaml_has_lost_its_mel_options(tmp
     assert stripped.network.mel == stated.network.mel
     assert (stated.network.mel["scale"], stated.network.mel["f_max"]) == ("slaney", 8000)
     assert "filterbank" in stripped.conversion.notes
-    assert not stated.conversion.notes
+    assert "filterbank" not in stated.conversion.notes
+
+
+def test_an_option_that_the_yaml_leaves_out_may_have_had_the_forks_default(tmp_path):
+    config = mel_22khz_config(**TINY, f_min=50, f_max=7600)
+    state = random_state(config)
+    for key in ("norm", "mel_scale"):
+        del config["feature_extractor"]["init_args"][key]
+    mel = converted(write_checkpoint(tmp_path, config, state=state)).conversion.settings.mel
+    assert (mel.scale, mel.norm, mel.f_min, mel.f_max) == ("slaney", "slaney", 50, 7600)
+
+
+@pytest.mark.parametrize(
+    ("build", "overrides", "floor"),
+    [
+        (mel_config, [], 1e-7),
+        (mel_22khz_config, [], 1e-5),
+        (mel_22khz_config, ["model.converter.mel_floor=1e-7"], 1e-7),
+    ],
+)
+def test_the_floor_is_that_of_the_code_that_trained_the_model(tmp_path, build, overrides, floor):
+    result = converted(write_checkpoint(tmp_path, build(**TINY)), *overrides)
+    features, _ = result.network.feature_extractor(torch.zeros(1, 2000), torch.tensor([2000]))
+    np.testing.assert_allclose(features, np.log(floor), rtol=1e-6)
+    assert ("mel_floor" in result.conversion.notes) == (not overrides)
+
+
+@pytest.mark.parametrize("floor", ["0", "-11.5", "low"])
+def test_a_floor_that_cannot_be_one(folder, floor):
+    with pytest.raises(RecipeError, match="mel_floor must lie between 0 and 1"):
+        converted(folder, f"model.converter.mel_floor={floor}")
+
+
+@pytest.mark.parametrize("build", [mel_config, encodec_config])
+def test_the_fast_block_gives_the_plain_models_numbers(tmp_path, build):
+    result = converted(write_checkpoint(tmp_path, build(**TINY)))
+    plain = PlainVocos(**to_builtins(result.conversion.hyperparameters)).requires_grad_(False)
+    plain.load_state_dict(result.network.state_dict())
+    assert type(plain.backbone.convnext[0]) is not type(result.network.backbone.convnext[0])
+    frames = torch.tensor(codes(40) if plain.codec else log_mel(40))[None]
+    lengths, bandwidth_id = torch.tensor([40]), torch.tensor([2])
+    ours, expected = (each(frames, lengths, bandwidth_id)[0] for each in (result.network, plain))
+    assert snr(ours.numpy(), expected.numpy()) >= 100
+    ours, expected = (
+        each.step(frames, lengths, None, bandwidth_id)[0] for each in (result.network, plain)
+    )
+    assert snr(ours.numpy(), expected.numpy()) >= 100
 
 
 @pytest.mark.parametrize(
@@ -147,7 +196,7 @@ def test_the_convention_is_recognised_when_the_yaml_has_lost_its_mel_options(tmp
 )
 def test_a_missing_tensor_is_named_as_in_the_file(tmp_path, build, key):
     config = build(**TINY)
-    state = seeded_state(config)
+    state = random_state(config)
     del state[key]
     with pytest.raises(CheckpointError, match=rf"lacks {key}\."):
         converted(write_checkpoint(tmp_path, config, state=state, layout="lightning"))
@@ -168,7 +217,7 @@ def test_a_missing_tensor_is_named_as_in_the_file(tmp_path, build, key):
 def test_a_wrong_tensor_is_named(tmp_path, key, tensor, message):
     config = mel_config(**TINY)
     with pytest.raises(CheckpointError, match=message):
-        converted(write_checkpoint(tmp_path, config, state=seeded_state(config) | {key: tensor}))
+        converted(write_checkpoint(tmp_path, config, state=random_state(config) | {key: tensor}))
 
 
 @pytest.mark.parametrize(
@@ -178,11 +227,11 @@ def test_a_wrong_tensor_is_named(tmp_path, key, tensor, message):
         ("head", "vocos.heads.IMDCTCosHead", "IMDCT heads are not supported"),
         ("backbone", "my_fork.Backbone", r"my_fork\.Backbone\. That class is not supported"),
         ("backbone", {"causal": True}, "causal, which Vocos does not have"),
-        ("backbone", {"dim": "16"}, "dim is '16'. It must be a positive whole number"),
+        ("backbone", {"dim": "16"}, "Expected `int`, got `str` at `backbone.init_args.dim`"),
         ("backbone", {"num_layers": 3}, "lacks backbone.convnext.2"),
         ("backbone", {"input_channels": 80}, "must be the features' 100"),
         ("backbone", {"adanorm_num_embeddings": 4}, "needs EnCodec"),
-        ("head", {"padding": "valid"}, "must be center or same"),
+        ("head", {"padding": "valid"}, "'valid' at `head.init_args.padding`"),
         ("head", {"hop_length": 128}, "must be the features' 256"),
         ("head", {"n_fft": 1023}, "must be even"),
         ("feature_extractor", {"f_min": 13000}, "below f_max"),
@@ -232,7 +281,8 @@ def test_published_files_are_found_locally_and_held_to_their_checksums(tmp_path,
     with pytest.raises(CheckpointError, match="wrong checksum"):
         convert(job)
     name = "vocos-mel-22khz/pytorch_model.bin"
-    job.recipe["source"]["files"][name]["sha256"] = hash_file(tmp_path / "vocos" / name)
+    files = job.recipe.source.files
+    files[name] = replace(files[name], sha256=hash_file(tmp_path / "vocos" / name))
     result = convert(job)
     assert result.released
     assert_decodes_as_the_original(result)
@@ -249,7 +299,7 @@ def test_released_weights_are_pinned_to_a_commit_and_a_checksum(recipe):
 
 
 @pytest.mark.parametrize("recipe", ["vocos", "vocos_encodec"])
-def test_the_seeded_model_has_the_published_configuration_byte_for_byte(recipe):
+def test_the_test_model_has_the_published_configuration_byte_for_byte(recipe):
     [job] = compose_jobs([f"model={recipe}"])
     parts = CONFIGS[recipe]().items()
     text = "\n".join(yaml.safe_dump({key: part}, sort_keys=False) for key, part in parts)
@@ -263,7 +313,7 @@ def test_the_seeded_model_has_the_published_configuration_byte_for_byte(recipe):
 @pytest.mark.parametrize("build", [mel_config, mel_22khz_config])
 def test_the_probes_decode_speech_in_the_models_own_convention(tmp_path, build):
     conversion = converted(write_checkpoint(tmp_path, build(**TINY, padding="center"))).conversion
-    inputs = {probe.name: probe.inputs for probe in probes(conversion.settings)}
+    inputs = {probe.name: probe.inputs for probe in probes(to_builtins(conversion.settings))}
     frames = np.concatenate([inputs["71 frames"]["frames"], *inputs["stream"]["chunks"]], axis=1)
     expected = Reference(conversion.original).features(inputs["speech to features"]["audio"])
     distances = np.abs(frames[:, :, None] - expected[:, None]).max(axis=0)

@@ -76,7 +76,7 @@ def test_metadata_states_the_mel_convention(vocoder, name):
         "mel_padding": ("center", "same"),
         "mel_window": ("periodic hann",) * 2,
         "mel_power": ("1", "1"),
-        "mel_compression": ("ln(max(mel, 1e-07))",) * 2,
+        "mel_compression": ("ln(max(mel, 1e-07))", "ln(max(mel, 1e-05))"),
     }
     found = [
         session(vocoder(recipe), name).get_modelmeta().custom_metadata_map

@@ -2,6 +2,7 @@
 
 import json
 
+import librosa
 import numpy as np
 import pytest
 import soundfile
@@ -37,7 +38,7 @@ def test_decode(vocoder, recipe, frames):
     )
 
 
-def test_seeded_weights_reach_the_magnitude_cap_and_wrap_the_phase(mel):
+def test_random_weights_reach_the_magnitude_cap_and_wrap_the_phase(mel):
     with torch.no_grad():
         hidden = mel.original.model.backbone(torch.tensor(log_mel(200))[None])
         log_magnitude, phase = mel.original.model.head.out(hidden).chunk(2, dim=2)
@@ -114,10 +115,34 @@ def test_features_around_hop_and_block_boundaries(vocoder, recipe):
         assert np.abs(actual - expected).max() < 5e-3
 
 
-def test_silence_sits_on_the_floor(mel):
+@pytest.mark.parametrize(("recipe", "floor"), [("vocos", 1e-7), ("vocos_mel_22khz", 1e-5)])
+def test_silence_sits_on_the_floor_that_the_model_was_trained_with(vocoder, recipe, floor):
     with pytest.warns(UserWarning, match="silence"):
-        features = mel.model.features(np.zeros(2000, np.float32), sample_rate=24000)
-    np.testing.assert_allclose(features, np.log(1e-7), rtol=1e-6)
+        features = vocoder(recipe).model.features(np.zeros(2000, np.float32), sample_rate=24000)
+    np.testing.assert_allclose(features, np.log(floor), rtol=1e-6)
+
+
+def test_the_22_khz_features_are_those_that_matcha_tts_is_trained_on(vocoder):
+    """HiFi-GAN's convention, from librosa's filters and with nothing of Vocos's code."""
+    speech = noisy_speech(22050, 9000)
+    audio = np.concatenate([speech[:3000], np.zeros(3000, np.float32), speech[3000:]])
+    padded = np.pad(audio, (1024 - 256) // 2, mode="reflect")
+    spectrum = librosa.stft(padded, n_fft=1024, hop_length=256, center=False)
+    filters = librosa.filters.mel(sr=22050, n_fft=1024, n_mels=80, fmin=0, fmax=8000)
+    expected = np.log(np.maximum(filters @ np.abs(spectrum), 1e-5))
+    actual = vocoder("vocos_mel_22khz").model.features(audio, 22050)
+    np.testing.assert_allclose(actual, expected, atol=2e-3)
+
+
+def test_a_stretch_of_a_recording_and_audio_in_a_dictionary(small, tmp_path):
+    model, audio = small.model, noisy_speech(16000, 32000)
+    soundfile.write(tmp_path / "clip.wav", audio, 16000, "FLOAT")
+    stretch, times = audio[8000:20000], {"start": 0.5, "end": 1.25}
+    for source in (tmp_path / "clip.wav", {"array": audio, "sampling_rate": 16000}):
+        for verb in (model.features, model.resynthesize):
+            np.testing.assert_array_equal(verb(source, **times), verb(stretch, 16000))
+        streamed = np.concatenate(list(model.stream_features(source, **times)), axis=1)
+        np.testing.assert_array_equal(streamed, model.features(stretch, 16000))
 
 
 @pytest.mark.parametrize("rate", [8000, 24000, 44100])

@@ -57,17 +57,54 @@ def test_audio_trails_the_input_by_the_lookahead(vocoder, recipe, lookahead):
         assert len(taken) == 60 or samples // model.hop_length == len(taken) - lookahead
 
 
-def test_no_frame_is_computed_twice(mel, monkeypatch):
-    graph, seen = mel.model.graph("stream"), []
-    run = graph.run
+def test_pushing_gives_the_whole_and_a_refused_chunk_changes_nothing(small):
+    clip, live = log_mel(50, 40), small.model.live()
+    pieces = [live.push(clip[:, :0]), live.push(clip[:, 0]), live.push(clip[:, 1:30])]
+    assert [piece.shape for piece in pieces[:2]] == [(0,), (0,)]
+    with pytest.raises(InputError, match="first at frame 30"):
+        live.push(np.full((40, 3), np.nan))
+    pieces += [live.push(clip[:, 30:]), live.close()]
+    assert snr(joined(pieces), small.model.decode(clip)) >= 90
+    for call in (live.close, lambda: live.push(clip)):
+        with pytest.raises(InputError, match="closed"):
+            call()
 
-    def spy(**arrays):
-        seen.append(arrays["features"].shape[2])
-        return run(**arrays)
 
-    monkeypatch.setattr(graph, "run", spy)
-    list(mel.model.stream(np.split(log_mel(64), 4, axis=1)))
-    assert seen == [16, 16, 16, 16, 28]  # the last step flushes what is held back
+@pytest.mark.parametrize("recipe", ["vocos_custom", "vocos_encodec"])
+def test_streams_in_one_call_may_begin_and_end_at_any_time(vocoder, recipe):
+    model, first_turns = vocoder(recipe).model, [0, 0, 2, 1]
+    if model.bandwidths:
+        clips = [codes(70, 4), codes(37, 2), codes(48, 4, seed=1), codes(5, 16)]
+    else:
+        clips = [log_mel(frames, 40, seed=frames) for frames in (70, 37, 48, 5)]
+    streams, audio = [model.live() for _ in clips], [[] for _ in clips]
+    for turn in range(6):
+        chunks = {}
+        for index, clip in enumerate(clips):
+            start = 16 * (turn - first_turns[index])
+            if 0 <= start < clip.shape[1]:
+                chunks[index] = clip[:, start : start + 16]
+            elif 0 <= start - clip.shape[1] < 16:
+                audio[index].append(streams[index].close())
+        pieces = model.push_batch([streams[index] for index in chunks], chunks.values())
+        for index, piece in zip(chunks, pieces, strict=True):
+            audio[index].append(piece)
+    for pieces, whole in zip(audio, model.decode_batch(clips), strict=True):
+        assert snr(joined(pieces), whole) >= 90
+
+
+def test_a_fault_in_a_batch_of_streams_is_named_and_moves_none_of_them(small, mel):
+    model, clip = small.model, log_mel(40, 40)
+    first, second = model.live(), model.live()
+    for streams, chunks, message in [
+        ([first, second], [clip, clip * np.nan], "Stream 1: The features hold NaN"),
+        ([first, first], [clip, clip], "Stream 1: It is listed twice"),
+        ([first, mel.model.live()], [clip, clip], "Stream 1: It is not from this model"),
+        ([first, second], [clip], "1 chunks for 2 streams"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            model.push_batch(streams, chunks)
+    assert snr(joined([first.push(clip), first.close()]), model.decode(clip)) >= 90
 
 
 def test_one_array_and_a_batch_axis(small):

@@ -29,6 +29,7 @@ card:
 converter:
   _target_: speechzoo_conversion.vocos.convert
   config: null    # the checkpoint's YAML, if it lies neither beside it nor one folder up
+  mel_floor: null # of the training code: by default 1e-7, or 1e-5 for a model of the Matcha fork
 
 network:
   _target_: speechzoo_models.vocos.Vocos
@@ -45,16 +46,18 @@ network:
   codec: ???
 
 reference:
-  _target_: speechzoo_conversion.reference.vocos.Reference
+  _target_: speechzoo_conversion.vocos.reference.Reference
   config: ${..converter.config}
+  mel_floor: ${..converter.mel_floor}
 
 probes:
-  _target_: speechzoo_conversion.probes.vocos.probes
+  _target_: speechzoo_conversion.vocos.probes.probes
 
 tolerances:
   waveform: {metric: snr_db, limit: 90}
   streamed_waveform: {metric: snr_db, limit: 90}
   mel: {metric: max_of_peak, limit: 1.0e-5}
+  floor: {metric: max_abs, limit: 1.0e-4}
   # The logarithm magnifies the rounding in quiet bands before the decoder sees them.
   resynthesis: {metric: snr_db, limit: 70}
 
@@ -63,4 +66,5 @@ tolerances_fp16:
   waveform: {metric: snr_db, limit: 40}
   streamed_waveform: {metric: snr_db, limit: 40}
   mel: {metric: max_of_peak, limit: 1.0e-5}
+  floor: {metric: max_abs, limit: 1.0e-4}
   resynthesis: {metric: snr_db, limit: 40}

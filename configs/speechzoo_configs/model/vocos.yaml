@@ -16,6 +16,8 @@ source:
 
 license: {id: mit, holder: 2023 Charactr Inc.}
 
+converter: {mel_floor: 1.0e-7}
+
 network:
   sample_rate: 24000
   input_channels: 100

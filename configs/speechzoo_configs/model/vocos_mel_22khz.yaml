@@ -16,6 +16,9 @@ source:
 
 license: {id: apache-2.0}
 
+# It was trained with langtech-bsc/vocos, which has HiFi-GAN's floor since commit 8e29ba9.
+converter: {mel_floor: 1.0e-5}
+
 network:
   sample_rate: 22050
   input_channels: 80

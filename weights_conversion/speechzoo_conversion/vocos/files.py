@@ -2,23 +2,19 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from torch import Tensor
 
-from speechzoo.errors import CheckpointError, InputError, first_line, require
+from speechzoo.errors import CheckpointError, first_line, require
 from speechzoo.files import expand_home
-from speechzoo.tables.textio import open_text
 from speechzoo_conversion.torch_files import read_torch_file
-
-PARTS = ("feature_extractor", "backbone", "head")
 
 _WEIGHTS = ("pytorch_model.bin", "model.safetensors", "*.safetensors", "*.ckpt")
 _YAML = (".yaml", ".yml")
 
 
 def find_weights(checkpoint: Path) -> Path:
-    """The weights that a file or folder stands for."""
+    """The weights that a file or folder refers to."""
     if checkpoint.is_file() and checkpoint.suffix.lower() not in _YAML:
         return checkpoint
     folder = checkpoint if checkpoint.is_dir() else checkpoint.parent
@@ -56,39 +52,9 @@ def find_config(weights: Path, given: str | None = None) -> Path:
     )
 
 
-def read_config(path: Path) -> dict[str, tuple[str, dict[str, Any]]]:
-    """The class path and the arguments of each of `PARTS`. No class is ever imported from them."""
-    yaml = require("yaml", "export")
-    try:
-        with open_text(path) as file:
-            config = yaml.safe_load(file)
-    except InputError as error:
-        raise CheckpointError(str(error)) from error
-    except yaml.YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        raise CheckpointError(
-            f"{path} is not plain YAML{f' at line {mark.line + 1}' if mark else ''}: "
-            f"{getattr(error, 'problem', None) or first_line(error)}. Mend it there."
-        ) from error
-    for wrapper in ("model", "init_args"):  # a training file nests the architecture
-        if isinstance(config, dict) and wrapper in config:
-            config = config[wrapper]
-    parts = {}
-    for name in PARTS:
-        part = config.get(name) if isinstance(config, dict) else None
-        arguments = (part.get("init_args") or {}) if isinstance(part, dict) else None
-        if not isinstance(part, dict) or not isinstance(arguments, dict):
-            raise CheckpointError(
-                f"{path} does not describe the {name}. Give the config.yaml published with the "
-                "weights, or the YAML they were trained with."
-            )
-        parts[name] = (str(part.get("class_path")), arguments)
-    return parts
-
-
 def read_weights(path: Path) -> dict[str, Tensor]:
     """The tensors under their own names, in float32."""
-    state: Any
+    state: object
     if path.suffix == ".safetensors":
         safetensors = require("safetensors", "export")
         try:
@@ -109,5 +75,5 @@ def read_weights(path: Path) -> dict[str, Tensor]:
 
 
 def _visible(folder: Path, pattern: str) -> list[Path]:
-    """Matches, less hidden files such as the ``._`` twins that macOS leaves in archives."""
+    """Matches, less hidden files such as the `._` twins that macOS leaves in archives."""
     return sorted(path for path in folder.glob(pattern) if not path.name.startswith("."))

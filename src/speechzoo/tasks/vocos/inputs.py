@@ -1,25 +1,22 @@
 """Checking features and codes, since the network turns any numbers into some sound."""
 
-from collections.abc import Mapping
-from numbers import Integral
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
+from speechzoo.bundle.session import Array
 from speechzoo.errors import InputError
 from speechzoo.notices import warn
-
-Array = NDArray[Any]
+from speechzoo.tasks.vocos.options import DecodeOptions, list_bandwidths
+from speechzoo.tasks.vocos.settings import CodecSettings
 
 # Natural-log mel runs from its floor of -16.1 to about 7 for a full-scale tone.
 _PLAUSIBLE_LOG_MEL = 30.0
 
 
-def as_array(value: Any, noun: str) -> Array:
+def as_array(value: ArrayLike, noun: str) -> Array:
     if hasattr(value, "detach"):  # a PyTorch tensor may be on a device, or need gradients
-        value = value.detach().cpu()
-        value = value.float() if value.is_floating_point() else value
+        tensor = value.detach().cpu()
+        value = tensor.float() if tensor.is_floating_point() else tensor
     try:
         array = np.asarray(value)
     except (TypeError, ValueError) as error:
@@ -39,8 +36,9 @@ class Features:
 
     noun = "features"
 
-    def __init__(self, channels: int) -> None:
+    def __init__(self, channels: int, floor: float) -> None:
         self._channels = channels
+        self._floor = floor
 
     def check_shape(self, array: Array) -> None:
         wanted = f"[{self._channels}, frames] or [batch, {self._channels}, frames]"
@@ -56,29 +54,25 @@ class Features:
             )
 
     def check_values(self, array: Array, start: int = 0) -> Array:
-        """The array as the graph takes it. ``start`` is the number of its first frame."""
+        """The array as the graph takes it. `start` is the number of its first frame."""
         with np.errstate(over="ignore"):
             array = array.astype(np.float32, copy=False)
         peak = np.abs(array).max()
         if not np.isfinite(peak):
             raise InputError(
                 f"The features hold NaN or infinity, first {_where(~np.isfinite(array), start)}. "
-                "Check the step that made them; floor a mel at 1e-7 before its logarithm."
+                f"Check the step that made them; floor a mel at {self._floor:g} before its "
+                "logarithm."
             )
         # Only a loud, flat spectrum has a log-mel with no negative value, and that is far from 0.
         if array.min() >= 0 and (array < peak / 10).mean() > 0.5:
-            doubt = "are never negative and mostly near 0, so they seem to lack a logarithm"
+            _doubt("are never negative and mostly near 0, so they seem to lack a logarithm")
         elif peak > _PLAUSIBLE_LOG_MEL:
-            doubt = f"go beyond ±{_PLAUSIBLE_LOG_MEL:g}, so they may be in decibels"
-        else:
-            return array
-        warn(f"The features {doubt}. Vocos takes the natural logarithm of mel magnitudes.")
+            _doubt(f"go beyond ±{_PLAUSIBLE_LOG_MEL:g}, so they may be in decibels")
         return array
 
-    def condition(self, array: Array, bandwidth: Any, bandwidth_id: Any) -> int | None:
-        if bandwidth is not None or bandwidth_id is not None:
-            raise InputError("A bandwidth applies only to EnCodec models. Leave it out.")
-        return None
+    def bandwidth_id(self, array: Array, options: DecodeOptions) -> None:
+        """Features have none."""
 
 
 class Codes:
@@ -86,20 +80,18 @@ class Codes:
 
     noun = "codes"
 
-    def __init__(self, codec: Mapping[str, Any]) -> None:
-        self._bandwidths: list[float] = codec["bandwidths"]
-        self._codebooks: list[int] = codec["codebooks"]
-        self._size: int = codec["codebook_size"]
+    def __init__(self, codec: CodecSettings) -> None:
+        self._codec = codec
 
     def check_shape(self, array: Array) -> None:
-        most = max(self._codebooks)
+        most = max(self._codec.codebooks)
         if array.dtype.kind == "f":
             raise InputError(
                 f"This model takes EnCodec codes, which are integers, not {array.dtype} features. "
                 "Convert codes with astype(int); for mel features use a mel model."
             )
         if array.ndim not in (2, 3) or not 1 <= array.shape[-2] <= most:
-            transposed = array.ndim in (2, 3) and array.shape[-1] in self._codebooks
+            transposed = array.ndim in (2, 3) and array.shape[-1] in self._codec.codebooks
             raise InputError(
                 f"Codes must be [codebooks, frames] or [batch, codebooks, frames] with 1 to {most} "
                 f"codebooks, but have shape {list(array.shape)}."
@@ -108,56 +100,45 @@ class Codes:
 
     def check_values(self, array: Array, start: int = 0) -> Array:
         """The original reads the next codebook for a code that is too large."""
-        if (invalid := (array < 0) | (array >= self._size)).any():
+        invalid = (array < 0) | (array >= self._codec.codebook_size)
+        if invalid.any():
             raise InputError(
-                f"Codes run from 0 to {self._size - 1}, but there is {array[invalid][0]} "
-                f"{_where(invalid, start)}. Remove padding and end tokens, and any offsets."
+                f"Codes run from 0 to {self._codec.codebook_size - 1}, but there is "
+                f"{array[invalid][0]} {_where(invalid, start)}. Remove padding and end tokens, "
+                "and any offsets."
             )
         return array.astype(np.int64, copy=False)
 
-    def condition(self, array: Array, bandwidth: Any, bandwidth_id: Any) -> int | None:
-        """The bandwidth's id: as given, or the one that has this many codebooks."""
-        choices = ", ".join(
-            f"{kbps:g} kbps (id {index}, {count} codebooks)"
-            for index, (kbps, count) in enumerate(
-                zip(self._bandwidths, self._codebooks, strict=True)
-            )
-        )
-        count = array.shape[-2]
-        if bandwidth is not None and bandwidth_id is not None:
-            raise InputError("Give bandwidth or bandwidth_id, not both.")
-        if bandwidth is not None:
-            if _scalar(bandwidth) not in self._bandwidths:
-                raise InputError(f"There is no bandwidth {bandwidth!r}. Choose from {choices}.")
-            index = self._bandwidths.index(_scalar(bandwidth))
-        elif bandwidth_id is not None:
-            index = _scalar(bandwidth_id)
-            if not isinstance(index, Integral) or not 0 <= int(index) < len(self._bandwidths):
-                raise InputError(
-                    f"There is no bandwidth_id {bandwidth_id!r}. Choose from {choices}."
-                )
-        elif count in self._codebooks:
-            index = self._codebooks.index(count)
+    def bandwidth_id(self, array: Array, options: DecodeOptions) -> int:
+        """As given, or that of the bandwidth which has this many codebooks."""
+        codec, codebooks = self._codec, array.shape[-2]
+        if options.bandwidth_id is not None:
+            index = int(options.bandwidth_id)
+        elif options.bandwidth is not None:
+            index = codec.bandwidths.index(options.bandwidth)
+        elif codebooks in codec.codebooks:
+            index = codec.codebooks.index(codebooks)
         else:
             raise InputError(
-                f"Codes of shape {list(array.shape)} have {count} codebooks, which is no bandwidth "
-                f"of this model. Put any batch axis first, or choose from {choices}."
+                f"Codes of shape {list(array.shape)} have {codebooks} codebooks, which is no "
+                "bandwidth of this model. Put any batch axis first, or choose from "
+                f"{list_bandwidths(codec)}."
             )
-        if array.ndim == 3 and count != self._codebooks[index] == len(array):
+        expected = codec.codebooks[index]
+        if array.ndim == 3 and codebooks != expected and len(array) == expected:
             raise InputError(
                 f"Codes of shape {list(array.shape)} look like [codebooks, batch, frames], the "
                 "original's order. Swap the first two axes."
             )
-        return int(index)
+        return index
 
 
-def _scalar(value: Any) -> Any:
-    """A plain number, also from the one-element tensor that the original takes."""
-    if hasattr(value, "tolist"):
-        value = value.tolist()
-    return value[0] if isinstance(value, list) and len(value) == 1 else value
+def _doubt(sign: str) -> None:
+    warn(f"The features {sign}. Vocos takes the natural logarithm of mel magnitudes.")
 
 
 def _where(faulty: Array, start: int) -> str:
     *item, frame = np.argwhere(faulty.any(axis=-2))[0]
-    return f"at frame {start + frame}" + (f" of item {item[0]}" if item and len(faulty) > 1 else "")
+    if item and len(faulty) > 1:
+        return f"at frame {start + frame} of item {item[0]}"
+    return f"at frame {start + frame}"
