@@ -5,7 +5,8 @@ defaults:
 checkpoint: null          # your own weights, in place of the recipe's released ones
 output_dir: onnx_exports
 name: null                # the bundle's folder under output_dir; the recipe's name by default
-precision: fp32           # fp16 halves the stored weights, in recipes that have tolerances_fp16
+precision: fp32           # fp16 halves the stored weights, in recipes that have tolerances_fp16;
+                          # int8 is faster and approximate, in those that have tolerances_int8
 license: null             # the licence of your own weights, as a Hub id such as mit
 
 # Publishing

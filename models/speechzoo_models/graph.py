@@ -55,3 +55,10 @@ class Network(nn.Module, ABC):
     @abstractmethod
     def graphs(self) -> Sequence[GraphSpec]:
         """The graphs to export. Called once, in evaluation mode, after the weights are loaded."""
+
+    def use_int8(self) -> None:
+        """Choose the layers that compute in integers, for a recipe that has `tolerances_int8`.
+
+        Called before `graphs`, and perhaps before the weights are loaded. See `layers.int8`.
+        """
+        raise NotImplementedError

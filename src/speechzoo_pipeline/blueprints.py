@@ -19,6 +19,7 @@ from onnx import numpy_helper
 
 from speechzoo.bundle import LICENSE, PROBES, FileInfo
 from speechzoo.bundle.blueprint import PLAN, Blueprint, Plan, Rule, Slot, body_file, folding_file
+from speechzoo.bundle.parity import judged_cases
 from speechzoo.bundle.probes import Case, save_cases
 from speechzoo.bundle.recipe import Precision, Recipe
 from speechzoo.errors import ExportError, RecipeError
@@ -29,7 +30,7 @@ from speechzoo_conversion.mapping import Drop, Rename
 from speechzoo_models.graph import GraphSpec, Network
 from speechzoo_pipeline.convert import build_network, plain
 from speechzoo_pipeline.evidence import make_probes, read_recording
-from speechzoo_pipeline.export import graph_metadata, new_file
+from speechzoo_pipeline.export import graph_metadata, manifest_notes, new_file
 from speechzoo_pipeline.graphs import TracedGraph, all_graphs, named_tensors, trace_graph
 from speechzoo_pipeline.licenses import choose_license
 from speechzoo_pipeline.recipes import Job
@@ -94,13 +95,13 @@ def build(job: Job, name: str, folder: Path) -> Blueprint:
         new_file(folder, asset).write_bytes(content)
 
     cases, reference_versions = _cases(job, architecture)
-    save_cases(folder / PROBES, cases)
+    save_cases(folder / PROBES, judged_cases(cases, job.recipe, precision))
     plan = Plan(
         name=name,
         precision=precision,
         license=terms,
         settings=plain(architecture.settings),
-        notes=plain(architecture.notes),
+        notes=manifest_notes(architecture.notes, precision),
         recipe=replace(job.recipe, network=block).to_block(),
         graphs=graphs,
         evidence="architecture" if reference_versions is None else "recorded",

@@ -69,7 +69,7 @@ def _convert(job: Job, precision: Precision) -> Converted:
         load_strictly(network, conversion.state_dict, origin)
     else:
         network = conversion.network
-        network.eval().requires_grad_(False)
+        _prepare(network, precision)
         target = f"{type(network).__module__}.{type(network).__qualname__}"
         block = {"_target_": target, **plain(conversion.hyperparameters)}
 
@@ -89,8 +89,20 @@ def build_network(
         raise CheckpointError(
             f"The network for {origin} cannot be built: {first_line(error)}."
         ) from error
-    network.eval().requires_grad_(False)
+    _prepare(network, precision)
     return network, {"_target_": job.config["model"]["network"]["_target_"], **arguments}
+
+
+def _prepare(network: Network, precision: Precision) -> None:
+    network.eval().requires_grad_(False)
+    if precision == "int8":
+        try:
+            network.use_int8()
+        except NotImplementedError as error:
+            raise RecipeError(
+                f"{type(network).__name__} has no layers for precision=int8. Leave precision out, "
+                "or give the network a use_int8 method."
+            ) from error
 
 
 def plain(values: Mapping[str, object] | Record) -> Json:

@@ -1,13 +1,16 @@
 """A recipe to a verified bundle."""
 
 import logging
+from collections.abc import Mapping
 from pathlib import Path
 
 from speechzoo import __version__
 from speechzoo.bundle import LICENSE, MANIFEST, Bundle, FileInfo, Manifest
+from speechzoo.bundle.describe import APPROXIMATE
 from speechzoo.bundle.manifest import License, is_safe_name
 from speechzoo.bundle.recipe import Origin, Precision, Recipe
 from speechzoo.errors import ExportError
+from speechzoo.records import Json
 from speechzoo_pipeline.convert import Converted, convert, plain
 from speechzoo_pipeline.graphs import export_graph
 from speechzoo_pipeline.licenses import choose_license
@@ -57,13 +60,18 @@ def _write_bundle(job: Job, converted: Converted, folder: Path) -> Bundle:
         source=converted.origin,
         license=terms,
         settings=plain(conversion.settings),
-        notes=plain(conversion.notes),
+        notes=manifest_notes(conversion.notes, precision),
         recipe=Recipe.read(_without_local_paths(converted.recipe.to_block()), "model"),
         graphs=graphs,
         files={name: FileInfo.of(folder / name) for name in names},
     )
     (folder / MANIFEST).write_bytes(manifest.to_json().encode())
     return Bundle(folder, manifest)
+
+
+def manifest_notes(notes: Mapping[str, object], precision: Precision) -> Json:
+    """The converter's notes, and that the answers are approximate if they are."""
+    return plain(notes) | ({"precision": APPROXIMATE} if precision == "int8" else {})
 
 
 def graph_metadata(

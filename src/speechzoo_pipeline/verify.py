@@ -2,13 +2,14 @@
 
 import logging
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
 from speechzoo.bundle import CARD, MANIFEST, PROBES, REPORT, Bundle
 from speechzoo.bundle.describe import EVIDENCE
 from speechzoo.bundle.manifest import to_json
-from speechzoo.bundle.parity import Tolerances, compare, worst
+from speechzoo.bundle.parity import Tolerances, compare, judged_cases, worst
 from speechzoo.bundle.probes import save_cases
 from speechzoo.bundle.report import Evidence, Report
 from speechzoo.errors import BundleError, CheckpointError, VerificationError
@@ -64,6 +65,8 @@ def verify_staged(job: Job, converted: Converted, bundle: Bundle) -> Report:
         return eager_task(bundle, converted.network.graphs())
 
     expected = gather(job, converted, network)
+    cases = judged_cases(expected.cases, job.recipe, bundle.manifest.precision)
+    expected = replace(expected, cases=cases)
     deviations = compare(Task.load(bundle.folder), expected.cases, tolerances)
     passed = all(deviation.passed for deviation in deviations)
 

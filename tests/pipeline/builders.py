@@ -15,6 +15,7 @@ from speechzoo_conversion.base import Architecture, Conversion
 from speechzoo_conversion.mapping import Drop, Rename, remap
 from speechzoo_conversion.torch_files import read_torch_file
 from speechzoo_models import GraphSpec, Input, Network, Output
+from speechzoo_models.layers.int8 import Int8, QuantizableLinear
 
 CONFIG_DIR = Path(__file__).parent / "toy"
 TRACED = 10
@@ -47,7 +48,7 @@ def architecture(width):
 class Toy(Network):
     def __init__(self, width, fault=None):
         super().__init__()
-        self.hidden, self.head, self.fault = nn.Linear(8, width), nn.Linear(width, 2), fault
+        self.hidden, self.head, self.fault = QuantizableLinear(8, width), nn.Linear(width, 2), fault
 
     def forward(self, features):
         exporting = torch.compiler.is_exporting()
@@ -65,6 +66,9 @@ class Toy(Network):
         if self.fault == "undefined":
             return scores + (-scores.abs()).sqrt()
         return scores.flip(1) if self.fault == "swapped" else scores
+
+    def use_int8(self):
+        self.hidden.int8 = Int8()
 
     def graphs(self):
         if self.fault == "perturbed":

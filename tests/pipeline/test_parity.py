@@ -31,6 +31,10 @@ def measure(metric, limit, actual, expected):
         ("mismatch_rate", ["a", "b", "x", "d"], ["a", "b", "c", "d"], 0.25),
         ("mismatch_rate", ["b", "c", "d"], ["a", "b", "c", "d"], 0.25),
         ("mismatch_rate", [("a", 1)], [["a", 1]], 0),
+        ("edit_rate", ["b", "c", "d", "e"], ["a", "b", "c", "d"], 0.5),
+        ("edit_rate", ["a", "b"], [], 2),
+        ("max_drop", [95.5, 99.0], [96.0, 90.0], 0.5),
+        ("max_drop", 97.0, 96.0, 0),
         ("mismatch_rate", "one text", "another", 1),
     ],
 )

@@ -14,11 +14,17 @@ EVIDENCE: dict[Evidence, str] = {
     "network": "the reimplemented network only, not the original",
 }
 _METRICS: dict[Metric, str] = {
+    "edit_rate": "edits for each item of the original",
     "max_abs": "largest absolute difference",
+    "max_drop": "largest fall below the original",
     "max_of_peak": "largest difference relative to the peak",
     "mismatch_rate": "share of items that differ",
     "snr_db": "signal-to-noise ratio in dB",
 }
+APPROXIMATE = (
+    "Approximate: the largest layers compute in 8-bit integers, so some answers differ from the "
+    "original's."
+)
 RESULT_COLUMNS = ("Quantity", "Measure", "Worst", "Limit", "Result")
 
 

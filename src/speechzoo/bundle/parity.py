@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from speechzoo.bundle import PROBES, Bundle
 from speechzoo.bundle.probes import Case, Observation, Probe, load_cases
+from speechzoo.bundle.recipe import Precision, Recipe
 from speechzoo.bundle.report import Deviation, Metric, Tolerance
 from speechzoo.errors import VerificationError, first_line
 
@@ -73,6 +74,19 @@ def _mismatch_rate(actual: Result, expected: Result) -> float:
     return (total - same) / total if total else 0.0
 
 
+def _edit_rate(actual: Result, expected: Result) -> float:
+    """For lists of words, the word error rate against the expected ones."""
+    from rapidfuzz.distance import Levenshtein
+
+    theirs = _items(expected)
+    return Levenshtein.distance(_items(actual), theirs) / max(len(theirs), 1)
+
+
+def _max_drop(actual: Result, expected: Result) -> float:
+    """For scores such as accuracy, where only a fall counts."""
+    return max((float((e - a).max(initial=0)) for a, e in _pairs(actual, expected)), default=0.0)
+
+
 def _items(value: Result) -> list[str]:
     """A list's items, or a lone value, in a form in which tuples, lists and arrays agree."""
     items = value if isinstance(value, list | tuple | np.ndarray) else [value]
@@ -80,7 +94,9 @@ def _items(value: Result) -> list[str]:
 
 
 METRICS: dict[Metric, Callable[[Result, Result], float]] = {
+    "edit_rate": _edit_rate,
     "max_abs": _max_abs,
+    "max_drop": _max_drop,
     "max_of_peak": _max_of_peak,
     "mismatch_rate": _mismatch_rate,
     "snr_db": _snr_db,  # the only one for which more is better
@@ -130,6 +146,23 @@ def compare(task: Observable, cases: Iterable[Case], tolerances: Tolerances) -> 
     if not deviations:
         raise VerificationError("There are no probes, so nothing can be verified.")
     return deviations
+
+
+def judged_cases(cases: Sequence[Case], recipe: Recipe, precision: Precision) -> list[Case]:
+    """The cases that a bundle of this precision must pass.
+
+    An int8 bundle is approximate, and is judged on what users see: the quantities that its
+    tolerances name. In any other, a quantity without a tolerance is a mistake in the recipe.
+    """
+    if precision != "int8":
+        return list(cases)
+    named = recipe.tolerances_at(precision) or {}
+    judged = []
+    for probe, expected in cases:
+        kept = {quantity: value for quantity, value in expected.items() if quantity in named}
+        if kept or not expected:
+            judged.append((probe, kept))
+    return judged
 
 
 def _tolerance(tolerances: Tolerances, quantity: str) -> Tolerance:

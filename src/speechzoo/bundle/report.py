@@ -8,7 +8,7 @@ from speechzoo.records import Json, Record
 Evidence = Literal["network", "architecture", "recorded", "original"]
 """What stood for the original, from the weakest to the strongest."""
 
-Metric = Literal["max_abs", "max_of_peak", "mismatch_rate", "snr_db"]
+Metric = Literal["edit_rate", "max_abs", "max_drop", "max_of_peak", "mismatch_rate", "snr_db"]
 
 PUBLISHABLE: tuple[Evidence, ...] = ("recorded", "original")
 

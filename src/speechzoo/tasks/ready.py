@@ -12,7 +12,7 @@ from speechzoo.bundle import LICENSE, MANIFEST, PROBES, REPORT, Bundle
 from speechzoo.bundle.blueprint import Blueprint, ready_names
 from speechzoo.bundle.describe import EVIDENCE, license_terms
 from speechzoo.bundle.manifest import to_json
-from speechzoo.bundle.parity import Observable, compare, worst
+from speechzoo.bundle.parity import Observable, compare, judged_cases, worst
 from speechzoo.bundle.probes import Case, load_cases, save_cases
 from speechzoo.bundle.report import Report
 from speechzoo.bundle.session import OnnxBackend
@@ -102,7 +102,7 @@ def fill(blueprint: Blueprint, weights: Path, folder: Path) -> Bundle:
     else:
         # With no answers of the original, a second run shows only that ours are finite and
         # steady. `speechzoo check` can then compare another runtime or provider with this one.
-        cases = _own_answers(task, cases)
+        cases = judged_cases(_own_answers(task, cases), manifest.recipe, manifest.precision)
         save_cases(folder / PROBES, cases)
     deviations = compare(task, cases, tolerances)
     if faults := [str(deviation) for deviation in worst(deviations) if not deviation.passed]:
