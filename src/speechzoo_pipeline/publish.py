@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from speechzoo.bundle import CARD, LICENSE, MANIFEST, PROBES, REPORT, Bundle, FileInfo
+from speechzoo.bundle.blueprint import ready_names
 from speechzoo.bundle.describe import columns, license_terms, size_text
 from speechzoo.bundle.recipe import UNKNOWN_LICENSE
 from speechzoo.bundle.report import PUBLISHABLE, Evidence, Report
@@ -52,9 +53,11 @@ def publish(job: "Job") -> str:
     )
     check_destination(destination)
     if not (job.folder / MANIFEST).is_file():
+        is_ready = job.name in ready_names()
         raise BundleError(
             f"There is no bundle in {job.folder}. Export it first, with the same name= and "
             f"output_dir=: speechzoo-export model={job.recipe.name}"
+            + (f". Or: speechzoo download {job.name} -o {job.folder}" if is_ready else "")
         )
     publication = prepare(job.folder, destination.repo)
     _check_license(options.license, publication.bundle)
@@ -126,14 +129,14 @@ def _check_license(given: str | None, bundle: Bundle) -> None:
 def _check_report(bundle: Bundle, report: Report) -> None:
     manifest, refusal = bundle.manifest, f"{bundle.folder} cannot be published"
     deviations = report.deviations
-    if not report.passed or not deviations or not all(each.passed for each in deviations):
-        raise PublishError(f"{refusal}: it failed verification. Fix the cause, and export again.")
-    if report.evidence not in PUBLISHABLE:
+    if report.passed and report.evidence not in PUBLISHABLE:
         step = (report.absence or "Install the original").rstrip(".")
         raise PublishError(
             f"{refusal}: its evidence is only {report.evidence!r}, so it was never compared "
             f"with the original. {step}. Then run speechzoo-verify."
         )
+    if not report.passed or not deviations or not all(each.passed for each in deviations):
+        raise PublishError(f"{refusal}: it failed verification. Fix the cause, and export again.")
     listed, verified = manifest.verified_files, report.files
     changed = sorted(name for name in listed | verified if listed.get(name) != verified.get(name))
     if changed or report.fingerprint != manifest.fingerprint:

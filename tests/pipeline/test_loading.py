@@ -27,9 +27,9 @@ def test_a_name_finds_the_bundle_past_a_plain_folder_of_that_name(bundle, tmp_pa
     bundle.rename(tmp_path / "onnx_exports/toy")
     (tmp_path / "toy").mkdir()
     assert speechzoo.load("toy").run(features=FEATURES)["scores"].shape == (2, 2)
-    for missing in ("nisqa", "onnx_exports/nisqa"):
+    for missing in ("other", "onnx_exports/other"):
         with pytest.raises(BundleError, match=r"known by name: toy.*speechzoo-export model=other"):
-        speechzoo.load(missing)
+            speechzoo.load(missing)
 
 
 def test_stored_answers_replay(toy_bundle):

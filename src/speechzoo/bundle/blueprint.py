@@ -7,12 +7,14 @@ writes it, and `docs/ready.md` describes it.
 
 import gzip
 import hashlib
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, Self
 
 import msgspec
+import numpy as np
 
 from speechzoo._version import __version__
 from speechzoo.bundle.manifest import FileInfo, GraphInfo, License
@@ -72,6 +74,12 @@ class Plan(Record, frozen=True, kw_only=True):
     slots: dict[str, Slot]
     assets: list[str]
     files: dict[str, FileInfo]
+
+    @property
+    def weight_bytes(self) -> int:
+        """About the size of the download."""
+        slots = self.slots.values()
+        return sum(math.prod(slot.shape) * np.dtype(slot.dtype).itemsize for slot in slots)
 
 
 def body_file(graph: str) -> str:

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from speechzoo.bundle import Manifest
+from speechzoo.bundle.blueprint import Plan
 from speechzoo.bundle.manifest import License
-from speechzoo.bundle.recipe import UNKNOWN_LICENSE
+from speechzoo.bundle.recipe import UNKNOWN_LICENSE, Precision
 from speechzoo.bundle.report import Deviation, Evidence, Metric
 
 EVIDENCE: dict[Evidence, str] = {
@@ -12,6 +13,14 @@ EVIDENCE: dict[Evidence, str] = {
     "recorded": "recorded outputs of the original implementation",
     "architecture": "the original implementation on random weights, not on these",
     "network": "the reimplemented network only, not the original",
+}
+UNSEEN_WEIGHTS = (
+    "These graphs match the original implementation on random weights, but have not been compared "
+    "with it on the released ones."
+)
+APPROXIMATE: dict[Precision, str] = {
+    "fp16": "Approximate: its weights are rounded to 16 bits.",
+    "int8": "Approximate: its large matrix products use 8-bit integers.",
 }
 _METRICS: dict[Metric, str] = {
     "edit_rate": "edits for each item of the original",
@@ -57,7 +66,7 @@ def result_row(deviation: Deviation) -> list[str]:
     ]
 
 
-def graph_facts(manifest: Manifest) -> tuple[dict[str, str], dict[str, dict[str, str]]]:
+def graph_facts(manifest: Manifest | Plan) -> tuple[dict[str, str], dict[str, dict[str, str]]]:
     """The metadata that several graphs all have in common, and the rest of each graph's."""
     each = {name: graph.metadata for name, graph in manifest.graphs.items()}
     first = next(iter(each.values())) if len(each) > 1 else {}

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from speechzoo.bundle import CARD
-from speechzoo.bundle.describe import EVIDENCE, RESULT_COLUMNS, columns, result_row
+from speechzoo.bundle.describe import EVIDENCE, RESULT_COLUMNS, UNSEEN_WEIGHTS, columns, result_row
 from speechzoo.bundle.manifest import to_json
 from speechzoo.bundle.session import CPU
 from speechzoo.cli.common import ProviderOption, RevisionOption, SourceArgument, ThreadsOption
@@ -48,6 +48,10 @@ def command(
             f"{source} does not give its stored answers on {where}. {step}, or export it again."
         )
     count = len({deviation.probe for deviation in deviations})
+    if evidence == "architecture":
+        say(f"{source} passed {count} probes on {where}, against its own answers at first use.")
+        say(f"warning: this bundle stores no outputs of the original. {UNSEEN_WEIGHTS}")
+        return
     say(f"{source} passed {count} probes on {where}, against {EVIDENCE[evidence]}.")
     if evidence == "network":
         say("warning: this bundle stores no outputs of the original, so it remains unproven.")

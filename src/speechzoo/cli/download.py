@@ -1,4 +1,4 @@
-"""``speechzoo download``: fetch a bundle from the Hub ahead of time."""
+"""``speechzoo download``: prepare a ready model, or fetch a bundle from the Hub, ahead of time."""
 
 import shutil
 import tempfile
@@ -8,30 +8,52 @@ from typing import Annotated
 import typer
 
 from speechzoo.bundle import MANIFEST, Bundle
+from speechzoo.bundle.blueprint import Blueprint, ready_names
 from speechzoo.cli.common import RevisionOption
-from speechzoo.errors import UsageError
+from speechzoo.errors import BundleError, UsageError
 from speechzoo.files import expand_home
+from speechzoo.tasks.finding import how_to_export, recipe_names
+from speechzoo.tasks.ready import prepare
 
 
 def command(
-    repo: Annotated[str, typer.Argument(metavar="OWNER/NAME", help="A repository on the Hub.")],
+    source: Annotated[
+        str,
+        typer.Argument(metavar="SOURCE", help="A ready model's name, or OWNER/NAME on the Hub."),
+    ],
     revision: RevisionOption = None,
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", metavar="DIR", help="Also copy it to this new folder."),
     ] = None,
 ) -> None:
-    """Fetch a bundle from the Hugging Face Hub, check it, and print its folder."""
-    from speechzoo.bundle.hub import download
-
+    """Prepare a ready model or fetch a bundle from the Hub, check it, and print its folder."""
     if output is not None:
         output = expand_home(output)
         if output.exists() and (not output.is_dir() or any(output.iterdir())):
             raise UsageError(f"{output} exists and is not an empty folder. Choose another.")
-    folder = download(repo, revision)
+    bundle = _fetch(source, revision)
     if output is not None:
-        _copy(Bundle.open(folder), output.resolve())
-    print(output or folder)
+        _copy(bundle, output.resolve())
+    print(output or bundle.folder)
+
+
+def _fetch(source: str, revision: str | None) -> Bundle:
+    """Unlike `load`, this passes over the user's own bundles: they need no download."""
+    if source in ready_names():
+        if revision is not None:
+            raise UsageError(f"{source} is a ready model, which has no --revision. Leave it out.")
+        return prepare(Blueprint.named(source), repair=True)
+    if source in recipe_names():
+        raise BundleError(f"{source} cannot be downloaded. {how_to_export(source)}")
+    if "/" not in source:
+        raise BundleError(
+            f"{source!r} is not a Hub id or a ready model. Write OWNER/NAME, or one of: "
+            f"{', '.join(ready_names())}."
+        )
+    from speechzoo.bundle.hub import download
+
+    return Bundle.open(download(source, revision))
 
 
 def _copy(bundle: Bundle, target: Path) -> None:

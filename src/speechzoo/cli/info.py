@@ -6,9 +6,12 @@ from typing import Annotated
 import typer
 
 from speechzoo.bundle import REPORT, Manifest
+from speechzoo.bundle.blueprint import Blueprint, Plan
 from speechzoo.bundle.describe import (
+    APPROXIMATE,
     EVIDENCE,
     RESULT_COLUMNS,
+    UNSEEN_WEIGHTS,
     columns,
     graph_facts,
     license_terms,
@@ -17,9 +20,11 @@ from speechzoo.bundle.describe import (
     size_text,
 )
 from speechzoo.bundle.manifest import to_json
+from speechzoo.bundle.recipe import Origin, Recipe
 from speechzoo.bundle.report import Report
 from speechzoo.cli.common import RevisionOption, SourceArgument
-from speechzoo.tasks.finding import open_bundle
+from speechzoo.tasks.finding import locate, open_bundle
+from speechzoo.tasks.ready import cached
 
 
 def command(
@@ -29,37 +34,56 @@ def command(
         bool, typer.Option("--json", help="Print the manifest and the report as JSON.")
     ] = False,
 ) -> None:
-    """Show a bundle's inputs and outputs, licence and evidence. Downloads no weights."""
+    """Show a model's inputs and outputs, licence and evidence.
+
+    Downloads no weights, except to give the JSON of a ready model that is not yet prepared.
+    """
+    found = locate(source, revision)
+    if isinstance(found, Blueprint) and not as_json and not cached(found):
+        print(_unprepared(found))
+        return
     bundle = open_bundle(source, revision, only=[REPORT])
     manifest, report = bundle.manifest, bundle.report()
     if as_json:
         print(to_json({"manifest": manifest.to_block(), "report": report}), end="")
     else:
-        print("\n\n".join([_origin(manifest), *_graphs(manifest), _evidence(manifest, report)]))
+        origin = _origin(manifest, manifest.recipe, manifest.source, size_text(manifest.size))
+        print("\n\n".join([origin, *_graphs(manifest), _evidence(manifest, report)]))
 
 
-def _origin(manifest: Manifest) -> str:
-    source, terms = manifest.source, manifest.license
+def _unprepared(blueprint: Blueprint) -> str:
+    plan, recipe = blueprint.plan, blueprint.recipe
+    size = f"{size_text(plan.weight_bytes)} of weights, from {blueprint.original.address}"
+    evidence = (
+        f"Evidence: {plan.evidence}, that is, {EVIDENCE[plan.evidence]}.\n"
+        f"This model is prepared and checked on first use, or by: speechzoo download {plan.name}"
+    )
+    return "\n\n".join([_origin(plan, recipe, recipe.source, size), *_graphs(plan), evidence])
+
+
+def _origin(model: Manifest | Plan, recipe: Recipe, source: Origin, size: str) -> str:
+    terms = model.license
     original = ", by ".join(filter(None, [source.title, source.authors]))
     weights = "released by the authors" if source.released else "the exporter's own checkpoint"
     rows = [
-        ("Bundle", manifest.name),
-        ("Task", f"{manifest.task} (recipe {manifest.recipe.name}, {manifest.precision})"),
-        ("Size", size_text(manifest.size)),
+        ("Bundle", model.name),
+        ("Task", f"{recipe.task} (recipe {recipe.name}, {model.precision})"),
+        ("", APPROXIMATE.get(model.precision)),
+        ("Size", size),
         ("Original" if source.released else "Architecture", original),
         ("", source.homepage),
         ("Weights", weights),
         ("Licence", f"{terms.name} ({terms.id})"),
         ("", license_terms(terms)),
         ("", terms.note),
-        *(("Note", f"{key}: {note}") for key, note in manifest.notes.items()),
+        *(("Note", f"{key}: {note}") for key, note in model.notes.items()),
     ]
     return columns([row for row in rows if row[1]])
 
 
-def _graphs(manifest: Manifest) -> Iterator[str]:
-    shared, own = graph_facts(manifest)
-    for name, graph in manifest.graphs.items():
+def _graphs(model: Manifest | Plan) -> Iterator[str]:
+    shared, own = graph_facts(model)
+    for name, graph in model.graphs.items():
         rows = [
             *(("input", port, port.doc) for port in graph.inputs),
             *(("output", port, port.doc) for port in graph.outputs),
@@ -76,6 +100,8 @@ def _evidence(manifest: Manifest, report: Report) -> str:
             "Evidence: none. The report is about other files than these. Export the bundle again."
         )
     kind = report.evidence
+    if kind == "architecture":
+        return f"Evidence: {kind}. {UNSEEN_WEIGHTS}"
     heading = (
         f"Evidence: {kind}. {'Passed' if report.passed else 'FAILED'} on "
         f"{report.probe_count} probes, against {EVIDENCE[kind]}."

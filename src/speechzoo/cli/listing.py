@@ -1,19 +1,44 @@
-"""``speechzoo list``: the recipes, and the bundles on this machine."""
+"""``speechzoo list``: the ready models, the recipes, and the bundles on this machine."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from importlib.resources import files
+from dataclasses import astuple, dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from speechzoo.bundle import CARD, Bundle
+from speechzoo.bundle.blueprint import Blueprint, ready_names
 from speechzoo.bundle.describe import columns, size_text
-from speechzoo.bundle.finding import EXPORTS, local_bundles
+from speechzoo.bundle.finding import EXPORTS, local_bundles, search_folders
 from speechzoo.bundle.manifest import to_json
 from speechzoo.errors import BundleError, RecipeError, UsageError, first_line
 from speechzoo.files import expand_home
+from speechzoo.records import Json
+from speechzoo.tasks.finding import recipes_folder
+from speechzoo.tasks.ready import cached
+
+
+@dataclass
+class ListedRecipe:
+    name: str
+    task: str
+    license: str
+    summary: str
+
+
+@dataclass
+class ListedReadyModel:
+    name: str
+    task: str
+    license: str
+    size: int
+    evidence: str
+    folder: str | None  # None until it is prepared
+
+    def cells(self) -> list[str]:
+        state = "prepared" if self.folder else "on first use"
+        return [self.name, self.task, self.license, size_text(self.size), self.evidence, state]
 
 
 @dataclass
@@ -42,26 +67,25 @@ def command(
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
-    """List the recipes that can be exported, and the bundles that are ready to use."""
-    # Recipes are read as data, so that listing them needs neither Hydra nor torch.
-    folders = [Path(str(files("speechzoo_configs"))) / "model"]
+    """List the ready models, the recipes that can be exported, and your own bundles."""
+    folders = [recipes_folder()]
     if config_dir is not None:
         folders.append(expand_home(config_dir) / "model")
         if not folders[-1].is_dir():
             raise UsageError(f"{config_dir} has no model folder. Put recipes in model/NAME.yaml.")
     if output_dir != EXPORTS and not expand_home(output_dir).is_dir():
         raise UsageError(f"{output_dir} is not a folder. Check --output-dir.")
-    recipes, bundles = list(_recipes(folders)), list(_bundles(expand_home(output_dir)))
+    ready, recipes = list(_ready_models()), list(_recipes(folders))
+    bundles = list(_bundles(expand_home(output_dir)))
     if as_json:
-        print(to_json({"recipes": recipes, "bundles": bundles}), end="")
+        print(to_json({"ready": ready, "recipes": recipes, "bundles": bundles}), end="")
         return
 
-    print("Recipes (speechzoo-export model=NAME)")
-    print(
-        columns(
-            [("Name", "Task", "Licence", "Summary"), *(list(r.values()) for r in recipes)], "  "
-        )
-    )
+    print("Ready models (--model NAME)")
+    heading = ("Name", "Task", "Licence", "Download", "Evidence", "State")
+    print(columns([heading, *(model.cells() for model in ready)], "  "))
+    print("\nRecipes (speechzoo-export model=NAME)")
+    print(columns([("Name", "Task", "Licence", "Summary"), *map(astuple, recipes)], "  "))
     if not bundles:
         print(f"\nNo bundles in {output_dir} or in the Hub cache.")
         return
@@ -70,14 +94,27 @@ def command(
     print(columns([("Source", "Task", "Licence", "Size", "Evidence"), *rows], "  "))
 
 
-def _recipes(folders: list[Path]) -> Iterator[dict[str, str]]:
+def _ready_models() -> Iterator[ListedReadyModel]:
+    for blueprint in map(Blueprint.named, ready_names()):
+        plan, bundle = blueprint.plan, cached(blueprint)
+        yield ListedReadyModel(
+            name=plan.name,
+            task=blueprint.recipe.task,
+            license=plan.license.id,
+            size=plan.weight_bytes,
+            evidence=plan.evidence,
+            folder=str(bundle.folder) if bundle else None,
+        )
+
+
+def _recipes(folders: list[Path]) -> Iterator[ListedRecipe]:
     import yaml
 
-    def read(name: str) -> dict[str, Any]:
+    def read(name: str) -> Json:
         paths = [folder / f"{name}.yaml" for folder in folders]
         own = yaml.safe_load(next((p for p in paths if p.is_file()), paths[-1]).read_bytes())
         parts = [part for part in own.get("defaults", []) if isinstance(part, str)]
-        recipe: dict[str, Any] = {}
+        recipe: Json = {}
         for part in parts if "_self_" in parts else [*parts, "_self_"]:
             recipe = _merge(recipe, own if part == "_self_" else read(part))
         return recipe
@@ -85,29 +122,33 @@ def _recipes(folders: list[Path]) -> Iterator[dict[str, str]]:
     for name in sorted({path.stem for folder in folders for path in folder.glob("[!_]*.yaml")}):
         try:
             recipe = read(name)
-            yield {
-                "name": name,
-                "task": str(recipe.get("task", "")),
-                "license": str(recipe.get("license", {}).get("id", "unknown")),
-                "summary": str(recipe.get("summary", "")),
-            }
+            yield ListedRecipe(
+                name=name,
+                task=str(recipe.get("task", "")),
+                license=str(recipe.get("license", {}).get("id", "unknown")),
+                summary=str(recipe.get("summary", "")),
+            )
         except (yaml.YAMLError, OSError, AttributeError, TypeError, RecursionError) as error:
             raise RecipeError(
                 f"The recipe {name} cannot be read: {first_line(error)}. See docs/extending.md."
             ) from error
 
 
-def _merge(base: Any, over: Any) -> Any:
-    if isinstance(base, dict) and isinstance(over, dict):
-        return base | {key: _merge(base.get(key), value) for key, value in over.items()}
-    return over
+def _merge(base: Json, over: Json) -> Json:
+    merged = base | over
+    for key, value in over.items():
+        if isinstance(value, dict) and isinstance(base.get(key), dict):
+            merged[key] = _merge(base[key], value)
+    return merged
 
 
 def _bundles(output_dir: Path) -> Iterator[ListedBundle]:
     from speechzoo.bundle.hub import cached_bundles
 
-    for folder in local_bundles(output_dir):
-        yield _inspect(ListedBundle(str(folder)), folder)
+    others = [folder for folder in search_folders() if folder not in (EXPORTS, output_dir)]
+    for parent in (output_dir, *others):
+        for folder in local_bundles(parent):
+            yield _inspect(ListedBundle(str(folder)), folder)
     for repo, folder in cached_bundles():
         listed = _inspect(ListedBundle(repo, revision=folder.name), folder)
         if listed.task:  # other libraries also write a manifest.json

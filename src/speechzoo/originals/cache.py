@@ -1,6 +1,7 @@
 """The cache: where it is, and how several processes add to it at once."""
 
 import hashlib
+import logging
 import os
 import shutil
 from collections.abc import Iterator
@@ -8,6 +9,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from speechzoo.files import expand_home
+
+logger = logging.getLogger(__name__)
+
+_SILENT_WAIT = 5.0  # seconds
 
 
 def cache_folder() -> Path:
@@ -32,13 +37,19 @@ def building(entry: Path) -> Iterator[Path]:
     The system releases the lock of a process that is killed. The folder's name is fixed, so the
     next process to come clears away what that one left.
     """
-    from filelock import FileLock
+    from filelock import FileLock, Timeout
 
     root = cache_folder()
     name = hashlib.sha256(entry.relative_to(root).as_posix().encode()).hexdigest()[:16]
     scratch = root / ".partial" / name
     scratch.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(scratch.with_suffix(".lock")):
+    lock = FileLock(scratch.with_suffix(".lock"))
+    try:
+        held = lock.acquire(timeout=_SILENT_WAIT)
+    except Timeout:
+        logger.info(f"Waiting for another process, which is preparing {entry}")
+        held = lock.acquire()
+    with held:
         shutil.rmtree(scratch, ignore_errors=True)
         scratch.mkdir()
         try:

@@ -12,6 +12,7 @@ from speechzoo.bundle.probes import Observation, Probe
 from speechzoo.bundle.session import Backend, Graph, OnnxBackend, Providers, SessionOptions
 from speechzoo.errors import BundleError
 from speechzoo.tasks.finding import open_bundle
+from speechzoo.tasks.ready import blueprint_of, prepare_same
 from speechzoo.tasks.registry import task_class
 
 
@@ -75,15 +76,25 @@ class Task(ABC):
         """Adjust onnxruntime's options before the named graph is opened."""
 
     def __reduce__(self) -> tuple[Callable[..., "Task"], tuple[object, ...]]:
-        """A pickle holds the bundle's place and not its weights, which are read again."""
+        """A pickle holds the bundle's place and not its weights, which are read again.
+
+        For a ready model it holds the name, so that any machine can prepare its own copy.
+        """
         backend = self._backend
         if not isinstance(backend, OnnxBackend):
             raise TypeError("Only a model that runs on onnxruntime can be pickled.")
+        if blueprint := blueprint_of(self.bundle):
+            same = (blueprint.name, blueprint.key)
+            return _unpickle_ready, (*same, backend.threads, backend.providers)
         folder, fingerprint = self.bundle.folder.absolute(), self.bundle.manifest.fingerprint
         return _unpickle, (folder, fingerprint, backend.threads, backend.providers)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({str(self.bundle.folder)!r})"
+
+
+def _unpickle_ready(name: str, key: str, threads: int | None, providers: Providers) -> Task:
+    return Task.load(prepare_same(name, key).folder, threads=threads, providers=providers)
 
 
 def _unpickle(folder: Path, fingerprint: str, threads: int | None, providers: Providers) -> Task:

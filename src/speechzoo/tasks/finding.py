@@ -58,15 +58,24 @@ def recipes_folder() -> Path:
     return Path(str(files("speechzoo_configs"))) / "model"
 
 
+def recipe_names() -> list[str]:
+    return sorted(path.stem for path in recipes_folder().glob("[!_]*.yaml"))
+
+
+def how_to_export(recipe: str) -> str:
+    """The commands that make the bundle of a recipe that has no ready model."""
+    own_weights = " checkpoint=PATH" if recipe.endswith("_custom") else ""
+    return (
+        "Its shape differs from one checkpoint to the next, so it has no ready model. Export it "
+        f"once, which needs PyTorch.\n{install_hint('export,reference')}\n"
+        f"Then, in the folder that you work in: speechzoo-export model={recipe}{own_weights}"
+    )
+
+
 def _not_found(source: Source) -> BundleError:
     name, path = os.fspath(source), expand_home(source)
-    if source in [recipe.stem for recipe in recipes_folder().glob("[!_]*.yaml")]:
-        own_weights = " checkpoint=PATH" if name.endswith("_custom") else ""
-        return BundleError(
-            f"There is no bundle {name!r}, and it is not a ready model: it must be exported "
-            f"once, which needs PyTorch. {install_hint('export,reference')}\n"
-            f"Then, in the folder that you work in: speechzoo-export model={name}{own_weights}"
-        )
+    if source in recipe_names():
+        return BundleError(f"There is no bundle {name!r}. {how_to_export(name)}")
     if path.is_file():
         return BundleError(
             f"{path} is a file. Give the bundle's folder, which holds {MANIFEST}; "

@@ -10,7 +10,7 @@ import numpy as np
 from speechzoo._version import __version__
 from speechzoo.bundle import LICENSE, MANIFEST, PROBES, REPORT, Bundle
 from speechzoo.bundle.blueprint import Blueprint, ready_names
-from speechzoo.bundle.describe import EVIDENCE, license_terms
+from speechzoo.bundle.describe import UNSEEN_WEIGHTS, license_terms
 from speechzoo.bundle.manifest import to_json
 from speechzoo.bundle.parity import Observable, compare, judged_cases, worst
 from speechzoo.bundle.probes import Case, load_cases, save_cases
@@ -80,6 +80,16 @@ def blueprint_of(bundle: Bundle) -> Blueprint | None:
         return None
     blueprint = Blueprint.named(bundle.manifest.name)
     return blueprint if bundle.folder.name == blueprint.key else None
+
+
+def prepare_same(name: str, key: str) -> Bundle:
+    """Prepare the ready model that another process has, which may be on another machine."""
+    if name not in ready_names() or Blueprint.named(name).key != key:
+        raise BundleError(
+            f"The speechzoo here ({__version__}, on {platform.node()}) does not have the same "
+            f"{name} as the one that sent the work. Install the same version everywhere."
+        )
+    return prepare(Blueprint.named(name))
 
 
 def fill(blueprint: Blueprint, weights: Path, folder: Path) -> Bundle:
@@ -165,8 +175,7 @@ def _announce(bundle: Bundle) -> None:
     )
     if bundle.report().evidence == "architecture":
         logger.warning(
-            f"Its evidence is 'architecture': these graphs matched {EVIDENCE['architecture']}. "
-            "To compare these weights with the original, install it and run: "
+            f"Its evidence is 'architecture'. {UNSEEN_WEIGHTS} An export does that: "
             f"speechzoo-export model={bundle.manifest.recipe.name}",
             extra=_NOTICE,
         )
