@@ -40,7 +40,7 @@ def atomic_output(path: Path, *, overwrite: bool = False) -> Iterator[Path]:
         yield path
         return
     if path.exists() and not overwrite:
-        raise UsageError(f"{path} exists. Choose another name, or pass --overwrite.")
+        raise UsageError(f"{path} exists. Choose another name, or pass `overwrite`.")
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     # The extension stays, for writers that go by it. The rest of the name may be at the limit.

@@ -1,4 +1,4 @@
-"""Small corpora, and jobs that misbehave. Worker processes import this, so it stays light."""
+"""Small corpora, and rows that misbehave. Worker processes import this, so it stays light."""
 
 import csv
 import io
@@ -7,7 +7,7 @@ import signal
 import time
 from pathlib import Path
 
-from speechzoo.batch.jobs import DetectJob
+from speechzoo.batch.rows import Column, Rows
 from tests.audio.builders import encoded, speech
 
 
@@ -34,12 +34,17 @@ def wait_for_rows(path, count, process):
         time.sleep(0.005)
 
 
-class FragileJob(DetectJob):
+class FragileRows(Rows):
     """Dies on files named `fatal*`, as in a crash of a decoder, and has a bug on `odd*`."""
 
-    def rows(self, model, path):
-        if Path(path).name.startswith("fatal"):
+    command = "fragile"
+    columns = (Column("process"),)
+
+    def compute(self, model, request):
+        name = Path(request.name).name
+        if name.startswith("fatal"):
             os.kill(os.getpid(), signal.SIGKILL)
-        if Path(path).name.startswith("odd"):
+        if name.startswith("odd"):
             raise ZeroDivisionError("surprise")
-        return [{"start": os.getpid(), "end": id(model)}]
+        print("What a library prints is no answer.")
+        yield {"process": os.getpid()}

@@ -12,11 +12,12 @@ import pytest
 
 import speechzoo
 from speechzoo.audio import builtin_speech
-from speechzoo.batch.workers import run_in_processes
-from speechzoo.bundle import Bundle
+from speechzoo.batch.local import run_in_processes
+from speechzoo.batch.rows import Request
+from speechzoo.tasks.loader import ModelLoader
 from speechzoo.tasks.transcription.subtitles import to_srt, to_vtt
 from tests.audio.builders import encoded, speech, stereo
-from tests.corpus.builders import FragileJob, parse_csv, write_corpus
+from tests.corpus.builders import FragileRows, parse_csv, write_corpus
 
 pytestmark = pytest.mark.slow
 
@@ -76,7 +77,8 @@ def test_a_crash_costs_only_its_own_row(vad):
         f"{name}{index}"
         for index, name in enumerate(["ok", "ok", "fatal", "ok", "odd", "ok", "ok"])
     ]
-    outcomes = list(run_in_processes(FragileJob(Bundle.open(vad), {}), paths, 2, 1))
+    rows = FragileRows(ModelLoader.find(speechzoo.SileroVad, str(vad)))
+    outcomes = list(run_in_processes(rows, [Request(path, path) for path in paths], 2, 1))
     assert [index for index, outcome in enumerate(outcomes) if outcome.error] == [2, 4]
     assert outcomes[2].error.startswith("fatal2 ended each worker")
     assert outcomes[4].error == "odd4 failed with ZeroDivisionError: surprise."

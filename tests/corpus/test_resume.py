@@ -183,7 +183,7 @@ def test_format_1_can_be_resumed_for_ever(run, nisqa):
         f'["aca7242d63c7a8c5",{len(kept)},{zlib.crc32(kept)},false]\n'
     ).replace("FINGERPRINT", Bundle.open(nisqa).manifest.fingerprint)
     command = ("score", "clips", "-m", nisqa, "-o", RESULTS, "--resume")
-    JOURNAL.write_text(journal.replace('"format_version":1', '"format_version":2'))
+    JOURNAL.write_text(journal.replace('"format_version":1', '"format_version":3'))
     assert "newer speechzoo" in run(*command, status=1).err
     JOURNAL.write_text(journal)
     run(*command)

@@ -2,8 +2,9 @@ import json
 
 import pytest
 
-from speechzoo.cli import annotate as command
 from speechzoo.cli import main
+from speechzoo.tasks.loader import ModelLoader
+from speechzoo.tasks.stanza import rows as command
 from tests.stanza import corpus
 
 pytestmark = pytest.mark.slow
@@ -76,7 +77,7 @@ def test_conllu_keeps_all_that_is_not_predicted(annotate, model):
 
 def test_without_a_tagger_lemmas_come_from_the_files_tags(annotate, eager, seeded, monkeypatch):
     lemmatizer = eager(f"checkpoint={seeded}", "model.processors=lemma")
-    monkeypatch.setattr(command, "load", lambda *_: lemmatizer)
+    monkeypatch.setattr(ModelLoader, "load", lambda *_: lemmatizer)
     assert rows(annotate(a=CONLLU)[1])[-1][1:6] == ["reads", "reading", "ADJ", "old", "Old=Yes"]
 
 
@@ -105,7 +106,7 @@ def test_lines_of_tokens_whatever_the_block_size(annotate, monkeypatch):
 
 
 def test_json_lines_follow_the_outputs_name(annotate, model, tmp_path):
-    assert annotate("-o", "out.jsonl", a=TEXT, b=CONLLU) == (0, "", "")
+    assert annotate("-o", "out.jsonl", "--quiet", a=TEXT, b=CONLLU) == (0, "", "")
     *ours, first, _ = map(json.loads, (tmp_path / "out.jsonl").read_bytes().splitlines())
     assert ours == [{"file": "a", **s.to_dict()} for s in model.annotate(TEXT).sentences]
     assert (first["file"], first["index"], first["text"]) == ("b", len(ours), "She's in New York")

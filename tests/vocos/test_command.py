@@ -66,7 +66,7 @@ def test_arrays_as_people_save_them(vocode, tmp_path):
         with (tmp_path / name).open("wb") as file:
             np.save(file, array)
     assert vocode("clip.npy", *forms, "-o", "out").returncode == 0
-    results = [path.read_bytes() for path in (tmp_path / "out").iterdir()]
+    results = [path.read_bytes() for path in (tmp_path / "out").glob("[!.]*")]
     assert (len(results), len(set(results))) == (5, 1)
 
 
@@ -100,7 +100,7 @@ def test_bad_inputs_are_named_and_do_not_stop_the_rest(vocode, tmp_path):
     for line, (name, cause) in zip(errors, expected.items(), strict=True):
         assert name in line
         assert cause in line
-    assert [path.name for path in (tmp_path / "out").iterdir()] == ["clip.wav"]
+    assert [path.name for path in (tmp_path / "out").glob("[!.]*")] == ["clip.wav"]
 
 
 @pytest.mark.parametrize(

@@ -1,1 +1,4 @@
-"""Any task over many inputs: processes, Dask, the resume journal and progress."""
+"""Any task over many inputs: processes, Dask, outputs and the resume journal.
+
+A family declares its `rows.Rows`, and `run.run_corpus` does the rest.
+"""

@@ -1,105 +1,196 @@
-"""Running a job on a Dask cluster whose workers see the same files as this machine."""
+"""Running on a Dask cluster whose workers see the same files as this machine."""
 
+import contextlib
 import itertools
 import logging
+import operator
 import os
-import threading
+import pickle
+import pkgutil
 import time
+import uuid
+import warnings
 from collections import deque
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import CancelledError
+from dataclasses import dataclass
 from typing import Any
 
-from speechzoo.batch.jobs import Job, Outcome
-from speechzoo.batch.workers import crash_message
-from speechzoo.cli.console import say
-from speechzoo.errors import BundleError, SpeechZooError, first_line, require
+from speechzoo._version import __version__
+from speechzoo.batch.outcomes import Outcome
+from speechzoo.batch.rows import Model, Request, Rows
+from speechzoo.errors import SpeechZooError, UsageError, first_line, require
 
+logger = logging.getLogger(__name__)
+
+_REMOTE_FUNCTION = "speechzoo.batch.remote:compute"
 _FILES_PER_TASK = 8  # The scheduler spends about a millisecond on each task.
 _TASKS_PER_THREAD = 8
-_RECOUNT_SECONDS = 2.0
+_POLL_SECONDS = 2.0
+_SUBMISSIONS = 3
 
-_model_lock = threading.Lock()
-_models: dict[tuple[str, tuple[str, ...]], Any] = {}
+
+@dataclass(frozen=True)
+class _Task:
+    requests: list[Request]
+    future: Any
+    submissions: int
 
 
 def run_on_cluster(
-    job: Job, paths: Iterable[str], count: int, address: str
+    rows: Rows[Model], requests: Iterable[Request], count: int, address: str
 ) -> Generator[Outcome, None, None]:
-    """Yield each path's outcome in order. Dask runs a lost worker's files again elsewhere."""
+    """Yield each request's outcome in order. Dask runs a lost worker's files again elsewhere."""
     distributed = require("distributed", "cluster")
-    if not os.environ.get("SPEECHZOO_DEBUG"):  # Dask logs tracebacks for what is reported below.
-        for name in ("distributed", "distributed.client"):
-            logging.getLogger(name).setLevel(logging.CRITICAL)
+    with _quiet_dask(), contextlib.closing(_connect(distributed, address)) as client:
+        cluster = _Cluster(distributed, client, pickle.dumps(rows))
+        try:
+            yield from cluster.run(iter(requests), count)
+        except SpeechZooError:
+            raise
+        except (CancelledError, OSError, distributed.client.ClosedClientError) as error:
+            raise SpeechZooError(
+                f"The Dask scheduler at {address} was lost: {first_line(error)}. Start it again."
+            ) from error
+
+
+def _connect(distributed: Any, address: str) -> Any:
+    if address.lower().startswith(("http://", "https://")):
+        raise UsageError(
+            f"{address} looks like Dask's dashboard. Give `scheduler` the address that "
+            "`dask scheduler` prints, such as tcp://host:8786."
+        )
     try:
-        client = distributed.Client(address, set_as_default=False)
-    except (OSError, ValueError) as error:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            client = distributed.Client(address, set_as_default=False)
+    except ImportError as error:  # This is how the scheduler refuses a client's versions.
+        raise SpeechZooError(_version_mismatch(address, str(error))) from error
+    except Exception as error:  # An address can be wrong in many ways, each with its own error.
+        if address.startswith(("tls://", "wss://")) and not isinstance(error, OSError):
+            raise UsageError(
+                f"{address} needs TLS certificates: {first_line(error)}. Set ca-file, and the "
+                "client's cert and key, under distributed.comm.tls in Dask's configuration."
+            ) from error
         raise SpeechZooError(
             f"No Dask scheduler answers at {address}: {first_line(error)}. Check the address, such "
             "as tcp://host:8786, and that `dask scheduler` runs there."
         ) from error
-    try:
-        yield from _run(distributed, client, job, paths, count)
-    except (CancelledError, OSError) as error:
-        raise SpeechZooError(
-            f"The Dask scheduler at {address} was lost: {first_line(error)}. Start it again."
-        ) from error
-    except ModuleNotFoundError as error:
-        raise SpeechZooError(
-            f"A Dask worker lacks {error.name}. Install the same speechzoo on every worker."
-        ) from error
-    finally:
-        client.close()
+    for warning in caught:
+        if warning.category is distributed.versions.VersionMismatchWarning:
+            logger.warning(_version_mismatch(address, str(warning.message)))
+    return client
 
 
-def _run(
-    distributed: Any, client: Any, job: Job, paths: Iterable[str], count: int
-) -> Generator[Outcome, None, None]:
-    def submit(batch: list[str]) -> tuple[list[str], Any]:
-        return batch, client.submit(_process, job, batch, pure=False)
-
-    remaining = iter(paths)
-    running: deque[tuple[list[str], Any]] = deque()
-    threads, counted = 0, -_RECOUNT_SECONDS
-    while True:
-        if time.monotonic() - counted >= _RECOUNT_SECONDS:  # Workers come and go.
-            before, threads = threads, sum(client.nthreads().values())
-            if not threads and (before or counted < 0):
-                say("Waiting for the cluster to have a worker.")
-            counted = time.monotonic()
-        most = max(threads, 1) * _TASKS_PER_THREAD
-        size = max(1, min(_FILES_PER_TASK, count // most))
-        while len(running) < most and (batch := list(itertools.islice(remaining, size))):
-            running.append(submit(batch))
-        if not running:
-            return
-        batch, future = running[0]
-        try:
-            outcomes = future.result(timeout=_RECOUNT_SECONDS)
-        except TimeoutError:
-            continue
-        except distributed.KilledWorker:
-            if len(batch) > 1:  # Find the file at fault.
-                running.popleft()
-                running.extendleft(submit([path]) for path in reversed(batch))
-                continue
-            outcomes = [Outcome(error=crash_message(batch[0]))]
-        running.popleft()
-        yield from outcomes
+def _version_mismatch(address: str, details: str) -> str:
+    return (
+        f"The Dask cluster at {address} has other versions than this machine. Install the same "
+        f"ones on both.\n{details.strip()}"
+    )
 
 
-def _process(job: Job, paths: list[str]) -> list[Outcome]:
-    """Runs on a worker, whose threads share one single-threaded model."""
-    identity = (job.bundle.manifest.fingerprint, job.providers)
-    with _model_lock:
-        if identity not in _models:
-            _models.clear()
+class _Cluster:
+    """Keeps enough tasks submitted for the threads that the cluster has at the moment."""
+
+    def __init__(self, distributed: Any, client: Any, rows: bytes) -> None:
+        self._distributed = distributed
+        self._client = client
+        self._rows = rows
+        self._threads = 0
+        self._surveyed = -_POLL_SECONDS
+        self._obstacle: str | None = None
+
+    def run(self, requests: Iterator[Request], count: int) -> Iterator[Outcome]:
+        running: deque[_Task] = deque()
+        while True:
+            self._survey()
+            most = max(self._threads, 1) * _TASKS_PER_THREAD
+            size = max(1, min(_FILES_PER_TASK, count // most))
+            while len(running) < most and (group := list(itertools.islice(requests, size))):
+                running.append(self._submit(group))
+            if not running:
+                return
+            task = running[0]
             try:
-                _models[identity] = job.load(threads=1)
-            except BundleError as error:
-                raise BundleError(
-                    f"A Dask worker cannot load {job.bundle.folder}. Put the bundle and the audio "
-                    f"on a file system that all workers share. {error}"
-                ) from None
-        model = _models[identity]
-    return [job.process(model, path) for path in paths]
+                failure = task.future.exception(timeout=_POLL_SECONDS)
+                answer = None if failure else task.future.result(timeout=_POLL_SECONDS)
+            except TimeoutError:  # Ours alone: a task's own error is returned, not raised.
+                continue
+            running.popleft()
+            if isinstance(answer, bytes):
+                yield from pickle.loads(answer)
+            elif isinstance(failure, self._distributed.KilledWorker):
+                running.appendleft(self._submit_again(task))
+            else:
+                raise SpeechZooError(answer or self._explain(failure))
+
+    def _submit(self, requests: list[Request], submissions: int = 1) -> _Task:
+        # The task names our function in a string. A worker that cannot unpickle a task shuts down,
+        # whereas one that cannot import a name only fails the task.
+        function = (pkgutil.resolve_name, _REMOTE_FUNCTION)
+        call = (operator.call, function, __version__, self._rows, pickle.dumps(requests))
+        key = f"speechzoo-{uuid.uuid4().hex}"
+        return _Task(requests, self._client.get({key: call}, key, sync=False), submissions)
+
+    def _submit_again(self, task: _Task) -> _Task:
+        """Files run in child processes, so it is not they that ended the workers."""
+        if task.submissions >= _SUBMISSIONS:
+            raise SpeechZooError(
+                f"Dask workers keep dying, most recently with {task.requests[0].name} in hand. "
+                "See their logs: a limit on time or memory is the usual cause."
+            )
+        return self._submit(task.requests, task.submissions + 1)
+
+    def _survey(self) -> None:
+        """Count the threads, since workers come and go, and say so if none can work."""
+        if time.monotonic() - self._surveyed < _POLL_SECONDS:
+            return
+        if self._client.status != "running":
+            raise ConnectionError("the connection closed")
+        workers = self._client.scheduler_info(n_workers=-1).get("workers", {})
+        paused = [name for name, worker in workers.items() if worker["status"] == "paused"]
+        self._threads = sum(worker["nthreads"] for worker in workers.values())
+        self._surveyed = time.monotonic()
+        obstacle = None
+        if not workers:
+            obstacle = "Waiting for the cluster to have a worker."
+        elif paused:
+            obstacle = (
+                f"Dask has paused {len(paused)} of {len(workers)} workers for lack of memory, such "
+                f"as {min(paused)}. Their files wait until they have more, or are restarted."
+            )
+        if obstacle not in (None, self._obstacle):
+            logger.warning(obstacle)
+        self._obstacle = obstacle
+
+    def _explain(self, failure: BaseException) -> str:
+        scheduler = self._distributed.scheduler
+        if isinstance(failure, scheduler.NoWorkerError | scheduler.NoValidWorkerError):
+            return (
+                "The Dask scheduler had no worker within its no-workers-timeout. Start workers "
+                "first, or raise that limit."
+            )
+        versions = self._client.run(
+            pkgutil.resolve_name, "speechzoo:__version__", on_error="return"
+        )
+        if unfit := sorted(name for name, version in versions.items() if version != __version__):
+            return (
+                f"{len(unfit)} of {len(versions)} Dask workers lack speechzoo {__version__}, such "
+                f"as {unfit[0]}: {first_line(failure)}. Install it on every worker."
+            )
+        return (
+            f"The Dask cluster could not run a task: {type(failure).__name__}: "
+            f"{first_line(failure)}. Check that it has the same Python, Dask and speechzoo as this "
+            "machine."
+        )
+
+
+@contextlib.contextmanager
+def _quiet_dask() -> Iterator[None]:
+    """Dask logs tracebacks for the faults that are reported here in a line."""
+    names = () if os.environ.get("SPEECHZOO_DEBUG") else ("distributed", "distributed.client")
+    with contextlib.ExitStack() as stack:
+        for dask_logger in map(logging.getLogger, names):
+            stack.callback(dask_logger.setLevel, dask_logger.level)
+            dask_logger.setLevel(logging.CRITICAL)
+        yield

@@ -1,128 +1,194 @@
 """The `.resume` file beside a run's results, which says exactly how much of them is complete.
 
-Format 1 is UTF-8 JSON Lines. The first line is an object: `format_version`, and the run's
-`command`, `model`, `fingerprint`, `options`, `format` and `columns`. Each later line is written
-after one file's rows are: `[key, size, crc32, failed]`, with the size and checksum of the results
-so far. The key stands for the file's path from the results' folder. A line with an empty key marks
-the end of a run.
+It is UTF-8 JSON Lines: a `Heading`, and then a `Mark` each time that an input is finished.
+Format 1 is the same, but its marks end after `failed`.
 """
 
 import contextlib
 import hashlib
 import json
 import os
-import sys
-from collections.abc import Iterator
+import shutil
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+
+import msgspec
 
 from speechzoo.errors import InputError, UsageError
+from speechzoo.files import atomic_output
+from speechzoo.tables.items import Item
 
-FORMAT_VERSION = 1
-START_AFRESH = "Choose another output, or start afresh with --overwrite."
+FORMAT_VERSION = 2
+START_AFRESH = "Choose another output, or start afresh with `overwrite`."
 
 
-class Mark(NamedTuple):
-    """The state of the results once a file was finished."""
+class Heading(msgspec.Struct, frozen=True, kw_only=True):
+    """What made the results. A run can go on only from one with the same heading."""
+
+    format_version: int = FORMAT_VERSION
+    command: str
+    model: str
+    fingerprint: str
+    options: dict[str, object]
+    format: str
+    columns: list[str]
+
+
+class Mark(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True):
+    """One finished input."""
 
     key: str
-    size: int
-    crc32: int
-    failed: bool
+    """See `input_key`. An empty key marks the end of a run."""
+    size: int = 0
+    """The length of the results once its rows were written."""
+    crc32: int = 0
+    """Their checksum up to there."""
+    failed: bool = False
+    stamp: str = ""
+    """See `input_stamp`."""
+    replaces: int | None = None
+    """The place, among the inputs in the results, whose earlier rows these supersede."""
+    totals: dict[str, float] = {}
+    files: dict[str, str] = {}
+    """The checksum of each file that was written for it, by its path from the journal's folder."""
 
 
-def file_key(path: str, results_folder: Path) -> str:
+def input_key(item: Item, results_folder: Path) -> str:
     """Equal however the path is spelled, and after results and audio have moved together."""
+    path = item.path
     with contextlib.suppress(ValueError):  # It is empty, or on another drive.
         path = os.path.relpath(path, results_folder)
-    data = path.replace(os.sep, "/").encode("utf-8", "backslashreplace")
-    return hashlib.blake2b(data, digest_size=8).hexdigest()
+    path = path.replace(os.sep, "/")
+    return _digest(f"{path}\0{item.part}" if item.part else path)
 
 
-def write_all(descriptor: int, data: bytes) -> None:
-    """Write without a buffer, so that nothing is lost or written late when a run is killed."""
-    view = memoryview(data)
-    while view:
-        view = view[os.write(descriptor, view) :]
+def input_stamp(item: Item) -> str:
+    """Changes with the file's size or time, or with its row in a list. Empty if it is not there."""
+    stamp = item.stamp()
+    return stamp and _digest(stamp + json.dumps(item.cells))
+
+
+def _digest(text: str) -> str:
+    return hashlib.blake2b(text.encode("utf-8", "backslashreplace"), digest_size=8).hexdigest()
 
 
 class Journal:
     """An open journal, locked against other runs."""
 
     def __init__(self, path: Path, results: Path) -> None:
+        from filelock import lock_descriptor
+
         self.path = path
         self._results = results
-        self._file = path.open("a+b", buffering=0)
-        if sys.platform != "win32":
-            import fcntl
-
-            try:
-                fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
+        self._next = path.with_name(f"{path.name}.next")
+        self.next_results = path.with_name(f"{path.name}.rows")
+        """Where to put new results for `rewrite`."""
+        self._file = path.open("a+b")
+        with contextlib.suppress(OSError):  # Some cluster file systems have no locks.
+            if not lock_descriptor(self._file.fileno(), blocking=False):
                 self._file.close()
                 raise UsageError(
                     f"Another run is writing {results}. Wait for it, or choose another output."
-                ) from None
-            except OSError:
-                pass  # Some cluster file systems have no locks.
+                )
+        self._finish_rewrite()
 
     def close(self) -> None:
         unused = os.fstat(self._file.fileno()).st_size == 0
-        self._file.close()
+        with contextlib.suppress(OSError):  # Already reported, by the write that failed.
+            self._file.close()
         if unused:
             self.path.unlink(missing_ok=True)
 
-    def describes(self, run: dict[str, Any]) -> bool:
-        """Whether there is an earlier run to go on with. One that differs is an error."""
-        with self.path.open("rb") as file:
-            line = file.readline()
+    def earlier_version(self, run: Heading) -> int | None:
+        """The format of the run to go on with, if there is one. One that differs is an error."""
+        self._file.seek(0)
+        line = self._file.readline()
         if not line.endswith(b"\n"):
-            return False
+            return None
         try:
-            earlier = json.loads(line)
-            newer = earlier["format_version"] > FORMAT_VERSION
+            fields = json.loads(line)
+            is_newer = fields["format_version"] > FORMAT_VERSION
+            earlier = None if is_newer else msgspec.convert(fields, Heading)
         except (ValueError, TypeError, KeyError):
-            raise InputError(f"{self.path} is damaged. {START_AFRESH}") from None
-        if newer:
+            raise self._damaged() from None
+        if earlier is None:
             raise InputError(f"{self.path} was written by a newer speechzoo. Upgrade to resume.")
-        if earlier.get("fingerprint") != run["fingerprint"]:
+        if earlier.fingerprint != run.fingerprint:
             raise InputError(
-                f"{self._results} holds results from another model ({earlier.get('model')}, "
-                f"{str(earlier.get('fingerprint'))[:12]}) than this one ({run['model']}, "
-                f"{run['fingerprint'][:12]}). {START_AFRESH}"
+                f"{self._results} holds results from another model ({earlier.model}, "
+                f"{earlier.fingerprint[:12]}) than this one ({run.model}, {run.fingerprint[:12]}). "
+                f"{START_AFRESH}"
             )
+        current = json.loads(_line(run))
         for name in ("command", "options", "format", "columns"):
-            if earlier.get(name) != run[name]:
+            if fields[name] != current[name]:
                 raise InputError(
-                    f"{self._results} was begun with the {name} {json.dumps(earlier.get(name))}, "
-                    f"but this run has {json.dumps(run[name])}. {START_AFRESH}"
+                    f"{self._results} was begun with the {name} {json.dumps(fields[name])}, "
+                    f"but this run has {json.dumps(current[name])}. {START_AFRESH}"
                 )
-        return True
+        return earlier.format_version
 
-    def marks(self) -> Iterator[tuple[Mark, int]]:
-        """Each whole mark, with the journal's length up to its end."""
-        with self.path.open("rb") as file:
-            length = len(file.readline())
-            for line in file:
-                if not line.endswith(b"\n"):  # The run ended while writing it.
-                    return
-                try:
-                    key, size, crc32, failed = json.loads(line)[:4]
-                    mark = Mark(str(key), int(size), int(crc32), bool(failed))
-                except (ValueError, TypeError, KeyError):
-                    raise InputError(f"{self.path} is damaged. {START_AFRESH}") from None
-                length += len(line)
-                yield mark, length
+    def marks(self) -> Iterator[tuple[Mark, int, int]]:
+        """Each whole mark, with the offsets in the journal at which it starts and ends."""
+        self._file.seek(0)
+        offset = len(self._file.readline())
+        while (line := self._line_at(offset)).endswith(b"\n"):  # Else a run ended in mid-line.
+            yield self._parse(line), offset, offset + len(line)
+            offset += len(line)
 
-    def begin(self, run: dict[str, Any]) -> None:
+    def mark_at(self, offset: int) -> Mark:
+        return self._parse(self._line_at(offset))
+
+    def begin(self, run: Heading) -> None:
         self.cut(0)
-        self._append({"format_version": FORMAT_VERSION, **run})
+        self.add(run)
 
     def cut(self, length: int) -> None:
-        self._file.truncate(length)
+        self._file.seek(length)
+        self._file.truncate()
 
-    def add(self, mark: Mark) -> None:
-        self._append(mark)
+    def add(self, line: Heading | Mark) -> None:
+        self._file.seek(0, os.SEEK_END)
+        self._file.write(_line(line))
+        self._file.flush()
 
-    def _append(self, value: object) -> None:
-        write_all(self._file.fileno(), json.dumps(value, separators=(",", ":")).encode() + b"\n")
+    def rewrite(self, run: Heading, marks: Iterable[Mark]) -> None:
+        """Replace the journal, and the results with `next_results` if it exists, as one step.
+
+        If this is cut short, the next run either finishes it or finds both files as they were.
+        """
+        with atomic_output(self._next, overwrite=True) as partial, partial.open("wb") as file:
+            file.write(_line(run))
+            file.writelines(map(_line, marks))
+        self._finish_rewrite()
+
+    def _finish_rewrite(self) -> None:
+        if not self._next.exists():
+            self.next_results.unlink(missing_ok=True)
+            return
+        if self.next_results.exists():
+            shutil.copymode(self._results, self.next_results)
+            shutil.move(self.next_results, self._results.resolve())
+        self.cut(0)  # In place, since the lock is on this very file.
+        with self._next.open("rb") as file:
+            shutil.copyfileobj(file, self._file)
+        self._file.flush()
+        self._next.unlink()
+
+    def _line_at(self, offset: int) -> bytes:
+        self._file.seek(offset)
+        return self._file.readline()
+
+    def _parse(self, line: bytes) -> Mark:
+        try:
+            return msgspec.convert(json.loads(line), Mark)
+        except ValueError:
+            raise self._damaged() from None
+
+    def _damaged(self) -> InputError:
+        return InputError(f"{self.path} is damaged. {START_AFRESH}")
+
+
+def _line(value: Heading | Mark) -> bytes:
+    """By `json`, which unlike msgspec can write a file name that is not valid Unicode."""
+    return json.dumps(msgspec.to_builtins(value), separators=(",", ":")).encode() + b"\n"

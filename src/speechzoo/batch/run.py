@@ -1,22 +1,28 @@
 """One run over a corpus, from listed inputs to stored results."""
 
 import contextlib
-import os
-from collections.abc import Callable, Generator, Iterable, Sequence
+import dataclasses
+import itertools
+import logging
+import time
+from collections import Counter
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import Protocol
 
-from speechzoo.batch.jobs import Job, Outcome
-from speechzoo.batch.output import Output, choose_format, open_sink
-from speechzoo.batch.progress import Progress
-from speechzoo.batch.sinks import Sink, StreamSink
-from speechzoo.batch.workers import run_here, run_in_processes, usable_cores
+from speechzoo.batch.layout import RowLayout, StandardLayout
+from speechzoo.batch.local import run_here, run_in_processes, usable_cores
+from speechzoo.batch.outcomes import Outcome
+from speechzoo.batch.output import Output, open_sink
+from speechzoo.batch.rows import Model, Request, Rows
+from speechzoo.batch.sinks import Pending, Sink
+from speechzoo.batch.staging import ForeignFileError
 from speechzoo.errors import SpeechZooError, UsageError
-from speechzoo.tables.delimited import Row, key
-from speechzoo.tables.formats import AlignedTable, Format
-from speechzoo.tables.inputs import Inputs, Item
+from speechzoo.tables.formats import escape_controls
+from speechzoo.tables.inputs import Inputs
+from speechzoo.tables.items import Row
 
-_WIDEST_ALIGNED = 80
-_RESULT_WIDTHS = {"start": 8, "end": 8, "text": 48, "words": -1}  # -1: only in JSON.
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -25,154 +31,182 @@ class Resources:
 
     jobs: int | None = None
     scheduler: str | None = None
+    threads: int | None = None
 
 
-class Layout:
-    """The columns of the results: the path, the list's own columns, the values, model and error."""
+class Reporter(Protocol):
+    """How a run reaches its user. Warnings and errors are logged."""
 
-    def __init__(self, job: Job, inputs: Inputs) -> None:
-        self._job = job
-        self.path_columns: Sequence[str] = [job.path_column]
-        ours = {job.path_column, *job.columns, "model", "error"}
-        self._names = {}
-        for name in inputs.columns:  # A list's own `model` column, say, is kept as `input_model`.
-            renamed = name
-            while key(renamed) in ours or (renamed != name and renamed in inputs.columns):
-                renamed = f"input_{renamed}"
-            self._names[name] = renamed
-        self.columns = {
-            job.path_column: min(inputs.longest_path, _WIDEST_ALIGNED),
-            **{self._names[c]: min(w, _WIDEST_ALIGNED) for c, w in inputs.columns.items()},
-            **{name: _RESULT_WIDTHS.get(name, 0) for name in job.columns},
-            "model": len(job.model_name),
-            "error": 0,
-        }
+    def start(self, total: int, done: int) -> None: ...
 
-    def rows(self, item: Item, outcome: Outcome) -> list[Row]:
-        """At least one row, so that every file is accounted for."""
-        shared = {self._job.path_column: item.path}
-        shared |= {self._names[name]: value for name, value in item.cells.items()}
-        last = {"model": self._job.model_name, "error": outcome.error}
-        return [shared | row | last for row in outcome.rows or [{}]]
+    def advance(self) -> None: ...
+
+    def emit(self, text: str) -> None:
+        """Write results to standard output."""
+
+    def reword(self, message: str) -> str:
+        """Name the options in a message as this user knows them."""
+
+
+@dataclass(frozen=True)
+class Summary:
+    """How a run went. `totals` include the inputs that were done before."""
+
+    processed: int
+    done_before: int
+    failed: int
+    seconds: float
+    totals: Mapping[str, float]
 
 
 def run_corpus(
-    job: Job,
+    rows: Rows[Model],
     inputs: Inputs,
     output: Output,
     resources: Resources,
+    reporter: Reporter,
     *,
-    quiet: bool = False,
-    layout: Layout | None = None,
-    echo: bool = False,
+    layout: RowLayout | None = None,
     observe: Callable[[Row], None] | None = None,
-) -> int:
-    """Process every file that is not done yet, and return how many of all have failed.
-
-    Args:
-        quiet: Show no progress and no summary; errors and warnings still appear.
-        echo: Show a table on standard output as well as writing `output`.
-        observe: Is given each new row.
-    """
-    if resources.scheduler is not None and inputs.has_streams:
-        raise UsageError("A cluster cannot read this machine's pipes. Save the audio to a file.")
-    layout = layout or Layout(job, inputs)
-    format = choose_format(output, job, inputs, layout.columns, layout.path_columns)
-    progress = Progress(quiet=quiet)
+) -> Summary:
+    """Process every input that is not done yet. `observe` is given each new row."""
+    layout = layout or StandardLayout(rows, inputs)
     with contextlib.ExitStack() as stack:
-        sink = open_sink(output, format, job, inputs, progress.emit, stack)
-        sinks = [sink]
-        if echo:
-            sinks.append(StreamSink(progress.emit, AlignedTable(layout.columns)))
-        count = sum(1 for _ in sink.pending(inputs)) if output.resume else inputs.count
-        failed, written = sink.failed_before, 0
-        paths = (_location(item) for item in sink.pending(inputs) if item.error is None)
-        outcomes = _outcomes(job, paths, count, resources, inputs.has_streams)
-        try:
-            with contextlib.closing(outcomes), progress:
-                progress.start(inputs.count, inputs.count - count)
-                for item in sink.pending(inputs):
-                    outcome = Outcome(error=item.error) if item.error else next(outcomes)
-                    outcome = _as_shown(outcome, item)
-                    _report(outcome, progress)
-                    rows = layout.rows(item, outcome)
-                    for each in sinks:
-                        each.write(item, rows)
-                    if observe is not None:
-                        for row in rows:
-                            observe(row)
-                    failed += outcome.error is not None
-                    written += 1
-                    progress.advance()
-                for each in sinks:
-                    each.finish()
-        except BrokenPipeError:
-            raise
-        except (KeyboardInterrupt, SpeechZooError, OSError) as error:
-            if sink.resumable and written:
-                progress.say(
-                    f"{inputs.count - count + written:,} of {inputs.count:,} files are in "
-                    f"{output.path}. Add --resume to go on from there."
-                )
-            if isinstance(error, OSError) and error.strerror and not error.filename:
-                error.filename = str(output.path or "standard output")
-            raise
-    if not quiet and (inputs.count > 1 or output.resume):
-        progress.say(_summary(inputs.count, count, failed, progress.seconds, format, sink))
-    return failed
+        sink = open_sink(output, rows, layout.columns, inputs, reporter.emit, stack)
+        return run_into(sink, rows, inputs, resources, reporter, layout, observe)
 
 
-def _outcomes(
-    job: Job, paths: Iterable[str], count: int, resources: Resources, has_streams: bool
+def run_into(
+    sink: Sink,
+    rows: Rows[Model],
+    inputs: Inputs,
+    resources: Resources,
+    reporter: Reporter,
+    layout: RowLayout,
+    observe: Callable[[Row], None] | None = None,
+) -> Summary:
+    """As `run_corpus`, for a sink that is open."""
+    began = time.monotonic()
+    to_send, to_store = itertools.tee(sink.pending(inputs))
+    requests = (_request(pending) for pending in to_send if pending.item.error is None)
+    outcomes = _dispatch(rows, requests, sink, inputs, resources)
+    recorder = _Recorder(sink, layout, reporter, observe)
+    reporter.start(inputs.count, sink.done_before)
+    try:
+        with contextlib.closing(outcomes):
+            for pending in to_store:
+                fault = pending.item.error
+                recorder.record(pending, iter([Outcome(error=fault)]) if fault else outcomes)
+        sink.finish()
+    except BrokenPipeError:
+        raise
+    except (KeyboardInterrupt, SpeechZooError, OSError) as error:
+        if sink.resumable and recorder.processed:
+            logger.info(
+                f"{sink.done_before + recorder.processed:,} of {inputs.count:,} files are in "
+                f"{sink.path}. Add `resume` to go on from there."
+            )
+        if isinstance(error, OSError) and error.strerror and not error.filename:
+            error.filename = str(sink.path or "standard output")
+        raise
+    seconds = time.monotonic() - began
+    return Summary(recorder.processed, sink.done_before, recorder.failed, seconds, recorder.totals)
+
+
+def _request(pending: Pending) -> Request:
+    item = pending.item
+    return Request(item.audio, item.location, item.cells, pending.output)
+
+
+def _dispatch(
+    rows: Rows[Model], requests: Iterable[Request], sink: Sink, inputs: Inputs, where: Resources
 ) -> Generator[Outcome, None, None]:
-    if resources.scheduler is not None:
+    count = inputs.count - sink.done_before
+    has_pipes = inputs.has_streams or sink.needs_this_process
+    if where.scheduler is not None:
         from speechzoo.batch.cluster import run_on_cluster
 
-        return run_on_cluster(job, paths, count, resources.scheduler)
-    cores = resources.jobs or usable_cores()
-    # Each process would take its own copy of the model to an accelerator.
-    one_process = has_streams or (job.providers and resources.jobs is None)
-    processes = 1 if one_process else min(cores, count)
+        if has_pipes:
+            raise UsageError("A cluster cannot use this machine's pipes. Name files instead.")
+        return run_on_cluster(rows, requests, count, where.scheduler)
+    cores = where.jobs or usable_cores()
+    # Each process would take its own copy of the model to an accelerator, and would hold back
+    # an input's rows until it has them all.
+    prefers_one = bool(rows.loader.providers or where.threads or rows.incremental)
+    processes = 1 if has_pipes or (prefers_one and where.jobs is None) else min(cores, count)
     if processes <= 1:
-        return run_here(job, paths, cores)
-    return run_in_processes(job, paths, processes, cores // processes)
+        return run_here(rows, requests, where.threads or cores)
+    return run_in_processes(rows, requests, processes, where.threads or cores // processes)
 
 
-def _location(item: Item) -> str:
-    """A path that means the same to a worker with another current folder."""
-    return item.path if item.path in ("-", "") else os.path.join(os.getcwd(), item.path)  # noqa: PTH109, PTH118
+class _Recorder:
+    """Takes outcomes to the sink, and their messages to the log."""
 
+    def __init__(
+        self,
+        sink: Sink,
+        layout: RowLayout,
+        reporter: Reporter,
+        observe: Callable[[Row], None] | None,
+    ) -> None:
+        self._sink = sink
+        self._layout = layout
+        self._reporter = reporter
+        self._observe = observe
+        self.processed = self.failed = 0
+        self.totals = Counter(sink.totals_before)
 
-def _as_shown(outcome: Outcome, item: Item) -> Outcome:
-    """Have messages name the file as its row does."""
-    if outcome.error is None and not outcome.warnings:
-        return outcome
-    location = _location(item)
+    def record(self, pending: Pending, outcomes: Iterator[Outcome]) -> None:
+        """Take the outcomes of one input, up to its complete one."""
+        has_rows = False
+        while not (outcome := self._take(pending, outcomes)).complete:
+            rows = self._rows(pending, outcome)
+            self._sink.write(pending, rows)
+            self._show(rows)
+            has_rows = True
+        try:
+            rows = self._complete(pending, outcome, has_rows)
+        except ForeignFileError as error:
+            outcome = Outcome(error=self._reporter.reword(str(error)))
+            rows = self._complete(pending, outcome, has_rows)
+        self._show(rows)
+        if outcome.error is not None:
+            logger.error(escape_controls(outcome.error))
+            self.failed += 1
+        self.totals.update(outcome.totals)
+        self.processed += 1
+        self._reporter.advance()
 
-    def shown(message: str) -> str:
+    def _take(self, pending: Pending, outcomes: Iterator[Outcome]) -> Outcome:
+        outcome = next(outcomes)
+        for message in dict.fromkeys(outcome.warnings):
+            logger.warning(escape_controls(self._as_shown(message, pending)))
+        if outcome.error is None:
+            return outcome
+        return dataclasses.replace(outcome, error=self._as_shown(outcome.error, pending))
+
+    def _complete(self, pending: Pending, outcome: Outcome, has_rows: bool) -> list[Row]:
+        rows = self._rows(pending, outcome)
+        if outcome.error is not None or not (rows or has_rows):  # Every input is accounted for.
+            rows.append(self._layout.row(pending.item, {}, outcome.error))
+        self._sink.complete(pending, rows, outcome)
+        return rows
+
+    def _rows(self, pending: Pending, outcome: Outcome) -> list[Row]:
+        return [self._layout.row(pending.item, values, None) for values in outcome.rows]
+
+    def _show(self, rows: list[Row]) -> None:
+        if self._observe is not None:
+            for row in rows:
+                self._observe(row)
+
+    def _as_shown(self, message: str, pending: Pending) -> str:
+        """Have a message name the input as its row does, and the output as it will be called."""
+        item, message = pending.item, self._reporter.reword(message)
+        if pending.output is not None and pending.target is not None:
+            message = message.replace(str(pending.output), str(pending.target))
         if item.error or item.path in ("-", ""):
             return message
-        if location not in message:
+        if item.location not in message:
             return f"{item.path}: {message}"
-        return message.replace(location, item.path)
-
-    error = outcome.error and shown(outcome.error)
-    return Outcome(outcome.rows, error, [shown(message) for message in outcome.warnings])
-
-
-def _report(outcome: Outcome, progress: Progress) -> None:
-    for message in dict.fromkeys(outcome.warnings):
-        progress.say(f"warning: {message}")
-    if outcome.error is not None:
-        progress.say(f"error: {outcome.error}")
-
-
-def _summary(total: int, new: int, failed: int, seconds: float, format: Format, sink: Sink) -> str:
-    summary = f"{new:,} file{'s' * (new != 1)} in {seconds:,.1f} s"
-    if new < total:
-        summary += f", after {total - new:,} done before"
-    if failed:
-        summary += f"; {failed:,} failed"
-        if sink.failed_before and format.shows_errors and "error" in format.columns:
-            summary += " (see the error column)"
-    return summary + "."
+        return message.replace(item.location, item.path)

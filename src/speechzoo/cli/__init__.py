@@ -1,30 +1,23 @@
-"""The ``speechzoo`` command. Each subcommand is the function ``command`` of its own module."""
+"""The ``speechzoo`` command.
+
+Each subcommand is the function ``command`` of the module of its name in this package. Adding such
+a module is all that it takes to add one.
+"""
 
 import importlib
+import pkgutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import typer
+from typer.main import get_group
 
 from speechzoo._version import __version__
 from speechzoo.cli.console import run_command
 
 __all__ = ["main"]
 
-COMMANDS = {
-    "score": "score",
-    "detect": "detect",
-    "transcribe": "transcribe",
-    "vocode": "vocode",
-    "annotate": "annotate",
-    "run-predict": "run_predict",
-    "evaluate": "evaluate",
-    "list": "listing",
-    "info": "info",
-    "check": "check",
-    "download": "download",
-    "savedmodel": "savedmodel",
-}
+_RENAMED = {"listing": "list"}  # A module called `list` would hide the built-in in this package.
 
 
 def _root(
@@ -36,7 +29,8 @@ def _root(
         raise typer.Exit
 
 
-def build_app(names: Sequence[str] = tuple(COMMANDS)) -> typer.Typer:
+def build_app(only: str | None = None) -> typer.Typer:
+    """All commands, or `only` that one if there is such a one: the others are then not imported."""
     app = typer.Typer(
         no_args_is_help=True,
         add_completion=False,
@@ -45,13 +39,36 @@ def build_app(names: Sequence[str] = tuple(COMMANDS)) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     app.callback(invoke_without_command=True)(_root)
-    for name in names:
-        app.command(name)(importlib.import_module(f"{__name__}.{COMMANDS[name]}").command)
+    commands = (only and _find_commands(only)) or _find_commands()
+    # Those that run a model come first in the help.
+    for name in sorted(commands, key=lambda name: not hasattr(commands[name], "default_model")):
+        app.command(name)(commands[name])
     return app
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
-    # Importing only the command that was asked for keeps start-up short.
-    app = build_app(arguments[:1]) if arguments and arguments[0] in COMMANDS else build_app()
-    run_command(lambda: app(arguments, prog_name="speechzoo"))
+    name = arguments[0] if arguments else ""
+    app = build_app(name)
+    run_command(lambda: app(arguments, prog_name="speechzoo"), _flags(app, name))
+
+
+def _find_commands(only: str | None = None) -> dict[str, Callable[..., None]]:
+    commands = {}
+    for found in pkgutil.iter_modules(__path__):
+        name = _RENAMED.get(found.name, found.name).replace("_", "-")
+        if only in (None, name):
+            module = importlib.import_module(f"{__name__}.{found.name}")
+            if hasattr(module, "command"):
+                commands[name] = module.command
+    return commands
+
+
+def _flags(app: typer.Typer, name: str) -> Mapping[str, str]:
+    """A command's flags, each under its parameter's name and under its own."""
+    command = get_group(app).commands.get(name)
+    flags = {}
+    for parameter in command.params if command else ():
+        for flag in (flag for flag in parameter.opts if flag.startswith("--")):
+            flags[str(parameter.name)] = flags[flag[2:].replace("-", "_")] = flag
+    return flags

@@ -2,29 +2,40 @@
 
 import logging
 import os
+import re
 import signal
 import sys
 import threading
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 from speechzoo.errors import SpeechZooError, SpeechZooWarning, UsageError
 
 INTERRUPTED = 130
 _PACKAGES = ("speechzoo", "speechzoo_conversion", "speechzoo_pipeline")
+_OPTION = re.compile(r"`(\w+)`")
+_flags: ContextVar[Mapping[str, str]] = ContextVar("flags")
 
 
 def say(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    print(with_flags(message), file=sys.stderr, flush=True)
 
 
-def run_command(command: Callable[[], object]) -> None:
+def with_flags(message: str) -> str:
+    """The library names an option in backticks. Show it as the running command's flag."""
+    flags = _flags.get({})
+    return _OPTION.sub(lambda match: flags.get(match[1], match[0]), message)
+
+
+def run_command(command: Callable[[], object], flags: Mapping[str, str] | None = None) -> None:
     """Run a command, and turn its errors into one message and an exit status.
 
-    ``SPEECHZOO_DEBUG=1`` shows the traceback instead.
+    ``SPEECHZOO_DEBUG=1`` shows the traceback instead. `flags` are the command's, by option name.
     """
+    token = _flags.set(flags or {})
     try:
         with _shown_logs(), _plain_warnings(), _terminate_as_interrupt():
             command()
@@ -39,6 +50,8 @@ def run_command(command: Callable[[], object]) -> None:
             raise
         say(f"error: {_describe(error)}")
         sys.exit(2 if isinstance(error, UsageError) else 1)
+    finally:
+        _flags.reset(token)
 
 
 def _describe(error: Exception) -> str:
@@ -49,8 +62,8 @@ def _describe(error: Exception) -> str:
 
 class _LogPrinter(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        is_warning = record.levelno >= logging.WARNING and not hasattr(record, "notice")
-        prefix = "warning: " if is_warning else ""
+        is_labelled = record.levelno >= logging.WARNING and not hasattr(record, "notice")
+        prefix = f"{record.levelname.lower()}: " if is_labelled else ""
         say(prefix + record.getMessage())
 
 

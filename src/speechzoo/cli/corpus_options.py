@@ -1,23 +1,16 @@
-"""The options that `score`, `detect` and `transcribe` share."""
+"""The flags of a run over many inputs, for the commands that need only some of them."""
 
-import contextlib
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
-
-from speechzoo.errors import UsageError
-from speechzoo.files import expand_home
-from speechzoo.tables.inputs import Inputs
-from speechzoo.tables.lists import ListOptions
 
 InputsArgument = Annotated[
     list[str] | None,
     typer.Argument(
         metavar="INPUT...",
         show_default=False,
-        help="Audio files, folders, or lists of files (.csv, .tsv, .jsonl, .txt). "
+        help="Audio files, folders, lists (.csv, .tsv, .jsonl, .txt) or datasets. "
         "Give - for audio on standard input.",
     ),
 ]
@@ -36,6 +29,12 @@ EncodingOption = Annotated[
     str | None,
     typer.Option("--encoding", metavar="NAME", help="The list's encoding, if not UTF-8 or UTF-16."),
 ]
+SegmentsOption = Annotated[
+    bool,
+    typer.Option(
+        "--segments", help="Take only each row's start to end, or its offset and duration."
+    ),
+]
 TargetOption = Annotated[
     str | None,
     typer.Option("--output", "-o", metavar="PATH", help="Write here instead of standard output."),
@@ -51,7 +50,8 @@ FormatOption = Annotated[
     ),
 ]
 ResumeOption = Annotated[
-    bool, typer.Option("--resume", help="Keep the results in the output, and do the other files.")
+    bool,
+    typer.Option("--resume", help="Go on: do only new, changed and failed files."),
 ]
 JobsOption = Annotated[
     int | None,
@@ -62,27 +62,3 @@ SchedulerOption = Annotated[
     typer.Option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),
 ]
 QuietOption = Annotated[bool, typer.Option("--quiet", "-q", help="Show no progress.")]
-
-
-@contextlib.contextmanager
-def listed_inputs(
-    arguments: list[str] | None, list_file: str | None, options: ListOptions
-) -> Iterator[Inputs]:
-    """Everything that the command line names, in its order."""
-    if not arguments and list_file is None:
-        raise UsageError("Name at least one INPUT: an audio file, a folder or a list of files.")
-    if options.data_dir is not None:
-        options = ListOptions(options.column, expand_home(options.data_dir), options.encoding)
-    with Inputs() as inputs:
-        inputs.add_arguments(arguments or [], options)
-        if list_file is not None:
-            inputs.add_list(list_file, options)
-        if not inputs.lists and (options.column is not None or options.data_dir is not None):
-            flag = "--data-dir" if options.column is None else "--column"
-            raise UsageError(f"{flag} applies to a list, but no INPUT is one. Leave it out.")
-        yield inputs
-
-
-def given(**options: Any) -> dict[str, Any]:
-    """The options that the user set; the task's own defaults stand for the rest."""
-    return {name: value for name, value in options.items() if value is not None}

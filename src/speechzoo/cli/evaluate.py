@@ -1,24 +1,22 @@
 """`speechzoo evaluate`: NISQA's `run_evaluate.py`, with flags instead of edits."""
 
 import os
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import numpy as np
 import typer
 
-from speechzoo.batch.jobs import ScoreJob
-from speechzoo.batch.output import TABLES, Output
-from speechzoo.batch.run import Resources, run_corpus
 from speechzoo.cli import common
 from speechzoo.cli import corpus_options as shared
 from speechzoo.cli.console import say
+from speechzoo.cli.results import ResultTable
+from speechzoo.cli.runs import AudioRun
 from speechzoo.errors import InputError, UsageError
-from speechzoo.files import atomic_output, expand_home
+from speechzoo.files import expand_home
 from speechzoo.tables.delimited import Row
-from speechzoo.tables.formats import encode
-from speechzoo.tables.lists import ListOptions
+from speechzoo.tasks.nisqa import Nisqa
+from speechzoo.tasks.nisqa.rows import ScoreRows
 from speechzoo.workflows import evaluation
 from speechzoo.workflows.mappings import MAPPINGS
 from speechzoo.workflows.plots import Picture, draw_evaluation
@@ -69,17 +67,12 @@ def command(
         raise UsageError(f"Unknown mapping {mapping!r}. Choose {', '.join(MAPPINGS)}.")
     if model is not None and table == "-":
         raise UsageError("With --model, TABLE must be a file.")
-    if model is None and (unused := shared.given(channel=channel, scheduler=scheduler)):
-        raise UsageError(f"--{next(iter(unused))} applies to scoring, so it needs --model.")
-    destination = Output(output, format, overwrite=overwrite)
-    format_name, path = destination.format_name(list(TABLES)), destination.path
-    if path is not None and path.is_file():
-        tables = [expand_home(name) for name in (table, conditions) if name]
-        if any(each.exists() and path.samefile(each) for each in tables):
-            raise UsageError(f"{path} is also an input. Write the results to another file.")
-        if not overwrite:
-            raise UsageError(f"{path} exists. Choose another name, or pass --overwrite.")
-    picture = None if plot is None else Picture(plot, overwrite=overwrite, results=path)
+    if model is None and (channel is not None or scheduler is not None):
+        flag = "--scheduler" if channel is None else "--channel"
+        raise UsageError(f"{flag} applies to scoring, so it needs --model.")
+    tables = [expand_home(name) for name in (table, conditions) if name]
+    destination = ResultTable(output, format, overwrite=overwrite, inputs=tables)
+    picture = None if plot is None else Picture(plot, overwrite=overwrite, results=destination.path)
 
     files = read_ratings(table, encoding, mos_column)
     files.require("mos", "Name the column of ratings with --mos-column.", called=mos_column)
@@ -88,9 +81,20 @@ def command(
         per_condition = read_ratings(conditions, encoding, mos_column)
         per_condition.require("mos", "Add each condition's rating.", called=mos_column)
     if model is not None:
-        job = ScoreJob(common.bundle_for("nisqa", model, revision), shared.given(channel=channel))
-        options = ListOptions(column, data_dir, encoding)
-        _predict(files, job, table, options, Resources(jobs, scheduler), quiet)
+        run = AudioRun(
+            list_file=table,
+            model=model,
+            output=os.devnull,
+            column=column,
+            data_dir=data_dir,
+            encoding=encoding,
+            channel=channel,
+            jobs=jobs,
+            scheduler=scheduler,
+            revision=revision,
+            quiet=quiet,
+        )
+        _predict(files, run, table)
     files.require("mos_pred", "Pass --model to score the files that it lists.")
     if model is None and {"start", "end"} <= set(files.columns):
         say(
@@ -99,7 +103,10 @@ def command(
         )
 
     results = evaluation.evaluate(files, per_condition, mapping)
-    _write(evaluation.report(results), conditions is not None, format_name, path)
+    names = ["dimension", "db", *evaluation.FILE_COLUMNS]
+    if conditions is not None:
+        names += evaluation.CONDITION_COLUMNS
+    destination.write(names, evaluation.report(results))
     if picture is not None:
         draw_evaluation(picture, results, mapping)
     if unscored := int(np.isnan(files.numbers["mos_pred"]).sum()):
@@ -107,17 +114,16 @@ def command(
         raise typer.Exit(1)
 
 
-def _predict(
-    files: Ratings, job: ScoreJob, table: str, options: ListOptions, where: Resources, quiet: bool
-) -> None:
+def _predict(files: Ratings, run: AudioRun, table: str) -> None:
     """Replace any predictions in `files` with the model's."""
+    rows = ScoreRows(run.loader(Nisqa), run.channel)
+    names = [column.name for column in rows.columns]
     scores: list[list[float | None]] = []
 
     def keep(row: Row) -> None:
-        scores.append([row.get(name) for name in job.columns])
+        scores.append([row.get(name) for name in names])
 
-    with shared.listed_inputs([], table, options) as inputs:
-        run_corpus(job, inputs, Output(os.devnull), where, quiet=quiet, observe=keep)
+    run.process(rows, observe=keep)
     if len(scores) != len(files.numbers["mos"]):
         raise InputError(
             f"{table} has {len(files.numbers['mos']):,} rows under the header of its ratings, but "
@@ -125,18 +131,4 @@ def _predict(
         )
     for name in [name for name in files.numbers if name.endswith("_pred")]:
         del files.numbers[name]
-    files.numbers.update(zip(job.columns, np.array(scores, dtype=np.float64).T, strict=True))
-
-
-def _write(rows: list[Row], has_conditions: bool, format_name: str, path: Path | None) -> None:
-    names = ["dimension", "db", *evaluation.FILE_COLUMNS]
-    names += evaluation.CONDITION_COLUMNS * has_conditions
-    widths = dict.fromkeys(names, 0) | {"db": max(len(row["db"]) for row in rows)}
-    format = TABLES[format_name](widths)
-    data = encode(format.header() + format.render(rows) + format.footer())
-    if path is None:
-        sys.stdout.buffer.write(data)
-        sys.stdout.buffer.flush()
-    else:
-        with atomic_output(path, overwrite=True) as partial:
-            partial.write_bytes(data)
+    files.numbers.update(zip(names, np.array(scores, dtype=np.float64).T, strict=True))

@@ -6,20 +6,21 @@ from typing import Annotated, Any
 
 import typer
 
-from speechzoo.audio import open_audio
-from speechzoo.batch.jobs import Outcome, ScoreJob
-from speechzoo.batch.output import Output
-from speechzoo.batch.run import Layout, Resources, run_corpus
 from speechzoo.bundle import Bundle
 from speechzoo.bundle.finding import EXPORTS, local_bundles
 from speechzoo.cli import common
 from speechzoo.cli import corpus_options as shared
 from speechzoo.cli.console import say
+from speechzoo.cli.runs import Run
 from speechzoo.errors import BundleError, InputError, UsageError
 from speechzoo.files import expand_home, hash_file
 from speechzoo.tables.delimited import Row, find_column
+from speechzoo.tables.formats import AlignedTable, Column
 from speechzoo.tables.inputs import Inputs, Item
 from speechzoo.tables.lists import ListOptions, has_audio_suffix
+from speechzoo.tasks.loader import ModelLoader
+from speechzoo.tasks.nisqa import Nisqa
+from speechzoo.tasks.nisqa.rows import PredictRows
 
 RESULTS = "NISQA_results.csv"
 _NEEDED = {
@@ -58,7 +59,7 @@ def command(
         int, _option("--num_workers", "N", "Cores to use; 0 for all.", min=0)
     ] = 0,
     bs: Annotated[int, _option("--bs", "N", "Accepted, and has no effect.", min=1)] = 1,
-    ms_channel: Annotated[
+    channel: Annotated[
         int | None, _option("--ms_channel", "N", "The channel to use, in files that have several.")
     ] = None,
     resume: shared.ResumeOption = False,
@@ -74,10 +75,15 @@ def command(
         raise UsageError(f"--mode {mode} needs {' and '.join(missing)}.")
     if resume and not output_dir:
         raise UsageError("--resume needs the earlier results. Name their folder with --output_dir.")
-    output = Output(format="table")
-    if output_dir:
-        output = Output(str(expand_home(output_dir) / RESULTS), "csv", resume, overwrite)
-    job = _OriginalJob(_find_bundle(pretrained_model), shared.given(channel=ms_channel))
+    run = Run(
+        output=str(expand_home(output_dir) / RESULTS) if output_dir else None,
+        format="csv" if output_dir else "table",
+        resume=resume,
+        overwrite=overwrite,
+        jobs=num_workers or None,
+        quiet=quiet,
+    )
+    rows = PredictRows(ModelLoader.find(Nisqa, _find_model(pretrained_model)), channel)
     folder = expand_home(data_dir or ".")
     with Inputs() as inputs:
         if mode == "predict_csv":
@@ -86,46 +92,41 @@ def command(
         else:
             for path in [expand_home(str(deg))] if mode == "predict_file" else _wav_files(folder):
                 inputs.add(Item(str(path), {"deg": path.name}))
-        failed = run_corpus(
-            job,
-            inputs,
-            output,
-            Resources(num_workers or None),
-            quiet=quiet,
-            layout=_OriginalLayout(job, inputs, csv_deg if mode == "predict_csv" else None, output),
-            echo=bool(output_dir),
-        )
-    raise typer.Exit(1 if failed else 0)
+        path_column = csv_deg if mode == "predict_csv" and csv_deg else "deg"
+        layout = _OriginalLayout(rows, inputs, path_column, names_model=bool(output_dir))
+        echo = _Echo(layout.columns) if output_dir else None
+        summary = run.process(rows, inputs, layout=layout, observe=echo)
+    raise typer.Exit(1 if summary.failed else 0)
 
 
-class _OriginalJob(ScoreJob):
-    """As in the original, a mono file ignores the channel, and a negative one counts back."""
-
-    command = "run-predict"
-
-    def rows(self, model: Any, path: str) -> list[Row]:
-        channel = self.options.get("channel")
-        if channel is not None:
-            with open_audio(path) as stream:
-                count = stream.channels
-            channel = None if count == 1 else channel + count if -count <= channel < 0 else channel
-        return ScoreJob(self.bundle, {"channel": channel}).rows(model, path)
-
-
-class _OriginalLayout(Layout):
+class _OriginalLayout:
     """The input's columns, the predictions and the model. Errors go to standard error alone."""
 
-    def __init__(self, job: ScoreJob, inputs: Inputs, column: str | None, output: Output) -> None:
-        self._job = job
-        self.path_columns = [find_column(inputs.columns, column or "deg", "The list") or "deg"]
-        self.columns = inputs.columns | dict.fromkeys(job.columns, 0)
-        if output.path is not None:
-            self.columns["model"] = len(job.model_name)
+    def __init__(
+        self, rows: PredictRows, inputs: Inputs, path_column: str, *, names_model: bool
+    ) -> None:
+        path_column = find_column(inputs.columns, path_column, "The list") or path_column
+        self._no_scores = dict.fromkeys(column.name for column in rows.columns)
+        self._model = {"model": rows.model_name} if names_model else {}
+        columns = [Column(n, width, path=n == path_column) for n, width in inputs.columns.items()]
+        columns += [*rows.columns, *(Column(n, len(text)) for n, text in self._model.items())]
+        # As in the original, a column that the list has already is replaced where it stands.
+        self.columns = list({column.name: column for column in columns}.values())
 
-    def rows(self, item: Item, outcome: Outcome) -> list[Row]:
-        [scores] = outcome.rows or [dict.fromkeys(self._job.columns)]
-        model = {"model": self._job.model_name} if "model" in self.columns else {}
-        return [item.cells | scores | model | {"error": outcome.error}]
+    def row(self, item: Item, values: Row, error: str | None) -> Row:
+        return item.cells | self._no_scores | values | self._model | {"error": error}
+
+
+class _Echo:
+    """Shows each row as well as writing it, as the original does."""
+
+    def __init__(self, columns: list[Column]) -> None:
+        self._table = AlignedTable(columns)
+        self._header = self._table.header()
+
+    def __call__(self, row: Row) -> None:
+        print(self._header + self._table.render([row]), end="", flush=True)
+        self._header = ""
 
 
 def _wav_files(folder: Path) -> list[Path]:
@@ -142,11 +143,11 @@ def _wav_files(folder: Path) -> list[Path]:
     return files
 
 
-def _find_bundle(source: str) -> Bundle:
+def _find_model(source: str) -> str:
     """The bundle that was named, or the one that was exported from the checkpoint that was."""
     path = expand_home(source)
     if path.is_dir() or not (path.is_file() or path.suffix == ".tar"):
-        return common.bundle_for("nisqa", source)
+        return source
     recipe = _RECIPES.get(path.name)
     if path.is_file():
         checksum = hash_file(path)
@@ -156,15 +157,13 @@ def _find_bundle(source: str) -> Bundle:
             except BundleError:
                 continue
             if bundle.manifest.task == "nisqa" and checksum in bundle.manifest.source.checksums:
-                return bundle
+                return str(folder)
         export = f"model={recipe or 'nisqa_custom'} {shlex.quote(f'checkpoint={source}')}"
     elif recipe is None:
         raise BundleError(f"{source} does not exist. Name a checkpoint or a bundle.")
-    elif (EXPORTS / recipe).is_dir():
-        say(f"{source} is not here; using the bundle {EXPORTS / recipe}.")
-        return common.bundle_for("nisqa", str(EXPORTS / recipe))
     else:
-        export = f"model={recipe}"
+        say(f"{source} is not here; using the model {recipe}.")
+        return recipe
     raise BundleError(
         f"No bundle in ./{EXPORTS} was made from {source}. Give a bundle instead, or export this "
         f"once: speechzoo-export {export}"

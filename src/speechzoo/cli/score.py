@@ -1,28 +1,22 @@
 """`speechzoo score`: NISQA's speech quality for files, folders and lists."""
 
-import math
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from speechzoo.batch.jobs import ScoreJob
-from speechzoo.batch.output import Output
-from speechzoo.batch.run import Resources, run_corpus
-from speechzoo.cli import common
-from speechzoo.cli import corpus_options as shared
+from speechzoo.batch.output import files_read, protect_inputs
+from speechzoo.cli.runs import AudioRun, Summary, batch_command
 from speechzoo.errors import UsageError
-from speechzoo.tables.lists import ListOptions
+from speechzoo.files import expand_home
+from speechzoo.tasks.nisqa import Nisqa
+from speechzoo.tasks.nisqa.options import WindowOptions
+from speechzoo.tasks.nisqa.rows import ScoreRows
 
 
+@batch_command(model="nisqa")
 def command(
-    inputs: shared.InputsArgument = None,
-    model: common.ModelOption = "nisqa",
-    output: shared.TargetOption = None,
-    format: shared.FormatOption = None,
-    resume: shared.ResumeOption = False,
-    overwrite: common.OverwriteOption = False,
-    channel: common.ChannelOption = None,
+    run: AudioRun,
     window: Annotated[
         float | None,
         typer.Option(metavar="SECONDS", help="Score over time, in windows of this length."),
@@ -35,36 +29,21 @@ def command(
         Path | None,
         typer.Option(metavar="FILE", help="Draw the scores to a .png, .svg or .pdf file."),
     ] = None,
-    list_file: shared.ListOption = None,
-    column: shared.ColumnOption = None,
-    data_dir: shared.DataDirOption = None,
-    encoding: shared.EncodingOption = None,
-    jobs: shared.JobsOption = None,
-    scheduler: shared.SchedulerOption = None,
-    provider: common.ProviderOption = None,
-    revision: common.RevisionOption = None,
-    quiet: shared.QuietOption = False,
-) -> None:
+) -> Summary:
     """Predict speech quality with NISQA. Scores run from about 1 (bad) to 5 (excellent)."""
     if hop is not None and window is None:
         raise UsageError("--hop is the step between windows, so it needs --window.")
-    for flag, seconds in shared.given(window=window, hop=hop).items():
-        if not 0 < seconds < math.inf:
-            raise UsageError(f"--{flag} must be a positive number of seconds, not {seconds:g}.")
-    destination = Output(output, format, resume, overwrite)
-    options = shared.given(channel=channel, window=window, hop=hop)
-    with shared.listed_inputs(inputs, list_file, ListOptions(column, data_dir, encoding)) as files:
-        job = ScoreJob(common.bundle_for("nisqa", model, revision), options, tuple(provider or ()))
-        limit = job.bundle.manifest.settings["max_seconds"]
-        if window is not None and window > limit:
-            raise UsageError(f"--window {window:g} is over this model's limit of {limit:g} s.")
-        picture = None
-        if plot is not None:
-            from speechzoo.workflows.plots import ScorePlot
+    windows = None if window is None else WindowOptions(window=window, hop=hop)
+    rows = ScoreRows(run.loader(Nisqa), run.channel, windows)
+    return run.process(rows) if plot is None else _process_and_plot(run, rows, plot)
 
-            picture = ScorePlot(plot, job, destination)
-        resources, observe = Resources(jobs, scheduler), picture.add if picture else None
-        failed = run_corpus(job, files, destination, resources, quiet=quiet, observe=observe)
-    if picture is not None:
-        picture.save()
-    raise typer.Exit(1 if failed else 0)
+
+def _process_and_plot(run: AudioRun, rows: ScoreRows, path: Path) -> Summary:
+    from speechzoo.workflows.plots import ScorePlot
+
+    with run.listed() as inputs:
+        protect_inputs([expand_home(path)], files_read(rows, inputs))
+        plot = ScorePlot(path, rows, run.destination)
+        summary = run.process(rows, inputs, observe=plot.add)
+    plot.save()
+    return summary

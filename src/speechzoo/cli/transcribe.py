@@ -1,50 +1,49 @@
-"""`speechzoo transcribe`: text, word times and subtitles, by Silero STT."""
+"""`speechzoo transcribe`: text, word times and subtitles, and error rates against a reference."""
 
 from typing import Annotated
 
 import typer
 
-from speechzoo.batch.jobs import TranscribeJob
-from speechzoo.batch.output import Output
-from speechzoo.batch.run import Resources, run_corpus
-from speechzoo.cli import common
-from speechzoo.cli import corpus_options as shared
-from speechzoo.tables.lists import ListOptions
+from speechzoo.cli.runs import AudioRun, Summary, batch_command
+from speechzoo.errors import UsageError
+from speechzoo.tables.delimited import find_column
+from speechzoo.tables.inputs import Inputs
+from speechzoo.tasks.transcription import TranscribeOptions, Transcriber
+from speechzoo.tasks.transcription.rows import TranscriptRows
 
-_FormatOption = Annotated[
-    str | None,
-    typer.Option(
-        "--format",
-        "-f",
-        metavar="NAME",
-        help="text, json, srt, vtt, table, csv, tsv or jsonl. By default, the output's extension "
-        "decides; one file gives text, and several give a table on a terminal, else CSV.",
-    ),
-]
+_FORMAT_HELP = (
+    "text, json, srt, vtt, table, csv, tsv or jsonl. By default, the output's extension decides; "
+    "one file gives text, and several give a table on a terminal, else CSV."
+)
 
 
+@batch_command(model="wav2vec2", help={"format": _FORMAT_HELP})
 def command(
-    inputs: shared.InputsArgument = None,
-    model: common.ModelOption = "silero_stt",
-    output: shared.TargetOption = None,
-    format: _FormatOption = None,
-    resume: shared.ResumeOption = False,
-    overwrite: common.OverwriteOption = False,
-    channel: common.ChannelOption = None,
-    list_file: shared.ListOption = None,
-    column: shared.ColumnOption = None,
-    data_dir: shared.DataDirOption = None,
-    encoding: shared.EncodingOption = None,
-    jobs: shared.JobsOption = None,
-    scheduler: shared.SchedulerOption = None,
-    provider: common.ProviderOption = None,
-    revision: common.RevisionOption = None,
-    quiet: shared.QuietOption = False,
-) -> None:
-    """Transcribe speech with Silero STT. If the output is a folder, each recording gets a file."""
-    destination = Output(output, format, resume, overwrite)
-    with shared.listed_inputs(inputs, list_file, ListOptions(column, data_dir, encoding)) as files:
-        bundle = common.bundle_for("silero_stt", model, revision)
-        job = TranscribeJob(bundle, shared.given(channel=channel), tuple(provider or ()))
-        failed = run_corpus(job, files, destination, Resources(jobs, scheduler), quiet=quiet)
-    raise typer.Exit(1 if failed else 0)
+    run: AudioRun,
+    reference: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="The list's column of right texts, for error rates."),
+    ] = None,
+    max_piece: Annotated[
+        float | None,
+        typer.Option(
+            metavar="SECONDS",
+            help=f"The most that the model hears at once; {TranscribeOptions.max_piece:g} by "
+            "default. Longer audio is cut at pauses.",
+        ),
+    ] = None,
+) -> Summary:
+    """Transcribe speech. If the output is a folder, each recording gets a file."""
+    options = None if max_piece is None else TranscribeOptions(max_piece)
+    with run.listed() as inputs:
+        column = None if reference is None else _find_reference(inputs, reference)
+        rows = TranscriptRows(run.loader(Transcriber), run.channel, options, column)
+        return run.process(rows, inputs)
+
+
+def _find_reference(inputs: Inputs, name: str) -> str:
+    if not inputs.columns:
+        raise UsageError("--reference names a column, so it needs a list or a dataset with texts.")
+    if column := find_column(inputs.columns, name, "The list"):
+        return column
+    raise UsageError(f"No list has a column {name!r}. Choose from: {', '.join(inputs.columns)}.")

@@ -1,73 +1,94 @@
-"""Results as text: CSV, JSON Lines, JSON, a table for the eye, plain text and subtitles."""
+"""Results as text: CSV, TSV, JSON Lines, JSON, and a table for the eye."""
 
 import contextlib
 import csv
 import io
 import json
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
 
-from speechzoo.tables.delimited import Row
-from speechzoo.tables.inputs import Numeral
+from speechzoo.tables.items import Numeral, Row
 
 _FORMULA_START = ("=", "+", "-", "@", "\t", "\r")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?|[+-]", re.ASCII)
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
-class Format:
-    """Renders the rows of one file after another. `columns` maps names to widths on a terminal."""
-
+@dataclass(frozen=True)
+class Column:
     name: str
-    appendable = True
-    """Whether any whole number of files makes a valid document, so that a run can be resumed."""
-    shows_errors = True
+    width: int = 0
+    """On a terminal, if its values are longer than its name."""
+    number: bool = False
+    path: bool = False
+    nested: bool = False
+    """Whether it holds lists or objects, which only the JSON formats show."""
 
-    def __init__(self, columns: dict[str, int], path_columns: Sequence[str] = ()) -> None:
-        self.columns = columns
-        self.path_columns = path_columns
+
+class Format(ABC):
+    """Renders the rows of one input after another."""
+
+    name: ClassVar[str]
+    appendable: ClassVar[bool] = True
+    """Whether any whole number of inputs makes a valid file, so that a run can be resumed."""
+    lists_failures: ClassVar[bool] = True
+    """Whether an input that failed can be seen in it."""
+    written_by_model: ClassVar[bool] = False
+    """Whether it is made of no rows: whoever computes an input writes its file, as with audio."""
+
+    def __init__(self, columns: Sequence[Column], *, several_inputs: bool = False) -> None:
+        self.columns = {column.name: column for column in columns if self.shows(column)}
+        self.several_inputs = several_inputs
+
+    @property
+    def suffix(self) -> str:
+        return ".txt" if self.name == "text" else f".{self.name}"
+
+    def shows(self, column: Column) -> bool:
+        return True
 
     def header(self) -> str:
         return ""
 
-    def render(self, rows: list[Row]) -> str:
-        raise NotImplementedError
+    @abstractmethod
+    def render(self, rows: list[Row]) -> str: ...
 
     def footer(self) -> str:
         return ""
 
+    def continue_after(self, results: Path) -> None:  # noqa: B027 (an optional hook)
+        """Called when the rows to come are added to those of an earlier run."""
+
 
 class Csv(Format):
     name = "csv"
+    delimiter = ","
 
-    def __init__(self, columns: dict[str, int], path_columns: Sequence[str] = ()) -> None:
-        super().__init__({c: width for c, width in columns.items() if width >= 0}, path_columns)
+    def shows(self, column: Column) -> bool:
+        return not column.nested
 
     def header(self) -> str:
-        return self._line([self._cell(name, "") for name in self.columns])
+        return self._line([_defused(name, is_path=False) for name in self.columns])
 
     def render(self, rows: list[Row]) -> str:
-        return "".join(self._line([self._cell(r.get(c), c) for c in self.columns]) for r in rows)
+        return "".join(self._line(self._cells(row)) for row in rows)
+
+    def _cells(self, row: Row) -> list[str]:
+        return [_defused(row.get(name), column.path) for name, column in self.columns.items()]
 
     def _line(self, cells: list[str]) -> str:
         buffer = io.StringIO()
-        delimiter = "\t" if self.name == "tsv" else ","
-        csv.writer(buffer, delimiter=delimiter).writerow(cells)  # Quotes both \r and \n.
-        return buffer.getvalue()[:-2] + "\n"
-
-    def _cell(self, value: Any, column: str) -> str:
-        """Text that a spreadsheet would run as a formula is defused. A path stays a valid path."""
-        text = _text(value)
-        if not isinstance(value, str) or not text.lstrip(" ").startswith(_FORMULA_START):
-            return text
-        if column in self.path_columns and text != "-":
-            return f"./{text}"
-        return text if _NUMBER.fullmatch(text) else f"'{text}"
+        csv.writer(buffer, delimiter=self.delimiter).writerow(cells)  # Quotes both \r and \n.
+        return buffer.getvalue().removesuffix("\r\n") + "\n"
 
 
 class Tsv(Csv):
     name = "tsv"
+    delimiter = "\t"
 
 
 class JsonLines(Format):
@@ -102,7 +123,7 @@ class JsonArray(JsonLines):
 
 
 class JsonDocument(JsonLines):
-    """The one row of one file."""
+    """The one row of one input."""
 
     name = "json"
     appendable = False
@@ -115,69 +136,29 @@ class AlignedTable(Format):
     """Columns of fixed width, so that rows can be shown as they come. Errors are told apart."""
 
     name = "table"
-    shows_errors = False
 
-    def __init__(self, columns: dict[str, int], path_columns: Sequence[str] = ()) -> None:
-        widths = {c: max(len(c), w) for c, w in columns.items() if w >= 0 and c != "error"}
-        super().__init__(widths, path_columns)
+    def shows(self, column: Column) -> bool:
+        return not column.nested and column.name != "error"
 
     def header(self) -> str:
         return self.render([{name: name for name in self.columns}])
 
     def render(self, rows: list[Row]) -> str:
-        lines = ("  ".join(self._cell(row.get(c), c) for c in self.columns) for row in rows)
+        lines = (
+            "  ".join(_aligned(row.get(name), column) for name, column in self.columns.items())
+            for row in rows
+        )
         return "".join(line.rstrip() + "\n" for line in lines)
 
-    def _cell(self, value: Any, column: str) -> str:
-        width = self.columns[column]
-        if isinstance(value, float):
-            return f"{value:.3f}".rjust(width)
-        text = "-" if value is None else printable(_text(value))
-        numeric = column in ("start", "end") or re.search(r"_pred$|^r_p|^rmse|^n_", column)
-        return text.rjust(width) if numeric else text.ljust(width)
+
+TABLES: dict[str, type[Format]] = {
+    format.name: format for format in (AlignedTable, Csv, Tsv, JsonLines, JsonArray)
+}
 
 
-class Text(Format):
-    """A transcript's text alone."""
-
-    name = "text"
-    appendable = False
-    shows_errors = False
-
-    def render(self, rows: list[Row]) -> str:
-        return "" if rows[0]["error"] else rows[0]["text"] + "\n"
-
-
-class LabelledText(Text):
-    """A line for each file: its path, a tab and its text."""
-
-    appendable = True
-
-    def render(self, rows: list[Row]) -> str:
-        return f"{printable(rows[0][self.path_columns[0]])}\t{rows[0].get('text') or ''}\n"
-
-
-class Srt(Text):
-    name = "srt"
-
-    def render(self, rows: list[Row]) -> str:
-        from speechzoo.tasks.transcription import subtitles
-        from speechzoo.tasks.transcription.transcript import Transcript, Word
-
-        [row] = rows
-        if row["error"]:
-            return ""
-        transcript = Transcript(row["text"], [Word(**word) for word in row["words"]])
-        return subtitles.to_srt(transcript) if self.name == "srt" else subtitles.to_vtt(transcript)
-
-
-class Vtt(Srt):
-    name = "vtt"
-
-
-def printable(text: str) -> str:
-    """One line, with nothing that a terminal would act on."""
-    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
+def escape_controls(text: str) -> str:
+    """One line of valid Unicode, with nothing that a terminal would act on."""
+    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], encode(text).decode())
 
 
 def encode(text: str) -> bytes:
@@ -187,7 +168,25 @@ def encode(text: str) -> bytes:
     return text.encode("utf-8", "backslashreplace")
 
 
-def _text(value: Any) -> str:
+def _defused(value: object, is_path: bool) -> str:
+    """Text that a spreadsheet would run as a formula is made plain. A path stays a valid path."""
+    text = _text(value)
+    if not isinstance(value, str) or not text.lstrip(" ").startswith(_FORMULA_START):
+        return text
+    if is_path and text != "-":
+        return f"./{text}"
+    return text if _NUMBER.fullmatch(text) else f"'{text}"
+
+
+def _aligned(value: object, column: Column) -> str:
+    width = max(column.width, len(column.name))
+    if isinstance(value, float):
+        return f"{value:.3f}".rjust(width)
+    text = "-" if value is None else escape_controls(_text(value))
+    return text.rjust(width) if column.number else text.ljust(width)
+
+
+def _text(value: object) -> str:
     if value is None:
         return ""
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

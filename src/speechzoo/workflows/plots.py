@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 from numpy.polynomial.polynomial import polyval
 
-from speechzoo.batch.jobs import Job
 from speechzoo.batch.output import Output
 from speechzoo.errors import UsageError, require
 from speechzoo.files import atomic_output, expand_home
 from speechzoo.tables.delimited import Row, open_table
-from speechzoo.tables.formats import encode, printable
+from speechzoo.tables.formats import escape_controls
+from speechzoo.tasks.nisqa.rows import ScoreRows
 from speechzoo.workflows.evaluation import Comparison, DatabaseResult
 
 logger = logging.getLogger(__name__)
@@ -73,14 +73,15 @@ class Picture:
 class ScorePlot:
     """Collects a run's rows, then draws their distributions or, for windows, their course."""
 
-    def __init__(self, path: Path, job: Job, output: Output) -> None:
+    def __init__(self, path: Path, rows: ScoreRows, output: Output) -> None:
         overwrite = output.overwrite or output.resume
         self._picture = Picture(path, overwrite=overwrite, results=output.path)
         if output.resume and output.format == "table":
             raise UsageError("--plot with --resume needs CSV or JSON Lines results, not a table.")
-        self._job = job
+        self._rows = rows
+        columns = [column.name for column in rows.columns]
         self._resumed = output.path if output.resume else None
-        self._dimensions = [name for name in _TITLES if f"{name}_pred" in job.columns]
+        self._dimensions = [name for name in _TITLES if f"{name}_pred" in columns]
         self._clear()
 
     def _clear(self) -> None:
@@ -93,7 +94,7 @@ class ScorePlot:
         scores = [float(row[f"{name}_pred"]) for name in self._dimensions]
         for name, score in zip(self._dimensions, scores, strict=True):
             self._scores[name].append(score)
-        if "window" in self._job.options and len(self._recordings) <= _MOST_RECORDINGS:
+        if self._rows.windows and len(self._recordings) <= _MOST_RECORDINGS:
             self._recordings[row["deg"]].append([float(row["start"]), float(row["end"]), *scores])
 
     def save(self) -> None:
@@ -102,16 +103,16 @@ class ScorePlot:
             with open_table(str(self._resumed), None, lambda cell: cell == "deg") as table:
                 for _, row in table.rows:
                     self.add(row)
-        count, window = len(self._scores["mos"]), self._job.options.get("window")
+        count, window = len(self._scores["mos"]), self._rows.windows and self._rows.windows.window
         if not count:
             logger.info(f"No file was scored, so {self._picture.path} was not drawn.")
         elif 0 < len(self._recordings) <= _MOST_RECORDINGS:
             self._draw_courses()
-            self._picture.save(f"{self._job.model_name}, in windows of {window:g} s")
+            self._picture.save(f"{self._rows.model_name}, in windows of {window:g} s")
         else:
             self._draw_distributions("Windows" if window else "Files")
             unit = f"windows of {window:g} s" if window else "file" + "s" * (count != 1)
-            self._picture.save(f"{self._job.model_name}, {count:,} {unit}")
+            self._picture.save(f"{self._rows.model_name}, {count:,} {unit}")
 
     def _draw_distributions(self, unit: str) -> None:
         values = np.array(list(self._scores.values()))
@@ -215,5 +216,5 @@ def _scale(scores: Any, margin: float = 0.0) -> tuple[float, float]:
 
 def _literal(text: str, most: int = 100) -> str:
     """A name as it is spelled: matplotlib would read `$...$` as mathematics."""
-    text = encode(printable(text)).decode()
+    text = escape_controls(text)
     return (text if len(text) <= most else "…" + text[1 - most :]).replace("$", r"\$")

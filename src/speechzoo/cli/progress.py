@@ -1,12 +1,15 @@
-"""Progress and messages on standard error: a bar on a terminal, an occasional line in a log."""
+"""Progress on standard error: a bar on a terminal, an occasional line in a log."""
 
 import sys
 import time
 from datetime import timedelta
-from typing import Any, Self
+from typing import TYPE_CHECKING, Self
 
-from speechzoo.cli.console import say
-from speechzoo.tables.formats import encode, printable
+from speechzoo.cli.console import say, with_flags
+from speechzoo.tables.formats import encode
+
+if TYPE_CHECKING:
+    import rich.progress
 
 _LOG_SECONDS = 30.0
 
@@ -16,7 +19,8 @@ class Progress:
 
     def __init__(self, *, quiet: bool) -> None:
         self._quiet = quiet
-        self._bar: Any = None
+        self._shares_terminal = sys.stdout.isatty()
+        self._bar: rich.progress.Progress | None = None
         self._total = self._done = self._done_before = 0
         self._began = self._logged = time.monotonic()
 
@@ -38,9 +42,9 @@ class Progress:
             self._bar = progress.Progress(
                 progress.BarColumn(bar_width=24),
                 progress.TextColumn("{task.description}"),
-                console=Console(stderr=True),
+                console=Console(stderr=True, soft_wrap=True),
                 transient=True,
-                redirect_stdout=False,
+                redirect_stdout=self._shares_terminal,
                 redirect_stderr=True,
             )
             self._task = self._bar.add_task(
@@ -59,30 +63,23 @@ class Progress:
             if not self._quiet and self._done < self._total:
                 say(self._status())
 
-    @property
-    def seconds(self) -> float:
-        return time.monotonic() - self._began
-
     def _status(self) -> str:
         status = f"{self._done:,}/{self._total:,} files"
         if self._done == self._done_before:
             return status
-        rate = (self._done - self._done_before) / max(self.seconds, 1e-3)
+        rate = (self._done - self._done_before) / max(time.monotonic() - self._began, 1e-3)
         left = timedelta(seconds=round((self._total - self._done) / rate))
         speed = f"{rate:,.1f} files/s" if rate >= 1 else f"{1 / rate:,.1f} s/file"
         return f"{status}, {speed}, {left} left"
 
-    def say(self, message: str) -> None:
-        """Show one line of a message."""
-        message = encode(printable(message)).decode()
-        if self._bar is not None:
-            self._bar.console.out(message, highlight=False)
-        else:
-            say(message)
+    def reword(self, message: str) -> str:
+        return with_flags(message)
 
     def emit(self, text: str) -> None:
         """Write results to standard output, in UTF-8 whatever the locale."""
-        if self._bar is not None and sys.stdout.isatty():
+        if not text:
+            return
+        if self._bar is not None and self._shares_terminal:
             self._bar.console.out(encode(text).decode(), highlight=False, end="")
         else:
             sys.stdout.buffer.write(encode(text))

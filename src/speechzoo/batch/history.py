@@ -1,0 +1,65 @@
+"""What a journal says about the results: which input is where, and which must be done again."""
+
+from array import array
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from speechzoo.batch.journal import START_AFRESH, Journal, Mark
+from speechzoo.errors import InputError
+
+
+class History:
+    """Each input in the results has a place, from 0, and its latest mark holds for that place.
+
+    The marks stay on disk, so that a place costs only a few numbers in memory.
+    """
+
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+        self._keys = array("Q")
+        self._offsets = array("q")
+        self._row_starts = array("q")
+        self.length = 0
+        """Of the journal, up to the end of the last mark that was added."""
+        self.has_superseded_rows = False
+
+    def __len__(self) -> int:
+        return len(self._keys)
+
+    def __getitem__(self, place: int) -> Mark:
+        return self._journal.mark_at(self._offsets[place])
+
+    def row_start(self, place: int) -> int:
+        """Where this place's rows begin in the results. Its mark says where they end."""
+        return self._row_starts[place]
+
+    def add(self, mark: Mark, offset: int, end: int, row_start: int = 0) -> None:
+        try:
+            if mark.replaces is None:
+                self._keys.append(int(mark.key, 16))
+                self._offsets.append(offset)
+                self._row_starts.append(row_start)
+            else:
+                self._offsets[mark.replaces] = offset
+                self._row_starts[mark.replaces] = row_start
+                self.has_superseded_rows = True
+        except (ValueError, OverflowError, IndexError):
+            raise InputError(f"{self._journal.path} is damaged. {START_AFRESH}") from None
+        self.length = end
+
+    def places(self, keys: Iterable[str]) -> Iterator[int | None]:
+        """The place of each key, or None. An input that is named twice needs two places."""
+        known = np.array(self._keys, np.uint64)
+        order = np.argsort(known, kind="stable")
+        known = known[order]
+        taken = np.zeros(len(known), np.int32)  # Of each run of equal keys, kept at its first.
+        for text in keys:
+            key = np.uint64(int(text, 16))
+            first = int(known.searchsorted(key))
+            index = first + int(taken[first]) if first < len(known) else first
+            if index < len(known) and known[index] == key:
+                taken[first] += 1
+                yield int(order[index])
+            else:
+                yield None

@@ -1,0 +1,122 @@
+"""A child process that holds one model, and computes one input at a time.
+
+A process, not a thread, so that a file that crashes a decoder or exhausts memory costs only its
+own row. `concurrent.futures` cannot say which file that was, and its workers outlive a killed
+parent; `multiprocessing` cannot start a child from a Dask worker, which is a daemon.
+"""
+
+import contextlib
+import os
+import pickle
+import queue
+import subprocess
+import sys
+import threading
+from typing import IO, Any, Generic
+
+from speechzoo.batch.outcomes import Outcome, compute_whole
+from speechzoo.batch.rows import Model, Request, Rows
+from speechzoo.errors import SpeechZooError, first_line
+
+_PROGRAM = f"from {__name__} import serve; serve()"
+_ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+_ATTEMPTS = 2  # The first death may not be the file's fault.
+
+
+class Worker(Generic[Model]):
+    """Starts its process when first needed, and again if it dies. For one thread at a time."""
+
+    def __init__(self, rows: Rows[Model], threads: int) -> None:
+        self._rows = rows
+        self._threads = threads
+        self._process: subprocess.Popen[bytes] | None = None
+        self._closed = False
+        self._lock = threading.Lock()
+
+    def compute(self, request: Request) -> Outcome:
+        """Raises `SpeechZooError` only for what is no input's fault, such as a damaged model."""
+        for _ in range(_ATTEMPTS):
+            process = self._process or self._start()
+            outcome = self._ask(process, request)
+            if isinstance(outcome, Outcome):
+                return outcome
+        return Outcome(
+            error=f"{request.name} ended each worker that tried it. It is damaged, or needs more "
+            "memory."
+        )
+
+    def close(self) -> None:
+        """End the process for good. Any thread may call this."""
+        self._closed = True
+        self._stop()
+
+    def _start(self) -> subprocess.Popen[bytes]:
+        with self._lock:
+            if self._closed:
+                raise SpeechZooError("The run has ended.")
+            process = self._process = subprocess.Popen(
+                [sys.executable, "-P", "-c", _PROGRAM],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                env={**_ONE_THREAD, **os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
+                start_new_session=True,  # Ctrl-C is for the parent.
+            )
+        if self._ask(process, (self._rows, self._threads)) is None:
+            raise SpeechZooError(
+                f"A worker ended with status {process.returncode} while loading the model. "
+                "If memory is short, lower `jobs`."
+            )
+        return process
+
+    def _ask(self, process: subprocess.Popen[bytes], message: object) -> object:
+        """The process's answer, or None if it has died."""
+        assert process.stdin is not None and process.stdout is not None
+        try:
+            _send(process.stdin, pickle.dumps(message))  # Bytes, for `_listen` to pass on unread.
+            answer = pickle.load(process.stdout)
+        except (EOFError, OSError, ValueError, pickle.UnpicklingError):
+            self._stop()
+            return None
+        if isinstance(answer, SpeechZooError):
+            self._stop()
+            raise answer
+        return answer
+
+    def _stop(self) -> None:
+        with self._lock:
+            process, self._process = self._process, None
+            if process is not None:
+                with contextlib.suppress(OSError), process:  # Closes the pipes, and waits.
+                    process.kill()
+
+
+def serve() -> None:
+    """The child's life: load the model, then answer each request."""
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # Whatever a library prints must not reach the parent as an answer.
+    messages: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(messages,), daemon=True).start()
+    with contextlib.suppress(BrokenPipeError):
+        try:
+            rows, threads = pickle.loads(messages.get())
+            model = rows.loader.load(threads)
+            _send(answers, "loaded")
+            while True:
+                _send(answers, compute_whole(rows, model, pickle.loads(messages.get())))
+        except SpeechZooError as error:
+            _send(answers, error)
+        except (OSError, ImportError, MemoryError) as error:
+            _send(answers, SpeechZooError(f"A worker cannot run the model: {first_line(error)}."))
+
+
+def _listen(messages: queue.SimpleQueue[Any]) -> None:
+    """Read apart from the work, so that a killed parent ends the child even in mid-file."""
+    with os.fdopen(os.dup(0), "rb") as parent, contextlib.suppress(EOFError, pickle.PickleError):
+        while True:
+            messages.put(pickle.load(parent))
+    os._exit(0)
+
+
+def _send(pipe: IO[bytes], message: object) -> None:
+    pipe.write(pickle.dumps(message))
+    pipe.flush()

@@ -1,0 +1,200 @@
+"""The one group of options of every command that runs a model over inputs."""
+
+import contextlib
+import copy
+import dataclasses
+import functools
+import inspect
+import os
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Annotated, TypeVar, get_args
+
+import typer
+
+from speechzoo.batch.layout import RowLayout
+from speechzoo.batch.output import Output
+from speechzoo.batch.rows import Model, Row, Rows
+from speechzoo.batch.run import Resources, Summary, run_corpus
+from speechzoo.cli import common
+from speechzoo.cli import corpus_options as flags
+from speechzoo.cli.console import say
+from speechzoo.cli.progress import Progress
+from speechzoo.errors import UsageError
+from speechzoo.files import expand_home
+from speechzoo.tables.inputs import Inputs
+from speechzoo.tables.items import Item, is_stream
+from speechzoo.tables.lists import AUDIO_SUFFIXES, ListOptions
+from speechzoo.tasks.base import Task
+from speechzoo.tasks.loader import ModelLoader
+
+__all__ = ["AudioRun", "Run", "Summary", "batch_command"]
+
+AnyTask = TypeVar("AnyTask", bound=Task)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    """What to read, with which model, where to compute and where to write."""
+
+    inputs: flags.InputsArgument = None
+    model: common.ModelOption = ""
+    output: flags.TargetOption = None
+    format: flags.FormatOption = None
+    resume: flags.ResumeOption = False
+    overwrite: common.OverwriteOption = False
+    list_file: flags.ListOption = None
+    column: flags.ColumnOption = None
+    data_dir: flags.DataDirOption = None
+    encoding: flags.EncodingOption = None
+    jobs: flags.JobsOption = None
+    threads: common.ThreadsOption = None
+    scheduler: flags.SchedulerOption = None
+    provider: common.ProviderOption = None
+    revision: common.RevisionOption = None
+    quiet: flags.QuietOption = False
+
+    @property
+    def destination(self) -> Output:
+        return Output(self.output, self.format, self.resume, self.overwrite, sys.stdout.isatty())
+
+    @property
+    def resources(self) -> Resources:
+        return Resources(self.jobs, self.scheduler, self.threads)
+
+    @property
+    def list_options(self) -> ListOptions:
+        data_dir = None if self.data_dir is None else expand_home(self.data_dir)
+        return ListOptions(self.column, data_dir, self.encoding)
+
+    def loader(self, task: type[AnyTask]) -> ModelLoader[AnyTask]:
+        """The model that was asked for. Wrong usage is refused first, before any download."""
+        self._check_usage()
+        return ModelLoader.find(task, self.model, self.revision, tuple(self.provider or ()))
+
+    @contextlib.contextmanager
+    def listed(
+        self, suffixes: Sequence[str] = AUDIO_SUFFIXES, *, find_lists: bool = True
+    ) -> Iterator[Inputs]:
+        """Everything that the command line names, in its order.
+
+        Args:
+            suffixes: The files that a folder gives.
+            find_lists: Whether an INPUT may be a list or a dataset. `--list` always names one.
+        """
+        self._check_usage()
+        with Inputs(suffixes, skip=self.destination.path) as inputs:
+            for argument in self.inputs or ():
+                if find_lists or is_stream(argument) or expand_home(argument).is_dir():
+                    inputs.add_arguments([argument], self.list_options)
+                else:
+                    inputs.add(Item(os.path.expanduser(argument)))  # noqa: PTH111
+            if self.list_file is not None:
+                inputs.add_list(self.list_file, self.list_options)
+            for name in ("column", "data_dir", "segments"):
+                if getattr(self.list_options, name) and not inputs.lists:
+                    raise UsageError(f"`{name}` applies to a list, but no INPUT is one.")
+            yield inputs
+
+    def process(
+        self,
+        rows: Rows[Model],
+        inputs: Inputs | None = None,
+        *,
+        layout: RowLayout | None = None,
+        observe: Callable[[Row], None] | None = None,
+    ) -> Summary:
+        """Compute and write the rows of all inputs, by default those that are `listed`."""
+        with contextlib.ExitStack() as stack:
+            inputs = inputs or stack.enter_context(self.listed())
+            progress = stack.enter_context(Progress(quiet=self.quiet))
+            summary = run_corpus(
+                rows,
+                inputs,
+                self.destination,
+                self.resources,
+                progress,
+                layout=layout,
+                observe=observe,
+            )
+        self.report(rows, summary)
+        return summary
+
+    def report(self, rows: Rows[Model], summary: Summary) -> None:
+        if not self.quiet and (summary.processed > 1 or self.resume):
+            say(_describe(summary))
+        if totals := rows.summarize(summary.totals):
+            say(totals)
+
+    def _check_usage(self) -> None:
+        if not self.inputs and self.list_file is None:
+            raise UsageError("Name at least one INPUT: a file, a folder or a list of files.")
+        _ = self.destination
+
+
+@dataclass(frozen=True, kw_only=True)
+class AudioRun(Run):
+    """A run over recordings."""
+
+    channel: common.ChannelOption = None
+    segments: flags.SegmentsOption = False
+
+    @property
+    def list_options(self) -> ListOptions:
+        return dataclasses.replace(super().list_options, segments=self.segments)
+
+
+def batch_command(
+    model: str, help: Mapping[str, str] | None = None
+) -> Callable[[Callable[..., Summary]], Callable[..., None]]:
+    """Make a command of a function whose first parameter is a `Run` or an `AudioRun`.
+
+    The command gets that group's flags beside the function's own, and exits with status 1 if any
+    input failed.
+
+    Args:
+        model: The default of `--model`.
+        help: Other help for some of the group's options, by name.
+    """
+
+    def decorate(function: Callable[..., Summary]) -> Callable[..., None]:
+        first, *own = inspect.signature(function).parameters.values()
+        group = first.annotation
+        shared = {
+            name: _with_help(parameter, (help or {}).get(name))
+            for name, parameter in inspect.signature(group).parameters.items()
+        }
+        shared["model"] = shared["model"].replace(default=model)
+
+        def command(**arguments: object) -> None:
+            run = group(**{name: arguments.pop(name) for name in shared})
+            raise typer.Exit(1 if function(run, **arguments).failed else 0)
+
+        own = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in own]
+        parameters = [*own, *shared.values()]
+        functools.update_wrapper(command, function)
+        command.__annotations__ = {each.name: each.annotation for each in parameters}
+        vars(command).update(__signature__=inspect.Signature(parameters), default_model=model)
+        return command
+
+    return decorate
+
+
+def _with_help(parameter: inspect.Parameter, help: str | None) -> inspect.Parameter:
+    if help is None:
+        return parameter
+    kind, declaration = get_args(parameter.annotation)
+    declaration = copy.copy(declaration)
+    declaration.help = help
+    return parameter.replace(annotation=Annotated[kind, declaration])
+
+
+def _describe(summary: Summary) -> str:
+    files = "file" if summary.processed == 1 else "files"
+    text = f"{summary.processed:,} {files} in {summary.seconds:,.1f} s"
+    if summary.done_before:
+        text += f", after {summary.done_before:,} done before"
+    if summary.failed:
+        text += f"; {summary.failed:,} failed"
+    return text + "."

@@ -1,0 +1,105 @@
+"""Transcripts as rows, as plain text and as subtitles."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass
+from typing import ClassVar
+
+from speechzoo.batch.rows import Column, Request, Row, Rows
+from speechzoo.errors import InputError
+from speechzoo.tables.formats import TABLES, Format, JsonDocument, escape_controls
+from speechzoo.tasks.transcription.error_rates import ErrorCounts, count_errors
+from speechzoo.tasks.transcription.options import TranscribeOptions
+from speechzoo.tasks.transcription.subtitles import to_srt, to_vtt
+from speechzoo.tasks.transcription.task import Transcriber
+from speechzoo.tasks.transcription.transcript import Transcript, Word
+
+
+class Text(Format):
+    """One transcript's text alone."""
+
+    name = "text"
+    appendable = False
+    lists_failures = False
+
+    def render(self, rows: list[Row]) -> str:
+        [row] = rows
+        if row["error"]:
+            return ""
+        return self.document(Transcript(row["text"], [Word(**word) for word in row["words"]]))
+
+    def document(self, transcript: Transcript) -> str:
+        return transcript.text + "\n"
+
+
+class Srt(Text):
+    name = "srt"
+
+    def document(self, transcript: Transcript) -> str:
+        return to_srt(transcript)
+
+
+class Vtt(Text):
+    name = "vtt"
+
+    def document(self, transcript: Transcript) -> str:
+        return to_vtt(transcript)
+
+
+class LabelledText(Format):
+    """A line for each input: its path, a tab and its text."""
+
+    name = "text"
+
+    def render(self, rows: list[Row]) -> str:
+        [row] = rows
+        return f"{escape_controls(row['path'])}\t{row.get('text') or ''}\n"
+
+
+@dataclass(frozen=True)
+class TranscriptRows(Rows[Transcriber]):
+    """One row for each input. `reference` names a list's column that holds the right text."""
+
+    command = "transcribe"
+    tables: ClassVar[Mapping[str, type[Format]]] = {**TABLES, "text": LabelledText}
+    documents: ClassVar[Mapping[str, type[Format]]] = {
+        format.name: format for format in (Text, JsonDocument, Srt, Vtt)
+    }
+
+    channel: int | None = None
+    options: TranscribeOptions | None = None
+    reference: str | None = None
+
+    @property
+    def columns(self) -> list[Column]:
+        rates = [] if self.reference is None else ["wer", "cer"]
+        text = [Column("text", 48), Column("words", nested=True)]
+        return text + [Column(name, 5, number=True) for name in rates]
+
+    def compute(self, model: Transcriber, request: Request) -> Iterator[Row]:
+        if self.reference is not None and self.reference not in request.cells:
+            raise InputError(f"{request.name} has no {self.reference} in its list. Add its text.")
+        options = asdict(self.options or TranscribeOptions())
+        transcript = model.transcribe(request.audio, channel=self.channel, **options)
+        row: Row = {"text": transcript.text, "words": list(map(asdict, transcript.words))}
+        if self.reference is not None:
+            right_text = request.cells[self.reference]
+            counts = count_errors("" if right_text is None else str(right_text), transcript.text)
+            request.totals.update(asdict(counts))
+            row |= {"wer": _rounded(counts.wer), "cer": _rounded(counts.cer)}
+        yield row
+
+    def summarize(self, totals: Mapping[str, float]) -> str | None:
+        if self.reference is None:
+            return None
+        counts = ErrorCounts(**{name: int(count) for name, count in totals.items()})
+        if counts.wer is None or counts.cer is None:
+            return f"There are no error rates: no file with words in {self.reference} was read."
+        return (
+            f"WER {counts.wer:.2%} ({counts.word_errors:,} of {counts.words:,} words), "
+            f"CER {counts.cer:.2%} ({counts.character_errors:,} of {counts.characters:,} "
+            "characters), ignoring case and punctuation."
+        )
+
+
+def _rounded(rate: float | None) -> float | None:
+    return None if rate is None else round(rate, 4)

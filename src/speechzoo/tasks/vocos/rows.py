@@ -1,0 +1,93 @@
+"""A WAV file for each input: features or codes are decoded, and audio is resynthesised."""
+
+import itertools
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from speechzoo.audio import WavWriter
+from speechzoo.batch.rows import Column, Request, Row, Rows
+from speechzoo.errors import InputError, first_line
+from speechzoo.tables.formats import Format
+from speechzoo.tasks.vocos.task import Vocos
+
+ARRAY_SUFFIXES = (".npy", ".npz")
+
+
+class Wav(Format):
+    name = "wav"
+    appendable = False
+    lists_failures = False
+    written_by_model = True
+
+    def render(self, rows: list[Row]) -> str:
+        return ""
+
+
+@dataclass(frozen=True)
+class WaveformRows(Rows[Vocos]):
+    """Writes as it decodes, in constant memory."""
+
+    command = "vocode"
+    columns = (Column("duration", number=True),)
+    tables: ClassVar[Mapping[str, type[Format]]] = {}
+    documents: ClassVar[Mapping[str, type[Format]]] = {"wav": Wav}
+
+    channel: int | None = None
+    bandwidth: float | None = None
+    as_float: bool = False
+
+    def compute(self, model: Vocos, request: Request) -> Iterator[Row]:
+        assert request.output is not None
+        if isinstance(request.audio, str) and _is_array_file(Path(request.audio)):
+            frames = iter([_read_array(Path(request.audio))])
+        else:
+            frames = model.stream_features(request.audio, channel=self.channel)
+        pieces = model.stream(frames, self.bandwidth)
+        first = next(pieces)  # Most faults show here, before a header reaches a pipe.
+        subtype = "FLOAT" if self.as_float else "PCM_16"
+        with WavWriter(request.output, model.sample_rate, subtype) as wav:
+            for piece in itertools.chain([first], pieces):
+                wav.write(piece)
+        request.totals["milliseconds"] += round(1000 * wav.frames / model.sample_rate)
+        yield {"duration": wav.frames / model.sample_rate}
+
+    def summarize(self, totals: Mapping[str, float]) -> str | None:
+        return f"Wrote {totals['milliseconds'] / 1000:,.2f} s of audio." if totals else None
+
+
+def _read_array(path: Path) -> NDArray[Any]:
+    try:
+        array = np.load(path, mmap_mode="r", allow_pickle=False)
+    except OSError as error:
+        raise InputError(f"It cannot be read: {error.strerror}. Check the path.") from error
+    except Exception as error:  # A damaged header fails in every way that a parser can.
+        raise InputError(
+            f"It is not a whole .npy file of numbers ({first_line(error).split('. ')[0]}). "
+            "Write one array with numpy.save."
+        ) from error
+    if not isinstance(array, np.ndarray):
+        array.close()
+        raise InputError("It is an archive, not one array. Write one array with numpy.save.")
+    if array.ndim < 2 or np.prod(array.shape[:-2]) != 1:
+        raise InputError(
+            f"It has shape {list(array.shape)}, not [channels, frames]. Save one clip per file."
+        )
+    return array.reshape(array.shape[-2:])
+
+
+def _is_array_file(path: Path) -> bool:
+    """By name or by content. A pipe is not looked into, as that would use up its start."""
+    if path.suffix.lower() in ARRAY_SUFFIXES:
+        return True
+    try:
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(6) == np.lib.format.MAGIC_PREFIX
+    except OSError:
+        pass  # The audio reader reports it.
+    return False
