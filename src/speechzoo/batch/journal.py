@@ -1,7 +1,7 @@
 """The `.resume` file beside a run's results, which says exactly how much of them is complete.
 
 It is UTF-8 JSON Lines: a `Heading`, and then a `Mark` each time that an input is finished.
-Format 1 is the same, but its marks end after `failed`.
+A mark's empty fields after `failed` are left out. Format 1 is the same, but has none of those.
 """
 
 import contextlib
@@ -19,6 +19,7 @@ from speechzoo.files import atomic_output
 from speechzoo.tables.items import Item
 
 FORMAT_VERSION = 2
+_FIELDS_IN_FORMAT_1 = 4
 START_AFRESH = "Choose another output, or start afresh with `overwrite`."
 
 
@@ -34,7 +35,7 @@ class Heading(msgspec.Struct, frozen=True, kw_only=True):
     columns: list[str]
 
 
-class Mark(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True):
+class Mark(msgspec.Struct, frozen=True, array_like=True):
     """One finished input."""
 
     key: str
@@ -191,4 +192,9 @@ class Journal:
 
 def _line(value: Heading | Mark) -> bytes:
     """By `json`, which unlike msgspec can write a file name that is not valid Unicode."""
-    return json.dumps(msgspec.to_builtins(value), separators=(",", ":")).encode() + b"\n"
+    fields = msgspec.to_builtins(value)
+    if isinstance(value, Mark):
+        fields = list(fields)
+        while len(fields) > _FIELDS_IN_FORMAT_1 and fields[-1] in ("", None, {}):
+            fields.pop()
+    return json.dumps(fields, separators=(",", ":")).encode() + b"\n"

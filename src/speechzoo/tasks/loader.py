@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from typing import Generic, Self, TypeVar
 
 from speechzoo.bundle import MANIFEST, Bundle
-from speechzoo.bundle.finding import open_bundle
 from speechzoo.errors import BundleError, SpeechZooError, UsageError
 from speechzoo.tasks.base import Task
+from speechzoo.tasks.finding import open_bundle
+from speechzoo.tasks.ready import blueprint_of, prepare_same
 from speechzoo.tasks.registry import TASKS, task_class
 
 Model = TypeVar("Model", bound=Task)
@@ -21,6 +22,8 @@ class ModelLoader(Generic[Model]):
     source: str
     revision: str | None = None
     providers: tuple[str, ...] = ()
+    ready_key: str | None = None
+    """A ready model is known by this: the last bits of its weights depend on the processor."""
 
     @classmethod
     def find(
@@ -39,7 +42,10 @@ class ModelLoader(Generic[Model]):
                 "one. Name another model."
             )
         absolute = Bundle(bundle.folder.absolute(), bundle.manifest)
-        return cls(task, absolute, source, revision, providers)
+        blueprint = blueprint_of(bundle)
+        return cls(
+            task, absolute, source, revision, providers, blueprint.key if blueprint else None
+        )
 
     @property
     def fingerprint(self) -> str:
@@ -48,7 +54,7 @@ class ModelLoader(Generic[Model]):
     def load(self, threads: int) -> Model:
         bundle = self.bundle if (self.bundle.folder / MANIFEST).is_file() else self._find_again()
         model = self.task.load(bundle.folder, threads=threads, providers=self.providers or None)
-        if model.bundle.manifest.fingerprint != self.fingerprint:
+        if self.ready_key is None and model.bundle.manifest.fingerprint != self.fingerprint:
             raise BundleError(
                 f"{bundle.folder} is not the bundle that this run began with. Put one bundle on a "
                 "file system that all workers share, and name that with `model`."
@@ -58,6 +64,8 @@ class ModelLoader(Generic[Model]):
     def _find_again(self) -> Bundle:
         """On a machine that does not see the folder: a ready model or a Hub id can be fetched."""
         try:
+            if self.ready_key is not None:
+                return prepare_same(self.bundle.manifest.name, self.ready_key)
             return open_bundle(self.source, self.revision)
         except SpeechZooError as error:
             raise BundleError(

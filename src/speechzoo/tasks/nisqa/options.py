@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from numbers import Real
 
-from speechzoo.errors import InputError
+from speechzoo.errors import OptionError
 from speechzoo.tasks.nisqa.settings import NisqaSettings
 
 __all__ = ["WindowOptions"]
@@ -30,15 +30,15 @@ class WindowOptions:
     def check(self, settings: NisqaSettings) -> None:
         """Refuse a window that this model cannot score."""
         if self.window > settings.max_seconds:
-            raise InputError(
+            raise OptionError(
                 f"`window` is {self.window:g} s, over this model's limit of "
                 f"{settings.max_seconds:g} s. Choose a shorter one; 10 s suits NISQA."
             )
         one_segment = round((settings.segment_frames - 1) * settings.hop_seconds, 9)
         if self.window < one_segment:
-            raise InputError(f"`window` must be at least {one_segment:g} s, not {self.window:g}.")
+            raise OptionError(f"`window` must be at least {one_segment:g} s, not {self.window:g}.")
 
 
 def _check_positive(name: str, seconds: object) -> None:
     if not (isinstance(seconds, Real) and 0 < float(seconds) < math.inf):
-        raise InputError(f"`{name}` must be a positive number of seconds, not {seconds!r}.")
+        raise OptionError(f"`{name}` must be a positive number of seconds, not {seconds!r}.")

@@ -45,7 +45,7 @@ class NisqaSettings(Record, frozen=True):
         """The length of the shortest clip that fills a segment.
 
         Raises:
-            AudioError: The spectrogram cannot be taken at this rate. The message starts with `name`.
+            AudioError: The audio called `name` is at a rate that the spectrogram cannot take.
         """
         analysed_rate = self.resample_to or sample_rate
         hop = int(analysed_rate * self.hop_seconds)

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from numbers import Real
 
-from speechzoo.errors import InputError
+from speechzoo.errors import OptionError
 
 __all__ = ["DetectOptions"]
 
@@ -44,9 +44,9 @@ class DetectOptions:
 
 def _check_probability(name: str, value: object, most: float) -> None:
     if not (isinstance(value, Real) and 0 <= float(value) <= most):
-        raise InputError(f"`{name}` must be from 0 to {most:g}, not {value!r}.")
+        raise OptionError(f"`{name}` must be from 0 to {most:g}, not {value!r}.")
 
 
 def _check_seconds(name: str, value: object, least: float = 0) -> None:
     if not (isinstance(value, Real) and least <= float(value) < math.inf):
-        raise InputError(f"`{name}` must be at least {least:g} seconds, not {value!r}.")
+        raise OptionError(f"`{name}` must be at least {least:g} seconds, not {value!r}.")
