@@ -15,7 +15,7 @@ import speechzoo
 from benchmarks.harness import Bench, Result
 from speechzoo.audio import builtin_speech, read_audio, resample
 from speechzoo.tasks.nisqa import Nisqa
-from speechzoo_conversion.reference.nisqa import Reference
+from speechzoo_conversion.nisqa.reference import Reference
 from speechzoo_pipeline.convert import convert
 from speechzoo_pipeline.recipes import compose_jobs
 

@@ -14,7 +14,7 @@ import torch
 import speechzoo
 from benchmarks.harness import Bench, Result
 from speechzoo.audio import WavWriter
-from speechzoo_conversion.probes.silero_vad import speech_at
+from speechzoo_conversion.silero_vad.probes import speech_at
 
 RATE = 16000
 SEQUENCE = "silero_vad_16k_sequence.onnx"

@@ -6,7 +6,7 @@ import torch
 
 import speechzoo
 from speechzoo.errors import AudioError
-from speechzoo_conversion.reference.nisqa import Reference
+from speechzoo_conversion.nisqa.reference import Reference
 from speechzoo_models.nisqa.fast import FoldedMelBands, PlanarCnn
 from tests.nisqa.builders import MOS, TTS, attention, checkpoint, converted, lstm, speech
 

@@ -8,7 +8,7 @@ import torch
 
 from speechzoo.errors import CheckpointError
 from speechzoo_conversion.nisqa import convert
-from speechzoo_conversion.reference.nisqa import Reference
+from speechzoo_conversion.nisqa.reference import Reference
 from speechzoo_conversion.sources import Sources
 from tests.nisqa.builders import DOUBLE_ENDED, TTS, attention, checkpoint, converted
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from speechzoo.errors import AudioError, InputError, SpeechZooWarning
 from speechzoo.tasks import nisqa
-from speechzoo_conversion.reference.nisqa import Reference
+from speechzoo_conversion.nisqa.reference import Reference
 from tests.audio.builders import stereo
 from tests.nisqa.builders import speech
 

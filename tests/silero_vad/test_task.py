@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import speechzoo
 from speechzoo.audio import WavWriter, builtin_speech, read_audio
 from speechzoo.tasks.silero_vad.scoring import BLOCK_FRAMES
-from speechzoo_conversion.probes.silero_vad import speech_at
+from speechzoo_conversion.silero_vad.probes import speech_at
 
 pytestmark = pytest.mark.slow
 

@@ -21,7 +21,7 @@ license: {id: cc-by-nc-sa-4.0}
 changes:
   - The mel spectrogram is inside the graph, and follows the sample rate, which is an input.
   - Masks replace packed sequences, and adaptive pooling is spelled out for the segment size.
-  - The DFT and the convolutions are factored into smaller matrix products, with batch norm folded in.
+  - The DFT and the last four convolutions are factored into smaller matrix products, with batch norm folded in.
   - Clips are not padded to a fixed number of segments, so longer ones can be scored.
 
 card:
@@ -43,8 +43,8 @@ network:
   outputs: ???
   fast: true   # false exports the plain layers: a smaller file that runs slower
 
-reference: {_target_: speechzoo_conversion.reference.nisqa.Reference}
-probes: {_target_: speechzoo_conversion.probes.nisqa.probes}
+reference: {_target_: speechzoo_conversion.nisqa.reference.Reference}
+probes: {_target_: speechzoo_conversion.nisqa.probes.probes}
 
 tolerances:
   scores: {metric: max_abs, limit: 1.0e-4}

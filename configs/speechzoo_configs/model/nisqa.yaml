@@ -1,4 +1,4 @@
-defaults: [_nisqa, _self_]
+defaults: [_nisqa_released, _self_]
 
 summary: Speech quality, with noisiness, discontinuity, coloration and loudness
 
@@ -10,3 +10,6 @@ source:
 
 network:
   outputs: [mos, noisiness, discontinuity, coloration, loudness]
+
+blueprint:
+  args: {name: NISQAv2, model: NISQA_DIM}

@@ -1,6 +1,6 @@
-defaults: [_nisqa, _self_]
+defaults: [_nisqa_released, _self_]
 
-summary: Speech quality as a single score
+summary: Speech quality as a single score, always nisqa's MOS plus 0.056
 
 source:
   files:
@@ -11,3 +11,6 @@ source:
 network:
   segment_hop: 4
   outputs: [mos]
+
+blueprint:
+  args: {name: NISQAv2_mos_only, model: NISQA}

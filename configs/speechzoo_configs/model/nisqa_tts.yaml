@@ -1,4 +1,4 @@
-defaults: [_nisqa, _self_]
+defaults: [_nisqa_released, _self_]
 
 summary: Naturalness of synthetic speech
 
@@ -23,3 +23,17 @@ card:
 network:
   segment_hop: 1
   outputs: [mos]
+
+blueprint:
+  args:
+    name: NISQA_TTS_v1
+    model: NISQA
+    ms_fmax: 8000
+    ms_seg_hop_length: 1
+    cnn_model: standard
+    cnn_fc_out_h: 20
+    td: lstm
+    td_lstm_h: 128
+    td_lstm_num_layers: 1
+    td_lstm_bidirectional: true
+    pool: last_step_bi

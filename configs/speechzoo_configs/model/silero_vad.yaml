@@ -1,6 +1,6 @@
 family: silero_vad
 task: silero_vad
-summary: Voice activity detection at 16 kHz
+summary: Voice activity detection, with networks for 16 and 8 kHz
 
 source:
   released: true
@@ -26,7 +26,7 @@ license: {id: mit, holder: 2020-present Silero Team}
 changes:
   - One call takes a whole waveform, where the original takes a frame of 32 ms.
   - The state between calls is an input and an output of the graph.
-  - The original's separate network for 8 kHz is left out.
+  - The networks for 16 and 8 kHz are separate graphs, model.onnx and model_8k.onnx.
 
 card:
   pipeline_tag: voice-activity-detection
@@ -45,9 +45,29 @@ network:
   channels: ???
   strides: ???
   hidden_size: ???
+  narrowband: ???   # the same seven, for 8 kHz
 
-reference: {_target_: speechzoo_conversion.reference.silero_vad.Reference}
-probes: {_target_: speechzoo_conversion.probes.silero_vad.probes}
+blueprint:
+  _target_: speechzoo_conversion.silero_vad.architecture
+  wideband:
+    frame_samples: 512
+    context_samples: 64
+    fft_size: 256
+    hop: 128
+    channels: [128, 64, 64, 128]
+    strides: [1, 2, 2, 1]
+    hidden_size: 128
+  narrowband:
+    frame_samples: 256
+    context_samples: 32
+    fft_size: 128
+    hop: 64
+    channels: [128, 64, 64, 128]
+    strides: [1, 2, 2, 1]
+    hidden_size: 128
+
+reference: {_target_: speechzoo_conversion.silero_vad.reference.Reference}
+probes: {_target_: speechzoo_conversion.silero_vad.probes.probes}
 
 tolerances:
   probabilities: {metric: max_abs, limit: 1.0e-4}

@@ -6,17 +6,35 @@ size is known, its cells are just a list, and any list of cells can be pooled wi
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-__all__ = ["AdaptiveMaxPool2d", "CellMaxPool", "adaptive_cells", "sliding_cells"]
+__all__ = [
+    "AdaptiveMaxPool2d",
+    "CellMaxPool",
+    "Pool",
+    "adaptive_cells",
+    "pooling_cells",
+    "sliding_cells",
+    "split_cells",
+]
+
+
+class Window(NamedTuple):
+    """Ordinary pooling along one axis."""
+
+    kernel: int
+    stride: int
+    padding: int
 
 
 def adaptive_cells(size: int, count: int) -> list[range]:
     """The cells of PyTorch's adaptive pooling from `size` positions to `count`."""
-    return [range(i * size // count, -(-(i + 1) * size // count)) for i in range(count)]
+    return [range(i * size // count, math.ceil((i + 1) * size / count)) for i in range(count)]
 
 
 def sliding_cells(size: int, kernel: int, stride: int, padding: int = 0) -> list[range]:
@@ -38,7 +56,7 @@ class AdaptiveMaxPool2d(nn.Module):
         cells = [adaptive_cells(x.shape[2 + i], self.output_size[i]) for i in range(2)]
         windows = [_as_sliding(axis) for axis in cells]
         if any(windows):
-            kernel, stride, padding = zip(*(w or (1, 1, 0) for w in windows), strict=True)
+            kernel, stride, padding = zip(*(w or Window(1, 1, 0) for w in windows), strict=True)
             x = nn.functional.max_pool2d(x, kernel, stride, padding)
         for dim, axis, window in zip((2, 3), cells, windows, strict=True):
             if window is None:
@@ -47,15 +65,39 @@ class AdaptiveMaxPool2d(nn.Module):
         return x
 
 
+Pool = nn.MaxPool2d | AdaptiveMaxPool2d
+
+
+def pooling_cells(pool: Pool, size: tuple[int, int]) -> tuple[list[range], list[range]]:
+    """The cells of a pooling layer along the height and the width of images of this size."""
+
+    def along(axis: int) -> list[range]:
+        if isinstance(pool, AdaptiveMaxPool2d):
+            return adaptive_cells(size[axis], pool.output_size[axis])
+        settings = (pool.kernel_size, pool.stride, pool.padding)
+        kernel, stride, padding = (s if isinstance(s, int) else s[axis] for s in settings)
+        return sliding_cells(size[axis], kernel, stride, padding)
+
+    return along(0), along(1)
+
+
+def split_cells(cells: Sequence[range]) -> tuple[Window, list[range]]:
+    """Ordinary pooling that does as much as it can, and the cells of its result that are left."""
+    if window := _as_sliding(cells):
+        return window, sliding_cells(len(cells), 1, 1)
+    kernel = min(map(len, cells))
+    return Window(kernel, 1, 0), [range(cell.start, cell.stop - kernel + 1) for cell in cells]
+
+
 class CellMaxPool(nn.Module):
     """The maximum over each cell along one axis. Fast when long rows follow that axis."""
 
     def __init__(self, cells: Sequence[range], dim: int) -> None:
         super().__init__()
         self.dim = dim
-        self.shape = (len(cells), max(map(len, cells)))
+        self.width = max(map(len, cells))
         # A short cell repeats its last position, which leaves its maximum as it is.
-        positions = [cell[min(i, len(cell) - 1)] for cell in cells for i in range(self.shape[1])]
+        positions = [cell[min(i, len(cell) - 1)] for cell in cells for i in range(self.width)]
         self.consecutive = positions == list(range(len(positions)))
         self.positions = nn.Buffer(torch.tensor(positions), persistent=False)
 
@@ -63,14 +105,16 @@ class CellMaxPool(nn.Module):
         """`[..., size, ...]` -> `[..., cells, ...]`."""
         if not (self.consecutive and x.shape[self.dim] == len(self.positions)):
             x = x.index_select(self.dim, self.positions)
-        return torch.unflatten(x, self.dim, self.shape).amax(self.dim + 1)
+        if self.width == 1:
+            return x
+        return torch.unflatten(x, self.dim, (-1, self.width)).amax(self.dim + 1)
 
 
-def _as_sliding(cells: list[range]) -> tuple[int, int, int] | None:
-    """The kernel, stride and padding of ordinary pooling with the same cells, if there is one."""
+def _as_sliding(cells: Sequence[range]) -> Window | None:
+    """The ordinary pooling that has these cells, if there is one."""
     size, kernel = cells[-1].stop, max(map(len, cells))
     for padding in range(kernel // 2 + 1):
         for stride in range(1, kernel + 1):
-            if sliding_cells(size, kernel, stride, padding) == cells:
-                return kernel, stride, padding
+            if sliding_cells(size, kernel, stride, padding) == list(cells):
+                return Window(kernel, stride, padding)
     return None

@@ -10,7 +10,7 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-__all__ = ["MelNorm", "MelScale", "mel_edges", "mel_filterbank"]
+__all__ = ["MelNorm", "MelScale", "mel_edges", "mel_filterbank", "slaney_edges_up_to"]
 
 MelScale = Literal["htk", "slaney"]
 MelNorm = Literal["slaney"] | None
@@ -32,15 +32,26 @@ def mel_edges(n_mels: int, f_min: float, f_max: float, scale: MelScale) -> Tenso
     return torch.tensor([_to_hertz(mel, scale) for mel in mels], dtype=torch.float64)
 
 
+def slaney_edges_up_to(n_mels: int, f_max: Tensor) -> Tensor:
+    """`mel_edges` on Slaney's scale from 0 Hz, to an `f_max` that is known only at run time."""
+    knees = f_max / _KNEE_HZ
+    top = torch.where(knees < 1, knees * _KNEE_MEL, _KNEE_MEL + knees.log() / _LOG_STEP)
+    mels = top * torch.arange(n_mels + 2) / (n_mels + 1)
+    linear, logarithmic = mels / _KNEE_MEL, ((mels - _KNEE_MEL) * _LOG_STEP).exp()
+    return _KNEE_HZ * torch.where(mels < _KNEE_MEL, linear, logarithmic)
+
+
 def mel_filterbank(frequencies: Tensor, edges: Tensor, norm: MelNorm = None) -> Tensor:
     """Weights ``[n_mels, K]`` for bins at ``frequencies`` ``[K]``, in any order.
 
     This is plain arithmetic, so it exports when the frequencies depend on a run-time sample rate.
-    ``edges`` come from `mel_edges`; ``norm="slaney"`` gives every band the same area.
+    ``edges`` come from `mel_edges`; ``norm="slaney"`` gives every band the same area. Leading axes
+    of both arguments give a filterbank each.
     """
     if norm not in (None, "slaney"):
         raise ValueError(f"The mel norm must be None or 'slaney', not {norm!r}.")
-    left, centre, right = edges[:-2, None], edges[1:-1, None], edges[2:, None]
+    left, centre, right = edges[..., :-2, None], edges[..., 1:-1, None], edges[..., 2:, None]
+    frequencies = frequencies[..., None, :]
     rising = (frequencies - left) / (centre - left)
     falling = (right - frequencies) / (right - centre)
     weights = torch.minimum(rising, falling).relu()

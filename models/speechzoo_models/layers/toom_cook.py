@@ -15,6 +15,7 @@ matrix product from the left and nothing is ever transposed.
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import torch
@@ -32,45 +33,52 @@ _WIDEST_TILE = len(_POINTS) + 2 - _TAPS
 class ToomCookConv2d(nn.Module):
     """`conv2d(x, weight, padding=padding)` without bias, for one image size, on planes.
 
+    The weight is an argument of each call, and its transform is arithmetic that export folds.
+
     Args:
-        weight: `[out_channels, in_channels, 3, 3]`.
         size: Height and width of the images.
         padding: Zeros added on each side, in height and width.
     """
 
-    def __init__(
-        self, weight: Tensor, size: tuple[int, int], padding: tuple[int, int] = (1, 1)
-    ) -> None:
+    def __init__(self, size: tuple[int, int], padding: tuple[int, int] = (1, 1)) -> None:
         super().__init__()
-        if weight.shape[2:] != (_TAPS, _TAPS):
-            raise ValueError(f"The kernel must be 3x3, not {tuple(weight.shape[2:])}.")
         rows, columns = _plan(size[0], padding[0]), _plan(size[1], padding[1])
-        mixed = torch.einsum("ph,qw,oihw->qpoi", rows.taps, columns.taps, weight.detach().double())
-        self.mix = nn.Buffer(mixed.flatten(0, 1).float().contiguous())
-        self.rows_in = nn.Buffer(rows.inputs.float())
-        self.columns_in = nn.Buffer(columns.inputs.float())
-        self.columns_out = nn.Buffer(torch.block_diag(*columns.outputs).float())
-        # Tiles of one size share a small matrix, in place of a large one that is mostly zeros.
+        self.output_size = (sum(map(len, rows.outputs)), sum(map(len, columns.outputs)))
+        # Row tiles of one size share their matrices, which then stay in the processor's cache.
         alike = len({tile.shape for tile in rows.outputs}) == 1
-        self.rows_out = nn.Buffer(torch.block_diag(*rows.outputs[: 1 if alike else None]).float())
+        distinct = 1 if alike else len(rows.outputs)
+        rows_out = torch.block_diag(*rows.outputs[:distinct])
+        taps = torch.kron(torch.cat(columns.taps), torch.cat(rows.taps[:distinct]))
 
-    def forward(self, x: Tensor) -> Tensor:
-        """`[W, H, in_channels, N]` -> `[W', H', out_channels, N]`."""
+        self.taps = nn.Buffer(taps, persistent=False)  # [points, 9], in float64
+        self.rows_in = nn.Buffer(rows.inputs.float(), persistent=False)
+        self.columns_in = nn.Buffer(columns.inputs.float(), persistent=False)
+        self.columns_out = nn.Buffer(torch.block_diag(*columns.outputs).float(), persistent=False)
+        self.rows_out = nn.Buffer(rows_out.float(), persistent=False)
+
+    def forward(self, x: Tensor, weight: Tensor) -> Tensor:
+        """`[W, H, in, N]` and `[out, in, 3, 3]` -> `[W', H', out, N]`."""
         width, height, in_channels, batch = x.shape
-        points, out_channels, _ = self.mix.shape
-        x = self.rows_in @ x.reshape(width, height, -1)
+        out_channels = weight.shape[0]
+        column_points, row_points = self.columns_out.shape[1], self.rows_out.shape[1]
+
+        kernels = weight.permute(3, 2, 0, 1).reshape(_TAPS * _TAPS, -1)
+        mix = (self.taps @ kernels.double()).float()  # G w
+        mix = mix.reshape(column_points, 1, row_points, out_channels, in_channels)
+
+        x = self.rows_in @ x.reshape(width, height, -1)  # B^T x, one axis after the other
         x = self.columns_in @ x.reshape(width, -1)
-        x = self.mix @ x.reshape(points, in_channels, batch)
-        x = self.columns_out @ x.reshape(self.columns_out.shape[1], -1)
-        x = self.rows_out @ x.reshape(-1, self.rows_out.shape[1], out_channels * batch)
-        return x.reshape(self.columns_out.shape[0], -1, out_channels, batch)
+        x = mix @ x.reshape(column_points, -1, row_points, in_channels, batch)
+        x = self.columns_out @ x.reshape(column_points, -1)  # A^T, likewise
+        x = self.rows_out @ x.reshape(-1, row_points, out_channels * batch)
+        return x.reshape(self.output_size[1], self.output_size[0], out_channels, batch)
 
 
 class _Plan(NamedTuple):
     """The three matrices for one axis, in float64."""
 
     inputs: Tensor  # B^T, [points, size]
-    taps: Tensor  # G, [points, 3]
+    taps: list[Tensor]  # G of each tile, [its points, 3]
     outputs: list[Tensor]  # A^T of each tile, [its outputs, its points]
 
 
@@ -79,13 +87,13 @@ def _plan(size: int, padding: int) -> _Plan:
     padded = torch.eye(size + 2 * padding, dtype=torch.float64)[:, padding : padding + size]
     count = len(padded) - _TAPS + 1
     inputs, taps, outputs = [], [], []
-    for tile in torch.arange(count).tensor_split(-(-count // _WIDEST_TILE)):
+    for tile in torch.arange(count).tensor_split(math.ceil(count / _WIDEST_TILE)):
         start, points = int(tile[0]), len(tile) + _TAPS - 1
         interpolate = torch.linalg.inv(_vandermonde(points, points))
         inputs.append(interpolate.T @ padded[start : start + points])
         taps.append(_vandermonde(points, _TAPS))
         outputs.append(_vandermonde(points, len(tile)).T)
-    return _Plan(torch.cat(inputs), torch.cat(taps), outputs)
+    return _Plan(torch.cat(inputs), taps, outputs)
 
 
 def _vandermonde(points: int, terms: int) -> Tensor:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from speechzoo.probes import Probe
-from speechzoo_conversion.probes.silero_vad import noise, probe, speech_at
+from speechzoo_conversion.silero_vad.probes import noise, probe, speech_at
 
 __all__ = ["probes"]
 

@@ -1,45 +1,5 @@
-"""Probes for Silero VAD: speech and edge cases, at lengths around the frame and block sizes."""
+"""The released path of `speechzoo_conversion.silero_vad.probes`."""
 
-from collections.abc import Mapping
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
-
-from speechzoo.audio import builtin_speech, read_audio, resample
-from speechzoo.probes import Probe
+from speechzoo_conversion.silero_vad.probes import probes
 
 __all__ = ["probes"]
-
-
-def probes(settings: Mapping[str, Any]) -> list[Probe]:
-    rate, frame = settings["sample_rate"], settings["frame_samples"]
-    speech = speech_at(rate)
-    word = speech[rate // 2 :]
-    clips = {
-        "speech": speech,
-        # Longer than the block that the task reads at a time, so the state must carry over.
-        "speech_across_blocks": np.concatenate([np.zeros(7 * rate), word[: 2 * rate]]),
-        "one_frame": word[:frame],
-        "frame_and_a_sample": word[: frame + 1],
-        "a_sample_short": word[: 9 * frame - 1],
-        "clipped": 20 * word[: rate // 2],
-        "quiet": word[: rate // 2] / 200,
-        "noise": noise(rate // 2),
-    }
-    found = [probe(name, "probabilities", clip, rate) for name, clip in clips.items()]
-    return [*found, probe("segments", "detect", speech, rate)]
-
-
-def speech_at(rate: int) -> NDArray[np.float32]:
-    audio = read_audio(builtin_speech())
-    return resample(audio.samples, audio.sample_rate, rate)
-
-
-def noise(samples: int) -> NDArray[np.float64]:
-    return np.random.RandomState(0).normal(0, 0.1, samples)  # a stream that numpy keeps frozen
-
-
-def probe(name: str, call: str, clip: NDArray[Any], rate: int) -> Probe:
-    pcm = np.round(clip * 32768).clip(-32768, 32767).astype(np.int16)
-    return Probe(name, call, {"audio": pcm, "sample_rate": rate})

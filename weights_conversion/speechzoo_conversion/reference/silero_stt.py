@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from speechzoo.errors import CheckpointError
 from speechzoo.probes import Observation, Probe
-from speechzoo_conversion.reference import silero_vad
+from speechzoo_conversion.silero_vad import reference as silero_vad
 from speechzoo_conversion.torchscript import as_written, load_script
 
 __all__ = ["Reference"]

@@ -1,74 +1,62 @@
-"""Speech quality scores from NISQA, for clips, batches and recordings of any length."""
+"""Speech quality scores from NISQA, for clips, batches, long recordings and live audio."""
 
-import itertools
-import math
-import numbers
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 
 import numpy as np
-from numpy.typing import NDArray
 
 from speechzoo.audio import Audio, AudioLike, AudioStream, open_audio, read_audio, resample
+from speechzoo.audio.live import LiveAudio
 from speechzoo.bundle.probes import Observation, Probe
+from speechzoo.bundle.session import SessionOptions
 from speechzoo.errors import AudioError, BundleError, InputError
 from speechzoo.notices import collect_warnings
 from speechzoo.tasks.base import Task
-
-__all__ = ["Nisqa", "Scores", "WindowScores"]
+from speechzoo.tasks.nisqa.live import LiveNisqa
+from speechzoo.tasks.nisqa.options import WindowOptions
+from speechzoo.tasks.nisqa.scores import Scores, WindowScores
+from speechzoo.tasks.nisqa.settings import NisqaSettings
+from speechzoo.tasks.nisqa.windows import Window, WindowCutter
 
 _HELD_SECONDS = 120.0  # of audio that `score_batch` decodes ahead, to sort by length
 _BATCH_SECONDS = 20.0  # in one run of the graph, padding included; more gains nothing
 _MAX_PADDING = 0.25  # seconds; beyond this, a run of its own is cheaper
-_BLOCK = 1 << 18
-
-
-@dataclass(frozen=True)
-class Scores:
-    """Higher is better on all five. The scale is nominally 1 to 5, but nothing clamps it.
-
-    `mos` is the overall quality, or the naturalness for `nisqa_tts`. The rest are None for a
-    model that does not predict them.
-    """
-
-    mos: float
-    noisiness: float | None = None
-    discontinuity: float | None = None
-    coloration: float | None = None
-    loudness: float | None = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class WindowScores(Scores):
-    """The scores of the audio from `start` to `end`, in seconds."""
-
-    start: float
-    end: float
+_BLOCK_SAMPLES = 1 << 18  # that `score_windows` decodes at a time
 
 
 class Nisqa(Task):
     """Analyses audio as it is: at its own rate, untrimmed and at its own level."""
 
+    settings: NisqaSettings
+
     @property
     def outputs(self) -> tuple[str, ...]:
         """The fields of `Scores` that this model fills."""
-        return tuple(self.settings["outputs"])
+        return tuple(self.settings.outputs)
 
     @property
     def max_seconds(self) -> float:
         """The longest clip that is scored whole."""
-        return float(self.settings["max_seconds"])
+        return self.settings.max_seconds
 
     def score(
-        self, audio: AudioLike, sample_rate: int | None = None, *, channel: int | None = None
+        self,
+        audio: AudioLike,
+        sample_rate: int | None = None,
+        *,
+        channel: int | None = None,
+        start: float | None = None,
+        end: float | None = None,
     ) -> Scores:
         """Score one clip: a file, or an array with its `sample_rate`.
 
-        Channels are averaged unless `channel` picks one, counting from 0.
+        Channels are averaged unless `channel` picks one, counting from 0. `start` and `end` pick a
+        stretch, in seconds.
         """
-        return self._run([self._read(audio, sample_rate, channel)])[0]
+        clip = self._read(audio, sample_rate, channel, start, end)
+        [scores] = self._run([clip])
+        return scores
 
     def score_batch(
         self,
@@ -76,23 +64,25 @@ class Nisqa(Task):
         sample_rate: int | None = None,
         *,
         channel: int | None = None,
+        start: float | None = None,
+        end: float | None = None,
     ) -> list[Scores]:
         """Score clips of any lengths and rates, each as `score` would, in the order given.
 
         An array of two axes is one clip per row. Only a few minutes of audio are held at a time.
         """
-        one_clip = isinstance(audios, str | bytes | os.PathLike) or hasattr(audios, "read")
-        if one_clip or not isinstance(audios, Iterable) or getattr(audios, "ndim", 2) < 2:
+        if _is_one_clip(audios):
             raise InputError("score_batch takes a list of clips. For one clip, call score.")
         results: list[Scores] = []
         held: list[Audio] = []
         seconds = 0.0
         for index, audio in enumerate(audios):
             try:
-                held.append(self._read(audio, sample_rate, channel))
+                clip = self._read(audio, sample_rate, channel, start, end)
             except AudioError as error:
                 raise AudioError(f"Item {index} of the batch: {error}") from error
-            seconds += held[-1].duration
+            held.append(clip)
+            seconds += clip.duration
             if seconds >= _HELD_SECONDS:
                 results += self._run_in_batches(held)
                 held, seconds = [], 0.0
@@ -103,9 +93,11 @@ class Nisqa(Task):
         audio: AudioLike,
         sample_rate: int | None = None,
         *,
-        window: float = 10.0,
+        window: float = WindowOptions.window,
         hop: float | None = None,
         channel: int | None = None,
+        start: float | None = None,
+        end: float | None = None,
     ) -> Iterator[WindowScores]:
         """Score a recording of any length in constant memory, each window as a clip of its own.
 
@@ -113,20 +105,29 @@ class Nisqa(Task):
         one ends with the recording, so it may be shorter; a remainder too short to score is joined
         to the window before it.
         """
-        hop = window if hop is None else hop
-        for name, value in (("window", window), ("hop", hop)):
-            if not (isinstance(value, numbers.Real) and 0 < float(value) < math.inf):
-                raise InputError(f"{name} must be a positive number of seconds, not {value!r}.")
-        if window > self.max_seconds:
-            raise InputError(
-                f"window={window:g} is over this model's limit of {self.max_seconds:g} s. "
-                "Choose a shorter one; 10 s suits NISQA."
-            )
-        return self._score_windows(audio, sample_rate, channel, float(window), float(hop))
+        options = WindowOptions(window=window, hop=hop)
+        options.check(self.settings)
+        recording = open_audio(audio, sample_rate, channel=channel, start=start, end=end)
+        return self._score_windows(recording, options)
+
+    def live(
+        self,
+        sample_rate: int,
+        *,
+        window: float = WindowOptions.window,
+        hop: float | None = None,
+        channel: int | None = None,
+    ) -> LiveNisqa:
+        """Start a stream. What its `push` and `close` return adds up to `score_windows`' result."""
+        options = WindowOptions(window=window, hop=hop)
+        options.check(self.settings)
+        audio = LiveAudio(sample_rate, channel)
+        cutter = WindowCutter(options, self.settings, audio.sample_rate, audio.name)
+        return LiveNisqa(audio, cutter, self._score_window)
 
     def observe(self, probe: Probe) -> Observation:
         audio, rate = probe.inputs["audio"], probe.inputs["sample_rate"]
-        with collect_warnings():
+        with collect_warnings():  # Some probes are silent on purpose.
             match probe.call:
                 case "score":
                     results = [self.score(audio, rate)]
@@ -134,98 +135,106 @@ class Nisqa(Task):
                     results = self.score_batch(audio, rate)
                 case _:
                     raise BundleError(f"NISQA has no probe call {probe.call!r}. Export again.")
-        return {"scores": np.array([[getattr(r, name) for name in self.outputs] for r in results])}
+        table = [[getattr(scores, name) for name in self.outputs] for scores in results]
+        return {"scores": np.array(table)}
 
     @staticmethod
-    def tune_session(options: Any, graph: str) -> None:
+    def tune_session(options: SessionOptions, graph: str) -> None:
         # The fused operator is several times slower than the two that it replaces.
         key = "optimization.disable_specified_optimizers"
         options.add_session_config_entry(key, "SkipLayerNormFusion")
 
-    def _score_windows(
-        self, audio: AudioLike, rate: int | None, channel: int | None, window: float, hop: float
-    ) -> Iterator[WindowScores]:
-        with open_audio(audio, rate, channel=channel) as stream:
-            rate = stream.sample_rate
-            shortest, size = self._shortest(rate, stream.name), round(window * rate)
-            if size < shortest or hop * rate < 1:
-                raise InputError(
-                    f"window must be at least {shortest / rate:.3g} s and hop at least one sample, "
-                    f"but they are {window:g} and {hop:g}. Both are in seconds."
-                )
-            for start, samples in _windows(stream, size, hop * rate, shortest):
-                [scores] = self._run([self._prepare(Audio(samples, rate, stream.name))])
-                end = start + len(samples)
-                yield WindowScores(**vars(scores), start=start / rate, end=end / rate)
-
-    def _read(self, audio: AudioLike, sample_rate: int | None, channel: int | None) -> Audio:
-        hint = "Score it in pieces with score_windows, or with --window on the command line."
+    def _read(
+        self,
+        audio: AudioLike,
+        sample_rate: int | None,
+        channel: int | None,
+        start: float | None,
+        end: float | None,
+    ) -> Audio:
         clip = read_audio(
-            audio, sample_rate, channel=channel, max_seconds=self.max_seconds, hint=hint
+            audio,
+            sample_rate,
+            channel=channel,
+            start=start,
+            end=end,
+            max_seconds=self.max_seconds,
+            hint="Score it in pieces, with `window` (score_windows in Python).",
         )
         return self._prepare(clip)
 
     def _prepare(self, clip: Audio) -> Audio:
-        """Check the clip. Resample it only for a checkpoint that was trained to (`ms_sr`)."""
-        rate, target = clip.sample_rate, self.settings["resample_to"]
-        if len(clip.samples) < (shortest := self._shortest(rate, clip.name)):
+        """Check the clip's rate and length, and resample it for a model trained at one rate."""
+        rate = clip.sample_rate
+        shortest = self.settings.fewest_samples(rate, clip.name)
+        if len(clip.samples) < shortest:
             raise AudioError(
                 f"{clip.name} is too short: {len(clip.samples):,} samples ({clip.duration:.3f} s), "
                 f"where NISQA needs {shortest:,} ({shortest / rate:.2f} s). Give it a longer clip."
             )
-        if target in (None, rate):
+        target = self.settings.resample_to
+        if target is None:
             return clip
         return Audio(resample(clip.samples, rate, target), target, clip.name)
 
-    def _shortest(self, rate: int, name: str) -> int:
-        """The fewest samples that fill a segment at `rate`, which must suit the FFT."""
-        settings = self.settings
-        analysed, n_fft = settings["resample_to"] or rate, settings["n_fft"]
-        hop, window = (int(analysed * settings[key]) for key in ("hop_seconds", "window_seconds"))
-        if window > n_fft or window < 2 or hop < 1:
-            low = max(1 / settings["hop_seconds"], 2 / settings["window_seconds"])
-            bound = f"at most {n_fft / settings['window_seconds']:,.0f}"
-            raise AudioError(
-                f"{name} has an unsupported sample rate of {rate:,} Hz: this model takes "
-                f"{bound if window > n_fft else f'at least {low:,.0f}'} Hz. Resample it first."
-            )
-        samples = max((settings["segment_frames"] - 1) * hop + n_fft % 2, window // 2 + 2)
-        return int(-(-samples * rate // analysed))
-
-    def _run_in_batches(self, clips: Sequence[Audio]) -> list[Scores]:
-        results: dict[int, Scores] = {}
-        for batch in _batches(clips):
-            results.update(zip(batch, self._run([clips[index] for index in batch]), strict=True))
-        return [results[index] for index in range(len(clips))]
-
     def _run(self, clips: Sequence[Audio]) -> list[Scores]:
+        """One call of the graph, on clips of one rate."""
         lengths = np.array([len(clip.samples) for clip in clips], np.int64)
-        waveform = clips[0].samples[None]
-        if len(clips) > 1:
+        if len(clips) == 1:
+            waveform = clips[0].samples[None]
+        else:
             waveform = np.zeros((len(clips), lengths.max()), np.float32)
             for row, clip in zip(waveform, clips, strict=True):
                 row[: len(clip.samples)] = clip.samples
         rate = np.int64(clips[0].sample_rate)
-        scores = self.graph().run(waveform=waveform, lengths=lengths, sample_rate=rate)["scores"]
-        for row, clip in zip(scores, clips, strict=True):
+        table = self.graph().run(waveform=waveform, lengths=lengths, sample_rate=rate)["scores"]
+
+        results = []
+        for row, clip in zip(table, clips, strict=True):
             if not np.isfinite(row).all():
                 raise AudioError(
                     f"{clip.name} gave NaN or infinity as a score. It peaks at "
                     f"{np.abs(clip.samples).max():.3g}; check that its full scale is 1."
                 )
-        return [Scores(**dict(zip(self.outputs, row, strict=True))) for row in scores.tolist()]
+            by_name = dict(zip(self.outputs, row.tolist(), strict=True))
+            results.append(Scores(**by_name))
+        return results
+
+    def _run_in_batches(self, clips: Sequence[Audio]) -> list[Scores]:
+        results: dict[int, Scores] = {}
+        for indices in _batches(clips):
+            scores = self._run([clips[index] for index in indices])
+            results.update(zip(indices, scores, strict=True))
+        return [results[index] for index in range(len(clips))]
+
+    def _score_windows(
+        self, recording: AbstractContextManager[AudioStream], options: WindowOptions
+    ) -> Iterator[WindowScores]:
+        with recording as stream:
+            rate = stream.sample_rate
+            cutter = WindowCutter(options, self.settings, rate, stream.name, stream.start)
+            for block in stream.blocks(_BLOCK_SAMPLES):
+                yield from map(self._score_window, cutter.push(block))
+            yield from map(self._score_window, cutter.close())
+
+    def _score_window(self, window: Window) -> WindowScores:
+        [scores] = self._run([self._prepare(window.clip)])
+        return WindowScores(**vars(scores), start=window.start, end=window.end)
+
+
+def _is_one_clip(audios: object) -> bool:
+    """Whether a single clip was given where several belong. Most kinds of clip are iterable too."""
+    if isinstance(audios, str | bytes | os.PathLike | Mapping) or hasattr(audios, "read"):
+        return True
+    return not isinstance(audios, Iterable) or getattr(audios, "ndim", 2) < 2
 
 
 def _batches(clips: Sequence[Audio]) -> Iterator[list[int]]:
     """Indices of clips that are worth running together: one rate, and much the same length."""
+    order = sorted(range(len(clips)), key=lambda i: (clips[i].sample_rate, clips[i].duration))
     batch: list[int] = []
-    for index in sorted(range(len(clips)), key=lambda i: (clips[i].sample_rate, clips[i].duration)):
-        clip, first = clips[index], clips[batch[0] if batch else index]
-        if batch and (
-            clip.sample_rate != first.sample_rate
-            or clip.duration - first.duration > _MAX_PADDING
-            or clip.duration * (len(batch) + 1) > _BATCH_SECONDS
-        ):
+    for index in order:
+        if batch and not _can_join(clips[index], clips[batch[0]], len(batch)):
             yield batch
             batch = []
         batch.append(index)
@@ -233,24 +242,9 @@ def _batches(clips: Sequence[Audio]) -> Iterator[list[int]]:
         yield batch
 
 
-def _windows(
-    stream: AudioStream, size: int, hop: float, shortest: int
-) -> Iterator[tuple[int, NDArray[np.float32]]]:
-    """Each window's first sample and its samples. Reads `shortest` samples ahead."""
-    blocks = stream.blocks(_BLOCK)
-    held, offset = np.empty(0, np.float32), 0  # the samples from `offset` on
-    for index in itertools.count():
-        start, following = round(index * hop), round((index + 1) * hop)
-        while offset + len(held) < start + size + shortest:
-            if (block := next(blocks, None)) is None:
-                break
-            spent = min(start - offset, len(held))
-            held, offset = np.concatenate([held[spent:], block]), offset + spent
-        rest = held[start - offset :]
-        if index and len(rest) < shortest:  # possible only after a gap between windows
-            return
-        too_little_follows = following <= start + size and start + len(rest) < following + shortest
-        if len(rest) <= size or too_little_follows:
-            yield start, rest
-            return
-        yield start, rest[:size]
+def _can_join(clip: Audio, shortest: Audio, batch_size: int) -> bool:
+    return (
+        clip.sample_rate == shortest.sample_rate
+        and clip.duration - shortest.duration <= _MAX_PADDING
+        and clip.duration * (batch_size + 1) <= _BATCH_SECONDS
+    )

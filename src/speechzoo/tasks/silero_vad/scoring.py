@@ -1,28 +1,63 @@
-"""Running the VAD graph over a recording, block by block."""
+"""Running a VAD graph over audio that comes in pieces."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
 from speechzoo.bundle.session import Graph
+from speechzoo.tasks.silero_vad.settings import VadSettings
 
 Floats = NDArray[np.float32]
 
 BLOCK_FRAMES = 256  # about 8 s: enough to hide the cost of a call, and still within the CPU's cache
 
+_NOTHING = np.zeros(0, np.float32)
 
-def block_samples(settings: Mapping[str, Any]) -> int:
-    return BLOCK_FRAMES * int(settings["frame_samples"])
+
+def block_samples(settings: VadSettings) -> int:
+    return BLOCK_FRAMES * settings.frame_samples
+
+
+class FrameScorer:
+    """The probability of speech in each frame of one recording, at the graph's own rate."""
+
+    def __init__(self, graph: Graph, settings: VadSettings) -> None:
+        self._graph = graph
+        self._frame, self._block = settings.frame_samples, block_samples(settings)
+        self._state = np.zeros((1, settings.state_size), np.float32)
+        self._unfinished = _NOTHING  # the start of a frame
+
+    def push(self, samples: Floats) -> Floats:
+        """Score the frames that these samples complete."""
+        if len(self._unfinished):
+            samples = np.concatenate([self._unfinished, samples])
+        whole = len(samples) - len(samples) % self._frame
+        self._unfinished = samples[whole:].copy()  # a view would keep all the samples alive
+        return self.score(samples[:whole])
+
+    def close(self) -> Floats:
+        """Score what is left of a frame."""
+        return self.score(self._unfinished)
+
+    def score(self, samples: Floats) -> Floats:
+        """Score these samples at once. Zeros complete the last frame."""
+        if len(samples) > self._block:
+            starts = range(0, len(samples), self._block)
+            return np.concatenate([self.score(samples[at : at + self._block]) for at in starts])
+        if not len(samples):
+            return _NOTHING
+        lengths = np.array([len(samples)], np.int64)
+        result = self._graph.run(waveform=samples[None], lengths=lengths, state=self._state)
+        self._state = result["next_state"]
+        probabilities: Floats = result["probabilities"][0]
+        return probabilities
 
 
 def score_blocks(
-    graph: Graph, settings: Mapping[str, Any], blocks: Iterable[Floats]
+    graph: Graph, settings: VadSettings, blocks: Iterable[Floats]
 ) -> Iterator[tuple[Floats, Floats]]:
     """Each block with its frames' probabilities. All but the last must hold whole frames."""
-    state = np.zeros((1, settings["state_size"]), np.float32)
+    scorer = FrameScorer(graph, settings)
     for block in blocks:
-        result = graph.run(waveform=block[None], lengths=np.array([len(block)]), state=state)
-        state = result["next_state"]
-        yield block, result["probabilities"][0]
+        yield block, scorer.score(block)

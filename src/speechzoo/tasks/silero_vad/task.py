@@ -1,20 +1,19 @@
 """The verbs of Silero VAD."""
 
-import math
-from collections.abc import Iterator
 from dataclasses import dataclass
-from numbers import Real
 
 import numpy as np
 
-from speechzoo.audio import AudioLike, AudioStream, open_audio
+from speechzoo.audio import AudioLike, open_audio
+from speechzoo.audio.live import LiveAudio
 from speechzoo.bundle.probes import Observation, Probe
-from speechzoo.errors import BundleError, InputError
+from speechzoo.bundle.session import Graph
+from speechzoo.errors import BundleError
 from speechzoo.tasks.base import Task
-from speechzoo.tasks.silero_vad.scoring import Floats, block_samples, score_blocks
-from speechzoo.tasks.silero_vad.segments import Rules, Segmenter
-
-_MIN_SPLIT_PAUSE = 0.098  # seconds; a shorter pause is no place to split over-long speech
+from speechzoo.tasks.silero_vad.live import Detector, LiveVad
+from speechzoo.tasks.silero_vad.options import DetectOptions
+from speechzoo.tasks.silero_vad.scoring import BLOCK_FRAMES, Floats, FrameScorer, block_samples
+from speechzoo.tasks.silero_vad.settings import NARROWBAND_GRAPH, VadSettings
 
 
 @dataclass(frozen=True)
@@ -30,24 +29,38 @@ class Segment:
 
 
 class SileroVad(Task):
-    """Finds speech in audio of any length, in constant memory. Other rates become 16 kHz."""
+    """Finds speech in audio of any length, in constant memory.
+
+    Audio at 8 kHz or less goes to Silero's network for 8 kHz, and all other audio becomes 16 kHz.
+    """
+
+    settings: VadSettings
 
     @property
     def sample_rate(self) -> int:
-        """The rate at which the model listens."""
-        return int(self.settings["sample_rate"])
+        """The rate at which the main network listens."""
+        return self.settings.sample_rate
 
     @property
     def frame_seconds(self) -> float:
         """How much audio one probability covers."""
-        return int(self.settings["frame_samples"]) / self.sample_rate
+        return self.settings.frame_samples / self.settings.sample_rate
 
     def probabilities(
-        self, audio: AudioLike, sample_rate: int | None = None, *, channel: int | None = None
+        self,
+        audio: AudioLike,
+        sample_rate: int | None = None,
+        *,
+        channel: int | None = None,
+        start: float | None = None,
+        end: float | None = None,
     ) -> Floats:
         """The probability of speech in each frame, `[frames]`. Zeros complete the last frame."""
-        with open_audio(audio, sample_rate, channel=channel) as stream:
-            return np.concatenate([scores for _, scores in self._score(stream)])
+        with open_audio(audio, sample_rate, channel=channel, start=start, end=end) as stream:
+            graph, settings = self._network_for(stream.sample_rate)
+            scorer = FrameScorer(graph, settings)
+            blocks = stream.blocks(block_samples(settings), resample_to=settings.sample_rate)
+            return np.concatenate([scorer.score(block) for block in blocks])
 
     def detect(
         self,
@@ -55,16 +68,21 @@ class SileroVad(Task):
         sample_rate: int | None = None,
         *,
         channel: int | None = None,
-        threshold: float = 0.5,
+        start: float | None = None,
+        end: float | None = None,
+        threshold: float = DetectOptions.threshold,
         silence_threshold: float | None = None,
-        min_speech: float = 0.25,
+        min_speech: float = DetectOptions.min_speech,
         max_speech: float | None = None,
-        min_silence: float = 0.1,
-        padding: float = 0.03,
+        min_silence: float = DetectOptions.min_silence,
+        padding: float = DetectOptions.padding,
     ) -> list[Segment]:
         """The stretches of speech, as Silero's `get_speech_timestamps` gives them.
 
         Args:
+            channel: The channel to take, from 0. By default, channels are averaged.
+            start: Seconds to skip. Times still count from the beginning of the recording.
+            end: Where to stop, in seconds.
             threshold: Speech starts at a frame with at least this probability.
             silence_threshold: It ends below this one; by default 0.15 under `threshold`.
             min_speech: Speech of at most this many seconds is dropped.
@@ -72,35 +90,48 @@ class SileroVad(Task):
             min_silence: A shorter pause does not end a segment.
             padding: Seconds added at both ends of each segment.
         """
-        _check("threshold", threshold, most=1)
-        if silence_threshold is None:
-            silence_threshold = max(threshold - 0.15, 0.01)
-        else:
-            _check("silence_threshold", silence_threshold, most=threshold)
-        rules = Rules(
-            frame=self.settings["frame_samples"],
+        options = DetectOptions(
             threshold=threshold,
             silence_threshold=silence_threshold,
-            min_speech=self._samples("min_speech", min_speech),
-            min_silence=self._samples("min_silence", min_silence),
-            padding=self._samples("padding", padding),
-            min_split_pause=round(_MIN_SPLIT_PAUSE * self.sample_rate),
-            max_speech=(
-                math.inf
-                if max_speech is None or max_speech == math.inf
-                else self._samples("max_speech", max_speech, 2 * (padding + self.frame_seconds))
-            ),
+            min_speech=min_speech,
+            max_speech=max_speech,
+            min_silence=min_silence,
+            padding=padding,
         )
-        segmenter, length = Segmenter(rules), 0
-        with open_audio(audio, sample_rate, channel=channel) as stream:
-            for block, scores in self._score(stream):
-                length += len(block)
-                for probability in scores.tolist():
-                    segmenter.feed(probability)
-            duration = stream.frames / stream.sample_rate if stream.frames else math.inf
-        # Resampling rounds the length up, which must not carry a segment past the end.
-        rate = self.sample_rate
-        return [Segment(a / rate, min(b / rate, duration)) for a, b in segmenter.finish(length)]
+        with open_audio(audio, sample_rate, channel=channel, start=start, end=end) as stream:
+            graph, settings = self._network_for(stream.sample_rate)
+            detector = Detector(graph, settings, options, stream.sample_rate)
+            blocks = stream.blocks(round(BLOCK_FRAMES * self.frame_seconds * stream.sample_rate))
+            events = [event for block in blocks for event in detector.push(block)]
+            events += detector.close()
+            times = [stream.start + event.time for event in events]
+        starts, ends = times[0::2], times[1::2]
+        return [Segment(*span) for span in zip(starts, ends, strict=True)]
+
+    def live(
+        self,
+        sample_rate: int,
+        *,
+        channel: int | None = None,
+        threshold: float = DetectOptions.threshold,
+        silence_threshold: float | None = None,
+        min_speech: float = DetectOptions.min_speech,
+        max_speech: float | None = None,
+        min_silence: float = DetectOptions.min_silence,
+        padding: float = DetectOptions.padding,
+    ) -> LiveVad:
+        """Start a stream. Its events are the starts and ends that `detect` finds in the whole."""
+        options = DetectOptions(
+            threshold=threshold,
+            silence_threshold=silence_threshold,
+            min_speech=min_speech,
+            max_speech=max_speech,
+            min_silence=min_silence,
+            padding=padding,
+        )
+        audio = LiveAudio(sample_rate, channel)
+        graph, settings = self._network_for(audio.sample_rate)
+        return LiveVad(audio, Detector(graph, settings, options, audio.sample_rate))
 
     def observe(self, probe: Probe) -> Observation:
         audio, rate = probe.inputs["audio"], probe.inputs["sample_rate"]
@@ -111,18 +142,8 @@ class SileroVad(Task):
             return {"segments": [[round(s.start * rate), round(s.end * rate)] for s in segments]}
         raise BundleError(f"Silero VAD has no probe call {probe.call!r}. Upgrade speechzoo.")
 
-    def _score(self, stream: AudioStream) -> Iterator[tuple[Floats, Floats]]:
-        blocks = stream.blocks(block_samples(self.settings), resample_to=self.sample_rate)
-        return score_blocks(self.graph(), self.settings, blocks)
-
-    def _samples(self, name: str, seconds: float, least: float = 0) -> int:
-        _check(name, seconds, least=least)
-        return round(seconds * self.sample_rate)
-
-
-def _check(name: str, value: object, least: float = 0, most: float = math.inf) -> None:
-    if not isinstance(value, Real) or not math.isfinite(value) or not least <= float(value) <= most:
-        wanted = (
-            f"at least {least:g} seconds" if most == math.inf else f"from {least:g} to {most:g}"
-        )
-        raise InputError(f"{name} must be {wanted}, not {value!r}.")
+    def _network_for(self, sample_rate: int) -> tuple[Graph, VadSettings]:
+        narrowband = self.settings.narrowband
+        if narrowband is not None and sample_rate <= narrowband.sample_rate:
+            return self.graph(NARROWBAND_GRAPH), narrowband
+        return self.graph(), self.settings

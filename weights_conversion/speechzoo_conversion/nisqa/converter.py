@@ -1,0 +1,136 @@
+"""A NISQA checkpoint in our terms: hyperparameters, renamed tensors, and the task's settings.
+
+A checkpoint holds `args`, the whole training configuration, and `model_state_dict`. The trainer
+adds its optimiser's state and tables of results, which are read as inert data and left alone.
+"""
+
+import math
+from collections.abc import Mapping
+from pathlib import Path
+
+import msgspec
+from torch import Tensor
+
+from speechzoo.errors import CheckpointError
+from speechzoo.tasks.nisqa.settings import NisqaSettings, ScoreName
+from speechzoo_conversion.base import Architecture, Conversion
+from speechzoo_conversion.mapping import Rename, remap
+from speechzoo_conversion.nisqa.args import Args, read_config
+from speechzoo_conversion.sources import Sources
+from speechzoo_conversion.torch_files import read_torch_file
+from speechzoo_models.nisqa.config import NisqaConfig, TransformerConfig
+
+__all__ = ["architecture", "convert"]
+
+# The longest clip that is scored whole, which keeps a call within 2 GB and a few seconds.
+_MAX_SECONDS = 300
+_MAX_SEGMENTS = 12_000
+_MAX_ATTENTION_VALUES = 7_500**2
+
+
+def convert(sources: Sources) -> Conversion:
+    """Read any single-ended checkpoint."""
+    path = sources.original()
+    args, tensors = _read_checkpoint(path)
+    found = architecture(args, origin=path.name)
+    return Conversion(
+        original=path,
+        hyperparameters=found.hyperparameters,
+        state_dict=remap(tensors, found.rules, path.name),
+        settings=found.settings,
+    )
+
+
+def architecture(args: Mapping[str, object], origin: str = "The recipe") -> Architecture:
+    """All that follows from a checkpoint's `args`. A blueprint is built from this alone."""
+    checked = Args(args, origin)
+    config = read_config(checked)
+    return Architecture(
+        hyperparameters=msgspec.to_builtins(config),
+        rules=[*_framewise_rules(), *_time_dependency_rules(checked), *_pooling_rules(config)],
+        settings=_settings(checked, config),
+        tensors_key="model_state_dict",
+    )
+
+
+def _read_checkpoint(path: Path) -> tuple[Mapping[str, object], Mapping[str, Tensor]]:
+    match read_torch_file(path):
+        case {"args": {"model": "NISQA_DE"}}:
+            raise CheckpointError(
+                f"{path} is a double-ended NISQA (NISQA_DE), which compares a clip with its clean "
+                "reference. Only single-ended checkpoints (NISQA, NISQA_DIM) can be exported; "
+                "run this one with the original."
+            )
+        case {"args": {**args}, "model_state_dict": {**tensors}} if all(
+            isinstance(name, str) and isinstance(value, Tensor) for name, value in tensors.items()
+        ):
+            return args, tensors
+    raise CheckpointError(
+        f"{path} is not a NISQA checkpoint, which holds `args` and `model_state_dict`. "
+        "Check that model= names the checkpoint's family."
+    )
+
+
+# The mapping. Every tensor is used as it is, and most layers keep the original's names.
+
+
+def _framewise_rules() -> list[Rename]:
+    return [
+        Rename(r"cnn\.model\.fc_out\.(.+)", r"framewise.fc.\1"),  # the `standard` CNN's name for it
+        Rename(r"cnn\.model\.(.+)", r"framewise.\1"),
+    ]
+
+
+def _time_dependency_rules(args: Args) -> list[Rename]:
+    """The original has two named stages, either of which may be skipped. We have a list."""
+    first_is_skipped = args.get("td") in (None, "skip")
+    first = "time_dependency.0"
+    second = "time_dependency.0" if first_is_skipped else "time_dependency.1"
+    return [
+        Rename(r"time_dependency\.model\.pos_encoder\.pe", f"{first}.positions"),
+        Rename(r"time_dependency\.model\.(.+)", rf"{first}.\1"),
+        Rename(r"time_dependency_2\.model\.pos_encoder\.pe", f"{second}.positions"),
+        Rename(r"time_dependency_2\.model\.(.+)", rf"{second}.\1"),
+    ]
+
+
+def _pooling_rules(config: NisqaConfig) -> list[Rename]:
+    """The original numbers a pooling's linear layers. We name each for what it does."""
+    if config.pooling.kind != "attention":
+        names = {"linear": "output"}
+    elif config.pooling.hidden_size is None:
+        names = {"linear1": "attention", "linear2": "output"}
+    else:
+        names = {"linear1": "hidden", "linear2": "attention", "linear3": "output"}
+    rules = []
+    for theirs, ours in names.items():
+        one_score = Rename(rf"pool\.model\.{theirs}\.(.+)", rf"pooling.0.{ours}.\1")
+        five_scores = Rename(rf"pool_layers\.(\d)\.model\.{theirs}\.(.+)", rf"pooling.\1.{ours}.\2")
+        rules += [one_score, five_scores]
+    return rules
+
+
+def _settings(args: Args, config: NisqaConfig) -> NisqaSettings:
+    return NisqaSettings(
+        name=str(args.get("name") or "NISQA"),
+        outputs=msgspec.convert(config.outputs, list[ScoreName]),
+        resample_to=args.optional_count("ms_sr"),
+        n_fft=config.spectrogram.n_fft,
+        hop_seconds=config.spectrogram.hop_seconds,
+        window_seconds=config.spectrogram.window_seconds,
+        segment_frames=config.segment_frames,
+        segment_hop=config.segment_hop,
+        max_seconds=_max_seconds(config),
+    )
+
+
+def _max_seconds(config: NisqaConfig) -> int:
+    most_segments: list[float] = [_MAX_SEGMENTS]
+    for stage in config.time_dependency:
+        if isinstance(stage, TransformerConfig):
+            most_segments.append(math.sqrt(_MAX_ATTENTION_VALUES / stage.heads))
+            if stage.positions:
+                # A hard limit, so leave room for a hop that rounds down to whole samples.
+                most_segments.append(0.95 * stage.positions)
+    seconds = min(most_segments) * config.segment_hop * config.spectrogram.hop_seconds
+    return min(_MAX_SECONDS, math.floor(round(seconds, 6)))

@@ -1,0 +1,71 @@
+"""Probes for NISQA: speech at many rates, lengths around a segment, and extremes of level."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+
+from speechzoo.audio import builtin_speech, read_audio
+from speechzoo.probes import Probe
+from speechzoo.records import read_record
+from speechzoo.tasks.nisqa.settings import NisqaSettings
+
+__all__ = ["probes"]
+
+# Even and odd windows, a window of more than two hops, and bands above and below Nyquist.
+_RATES = (8_000, 11_025, 16_000, 22_050, 44_100, 48_000, 96_000, 192_000)
+_SPEECH_SAMPLES = 72_000
+_FIRST_WORD = 12_000  # a sample inside it
+
+_Clip = NDArray[np.floating]
+
+
+def probes(settings: Mapping[str, object]) -> list[Probe]:
+    model = read_record(settings, NisqaSettings)
+    speech = read_audio(builtin_speech()).samples[:_SPEECH_SAMPLES]
+    highest_rate = model.n_fft / model.window_seconds
+    rates = [rate for rate in _RATES if rate <= highest_rate] or [int(highest_rate)]
+    usual_rate = model.resample_to or min(rates, key=lambda rate: abs(rate - 16_000))
+
+    hop = int(usual_rate * model.hop_seconds)
+    window = int(usual_rate * model.window_seconds)
+    one_segment = max((model.segment_frames - 1) * hop + model.n_fft % 2, window)
+    two_segments = one_segment + model.segment_hop * hop
+
+    # The same samples are declared to be at each rate. Resampled ones would take more room, and
+    # would differ between machines in their last bit, which recorded answers cannot bear.
+    found = []
+    shortest_seconds = 2 * two_segments / usual_rate
+    for rate in rates:
+        shortest, longest = int(rate * shortest_seconds), int(rate * model.max_seconds)
+        length = min(max(len(speech), shortest), longest)
+        found.append(_score(f"speech_{rate}_hz", np.resize(speech, length), rate))
+
+    word = np.resize(speech[_FIRST_WORD:], 4 * two_segments)
+    noise = np.random.RandomState(0).normal(0, 0.1, 2 * two_segments)  # numpy keeps this frozen
+    edge_cases: dict[str, _Clip] = {
+        "one_segment": word[:one_segment],
+        "a_sample_short_of_two": word[: two_segments - 1],
+        "two_segments": word[:two_segments],
+        "clipped": 20 * word,
+        "quiet": word / 200,
+        "noise": noise,
+        "silence": np.zeros(2 * two_segments),
+    }
+    found += [_score(name, clip, usual_rate) for name, clip in edge_cases.items()]
+
+    lengths = (3 * two_segments + 7, 4 * two_segments, 4 * two_segments - hop, one_segment)
+    batch = [_pcm(word[:length]) for length in lengths]
+    return [
+        *found,
+        Probe("mixed_batch", "score_batch", {"audio": batch, "sample_rate": usual_rate}),
+    ]
+
+
+def _score(name: str, clip: _Clip, rate: int) -> Probe:
+    return Probe(name, "score", {"audio": _pcm(clip), "sample_rate": rate})
+
+
+def _pcm(clip: _Clip) -> NDArray[np.int16]:
+    pcm: NDArray[np.int16] = np.round(clip * 32768).clip(-32768, 32767).astype(np.int16)
+    return pcm

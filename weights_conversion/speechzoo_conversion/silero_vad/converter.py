@@ -1,0 +1,93 @@
+"""Silero VAD's TorchScript file in our terms. It holds two networks, for 16 and for 8 kHz."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from speechzoo.errors import CheckpointError
+from speechzoo.tasks.silero_vad.settings import VadSettings
+from speechzoo_conversion.base import Architecture, Conversion
+from speechzoo_conversion.mapping import Drop, Rename, remap
+from speechzoo_conversion.sources import Sources
+from speechzoo_conversion.torchscript import load_script
+from speechzoo_models.silero_vad.model import VadConfig
+
+__all__ = ["SAMPLE_RATE", "architecture", "convert", "read_vad"]
+
+SAMPLE_RATE = 16_000
+_NARROWBAND_RATE = 8_000
+_FRAME_SECONDS = 0.032  # stated only in the original's code
+
+
+def convert(sources: Sources) -> Conversion:
+    return read_vad(sources.original(), narrowband=True)
+
+
+def read_vad(path: Path, narrowband: bool = False) -> Conversion:
+    """The 16 kHz network, which is all that other families carry, and perhaps the 8 kHz one."""
+    script = load_script(path)
+    try:
+        found = architecture(
+            _sizes(script._model, SAMPLE_RATE),
+            _sizes(script._model_8k, _NARROWBAND_RATE) if narrowband else None,
+        )
+    except (AttributeError, msgspec.ValidationError) as error:
+        raise CheckpointError(
+            f"{path} is not Silero VAD 5 or 6 (its class is {script.original_name}). Check that "
+            "model= names the checkpoint's family, or leave out checkpoint= for the released file."
+        ) from error
+    return Conversion(
+        original=path,
+        hyperparameters=found.hyperparameters,
+        state_dict=remap(script.state_dict(), found.rules, str(path)),
+        settings=found.settings,
+    )
+
+
+def architecture(
+    wideband: Mapping[str, object], narrowband: Mapping[str, object] | None
+) -> Architecture:
+    """All that follows from each network's `VadConfig`. A blueprint is built from this alone."""
+    settings = _settings(wideband, SAMPLE_RATE)
+    rules = _rules("_model", "wideband")
+    if narrowband is None:
+        rules.append(Drop(r"_model_8k\..*", "the network for 8 kHz"))
+        return Architecture(hyperparameters=wideband, rules=rules, settings=settings)
+    return Architecture(
+        hyperparameters={**wideband, "narrowband": dict(narrowband)},
+        rules=rules + _rules("_model_8k", "narrowband"),
+        settings=msgspec.structs.replace(
+            settings, narrowband=_settings(narrowband, _NARROWBAND_RATE)
+        ),
+    )
+
+
+def _rules(theirs: str, ours: str) -> list[Rename | Drop]:
+    return [
+        Drop(rf"{theirs}\.adaptive_normalization\.filter_", "version 5.0 never calls this module"),
+        Rename(rf"{theirs}\.stft\.forward_basis_buffer", f"{ours}.encoder.basis"),
+        Rename(rf"{theirs}\.encoder\.(\d)\.reparam_conv\.(\w+)", rf"{ours}.encoder.conv\1.\2"),
+        Rename(rf"{theirs}\.decoder\.rnn\.(\w+)", rf"{ours}.rnn.\1_l0"),
+        Rename(rf"{theirs}\.decoder\.decoder\.2\.(\w+)", rf"{ours}.output.\1"),
+    ]
+
+
+def _sizes(network: Any, sample_rate: int) -> dict[str, object]:
+    """The fields of `VadConfig`, from the attributes of a TorchScript module."""
+    convolutions = [block.reparam_conv for block in network.encoder.children()]
+    return {
+        "frame_samples": round(_FRAME_SECONDS * sample_rate),
+        "context_samples": network.context_size_samples,
+        "fft_size": network.stft.filter_length,
+        "hop": network.stft.hop_length,
+        "channels": [len(conv.weight) for conv in convolutions],
+        "strides": [conv.stride[0] for conv in convolutions],
+        "hidden_size": network.decoder.rnn.weight_hh.shape[1],
+    }
+
+
+def _settings(sizes: Mapping[str, object], sample_rate: int) -> VadSettings:
+    config = msgspec.convert(sizes, VadConfig)
+    return VadSettings(sample_rate, config.frame_samples, config.state_size)
