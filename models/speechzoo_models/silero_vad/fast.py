@@ -24,7 +24,7 @@ def accelerate(model: VadModel) -> VadModel:
 
 
 class FastEncoder(nn.Module):
-    """`Encoder` by matrix products. Its sequences are `[N, steps, channels]`."""
+    """`Encoder` by matrix products, with a row for each step of each frame."""
 
     def __init__(self, plain: Encoder) -> None:
         super().__init__()
@@ -33,27 +33,30 @@ class FastEncoder(nn.Module):
     def forward(self, windows: Tensor) -> Tensor:
         """`[N, context and frame samples]` -> `[N, channels]`."""
         plain, config = self.plain, self.plain.config
+        count = windows.shape[0]
         x = functional.pad(windows, (0, config.context_samples), mode="reflect")
 
         # In rows of one hop, the spectrum is a convolution whose channels are a row's samples.
-        rows = x.reshape(x.shape[0], -1, config.hop)
+        rows = x.reshape(count, -1, config.hop)
         basis = plain.basis.reshape(len(plain.basis), -1, config.hop).mT
-        spectrum = convolve(rows, basis, None, stride=1, padding=0)
-        real, imaginary = (spectrum * spectrum).chunk(2, dim=2)
+        spectrum = _convolve(rows, basis, None, stride=1, padding=0)
+        real, imaginary = (spectrum * spectrum).chunk(2, dim=1)
         x = (real + imaginary).sqrt()
 
         for conv in (plain.conv0, plain.conv1, plain.conv2, plain.conv3):
-            x = convolve(x, conv.weight, conv.bias, conv.stride[0], padding=1).relu()
-        return x[:, 0]
+            steps = x.reshape(count, -1, conv.in_channels)
+            x = _convolve(steps, conv.weight, conv.bias, conv.stride[0], padding=1).relu()
+        return x
 
 
-def convolve(x: Tensor, weight: Tensor, bias: Tensor | None, stride: int, padding: int) -> Tensor:
-    """`conv1d` of `[N, steps, C]`, for a fixed number of steps."""
+def _convolve(x: Tensor, weight: Tensor, bias: Tensor | None, stride: int, padding: int) -> Tensor:
+    """`conv1d` over a fixed number of steps: `[N, steps, C]` -> `[N * output steps, C']`."""
     count, steps, _ = x.shape
-    starts = range(-padding, steps + padding - weight.shape[2] + 1, stride)
+    width = weight.shape[2]
+    starts = range(-padding, steps + padding - width + 1, stride)
     # A tap that only ever meets the padding is left out.
-    taps = range(max(-starts[-1], 0), min(steps + padding, weight.shape[2]))
-    matrix = weight[:, :, taps.start : taps.stop].mT.flatten(1)  # [out, taps * C]
+    taps = range(max(-starts[-1], 0), min(steps + padding, width))
+    matrix = weight[:, :, taps.start : taps.stop].mT.flatten(1)  # [C', taps * C]
 
     needed = [start + tap for start in starts for tap in taps]
     if needed != list(range(steps)):
@@ -61,5 +64,4 @@ def convolve(x: Tensor, weight: Tensor, bias: Tensor | None, stride: int, paddin
             x = functional.pad(x, (0, 0, 0, 1))  # one step of zeros serves both ends
         positions = [step if 0 <= step < steps else steps for step in needed]
         x = x.index_select(1, torch.tensor(positions))
-    y = functional.linear(x.reshape(count * len(starts), -1), matrix, bias)
-    return y.reshape(count, len(starts), -1)
+    return functional.linear(x.reshape(count * len(starts), -1), matrix, bias)

@@ -64,7 +64,8 @@ class VadModel(nn.Module):
         frames = functional.pad(waveform, (0, count * size - samples)).reshape(batch, count, size)
         remaining = lengths[:, None] - size * torch.arange(count)  # samples from each frame on
         frames = torch.where(torch.arange(size) < remaining[:, :, None], frames, 0.0)
-        frame_counts = (lengths + size - 1) // size
+        within_item = remaining > 0
+        frame_counts = within_item.sum(1)
 
         # Each frame's context is the end of the frame before it.
         contexts = torch.cat([context[:, None], frames[:, :, -context_size:]], dim=1)
@@ -73,10 +74,10 @@ class VadModel(nn.Module):
 
         x, (hidden, cell) = self.rnn(features, frame_counts, (hidden[None], cell[None]))
         logits = functional.linear(x.relu(), self.output.weight[:, :, 0], self.output.bias)
-        probabilities = torch.where(remaining > 0, logits[:, :, 0].sigmoid(), 0.0)
+        probabilities = torch.where(within_item, logits.squeeze(2).sigmoid(), 0.0)
 
         last = frame_counts[:, None, None].expand(-1, 1, context_size)
-        next_context = contexts.gather(1, last)[:, 0]
+        next_context = contexts.gather(1, last).squeeze(1)
         return probabilities, torch.cat([hidden[0], cell[0], next_context], dim=1)
 
 
