@@ -1,8 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 # On Linux, PyPI's torch is a CUDA build of several GB. For the CPU one:
-#   make demo TORCH="torch==2.13.0 --index-url https://download.pytorch.org/whl/cpu"
+#   make setup TORCH="torch==2.13.0 --index-url https://download.pytorch.org/whl/cpu"
 TORCH ?= torch==2.13.0
+# Other versions trace other nodes, which would make every blueprint stale.
+EXPORTER ?= onnx==1.24.0 onnx-ir==1.2.0 onnxscript==0.7.2
 WORKERS ?= 2
 
 BIN := $(VENV)/bin
@@ -10,11 +12,10 @@ PIP := $(BIN)/python -m pip install --quiet
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n $(WORKERS) --dist loadgroup
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: demo setup test test-quick test-integration lint format benchmarks release
+.PHONY: demo setup test test-quick test-integration lint format blueprints benchmarks release
 
-demo: $(VENV)/.export  ## Export and verify the default recipe, and run it on the built-in speech
-	$(BIN)/python scripts/export.py
-	$(BIN)/speechzoo detect src/speechzoo/data/speech.flac --model silero_vad
+demo: $(VENV)/.base  ## Find the speech in a built-in clip, with a ready model and no PyTorch
+	$(BIN)/speechzoo detect src/speechzoo/data/speech.flac
 
 setup: $(VENV)/.dev
 
@@ -37,19 +38,22 @@ format: setup
 	$(BIN)/ruff check --fix .
 	$(BIN)/ruff format .
 
+blueprints: setup  ## Rebuild the ready models' graphs. ARGS=--check only fails if they are stale
+	OMP_NUM_THREADS=1 $(BIN)/python scripts/blueprints.py $(ARGS)
+
 benchmarks: setup  ## Rewrite docs/benchmarks.md
 	$(BIN)/python -m benchmarks
 
 release: setup  ## HF_NAMESPACE=OWNER make release [ARGS="--dry-run --allow-noncommercial"]
 	$(BIN)/python scripts/release.py $(ARGS)
 
-$(VENV)/.export: pyproject.toml
+$(VENV)/.base: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
-	$(PIP) $(TORCH)
-	$(PIP) --editable ".[export]"
+	$(PIP) --editable .
 	touch $@
 
-$(VENV)/.dev: $(VENV)/.export
-	$(PIP) --editable ".[export,reference,media,plot,cluster,dev]"
+$(VENV)/.dev: $(VENV)/.base
+	$(PIP) $(TORCH)
+	$(PIP) $(EXPORTER) --editable ".[export,reference,media,plot,cluster,dev]"
 	$(PIP) --no-deps nisqa==2.0.post2
 	touch $@

@@ -26,6 +26,7 @@ jobs:
       matrix:
         include:
           - { target: lint, python: "3.11" }
+          - { target: blueprints, python: "3.11" }
           - { target: test, python: "3.11" }
           - { target: test, python: "3.13" }
           - { target: test-integration, python: "3.11" }
@@ -43,6 +44,8 @@ jobs:
           node-version: 22
       - run: make lint
         if: matrix.target == 'lint'
+      - run: make blueprints ARGS=--check
+        if: matrix.target == 'blueprints'
       - run: make test
         if: matrix.target == 'test'
       - run: make test-integration

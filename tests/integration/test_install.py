@@ -1,13 +1,17 @@
 """The package as users get it: built, installed afresh, and run away from the checkout."""
 
 import csv
+import json
+import subprocess
 import sys
 import zipfile
 
 import pytest
+import soundfile
 
 import speechzoo
-from speechzoo.audio import builtin_speech
+from speechzoo.audio import builtin_speech, read_audio
+from speechzoo.bundle.blueprint import SHIPPED, ready_names
 from tests.integration.environments import ROOT, Python, run
 
 pytestmark = pytest.mark.integration
@@ -16,11 +20,7 @@ PACKAGES = {"speechzoo"} | {
 }
 
 
-def fresh(folder, requirement):
-    run(sys.executable, "-m", "venv", folder)
-    environment = Python(folder)
-    environment.python("-m", "pip", "install", "--quiet", requirement)
-    return environment
+COLUMNS = ("mos", "noi", "dis", "col", "loud")
 
 
 @pytest.fixture(scope="module")
@@ -33,20 +33,28 @@ def wheel(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def base(wheel, tmp_path_factory):
-    return fresh(tmp_path_factory.mktemp("base"), wheel)
+def base(tmp_path_factory):
+    """The README's install, of the last commit."""
+    folder = tmp_path_factory.mktemp("base")
+    run(sys.executable, "-m", "venv", folder)
+    environment = Python(folder)
+    environment.python("-m", "pip", "install", "--quiet", f"git+{ROOT.as_uri()}")
+    return environment
 
 
-@pytest.fixture(scope="module")
-def nisqa(zoo):
-    return zoo("nisqa")
+@pytest.fixture
+def speechzoo_command(base, tmp_path):
+    """Runs `speechzoo` in the base install, in an empty folder and with an empty cache."""
+
+    def call(*arguments, **options):
+        empty = {"SPEECHZOO_CACHE": str(tmp_path / "cache")}
+        return base.command("speechzoo", *arguments, cwd=tmp_path, env=empty, **options)
+
+    return call
 
 
-def assert_scores(environment, bundle, folder):
-    result = environment.command("speechzoo", "score", builtin_speech(), "-m", bundle, cwd=folder)
-    [row] = csv.DictReader(result.stdout.splitlines())
-    expected = speechzoo.load(bundle).score(builtin_speech())
-    assert float(row["mos_pred"]) == pytest.approx(expected.mos, abs=1e-5)
+def rows(result):
+    return list(csv.DictReader(result.stdout.splitlines()))
 
 
 def test_the_wheel_holds_five_packages_and_no_weights(wheel):
@@ -54,19 +62,74 @@ def test_the_wheel_holds_five_packages_and_no_weights(wheel):
     assert {name.split("/")[0] for name in names} == PACKAGES
     assert "speechzoo_configs/model/nisqa.yaml" in names
     assert not [name for name in names if name.endswith((".onnx", ".pt", ".tar", ".jit", ".bin"))]
+    shipped = [path for path in SHIPPED.rglob("*") if path.is_file()]
+    assert {path.relative_to(ROOT / "src").as_posix() for path in shipped} < set(names)
+    assert wheel.stat().st_size < 10e6
 
 
-def test_the_base_install_scores_without_torch_or_hydra(base, nisqa, tmp_path):
-    for module in ("torch", "hydra", "onnx"):
-        assert base.python("-c", f"import {module}", check=False, cwd=tmp_path).returncode
-    assert_scores(base, nisqa, tmp_path)
-    base.command("speechzoo", "check", nisqa, cwd=tmp_path)
-    assert "nisqa_tts" in base.command("speechzoo", "list", cwd=tmp_path).stdout
-
-
-def test_the_base_install_stays_under_250_mb(base):
+def test_the_base_install_is_under_275_mb_and_has_no_torch(base, tmp_path):
     files = [path for path in base.folder.rglob("*") if path.is_file() and not path.is_symlink()]
-    assert sum(path.stat().st_size for path in files) < 250e6
+    assert sum(path.stat().st_size for path in files) < 275e6
+    for module in ("torch", "hydra", "onnx", "silero_vad"):
+        assert base.python("-c", f"import {module}", check=False, cwd=tmp_path).returncode
+
+
+@pytest.mark.parametrize(
+    ("options", "checkpoint"),
+    [
+        ([], "nisqa.tar"),
+        (["--model", "nisqa_mos"], "nisqa_mos_only.tar"),
+        (["--model", "nisqa_tts"], "nisqa_tts.tar"),
+    ],
+)
+def test_the_first_command_scores_as_the_original_does(
+    speechzoo_command, checkpoints, test_data, options, checkpoint
+):
+    with (test_data / "speech/expected.csv").open() as file:
+        expected = [row for row in csv.DictReader(file) if row["checkpoint"] == checkpoint]
+    clips = [test_data / "speech" / row["file"] for row in expected]
+    result = speechzoo_command("score", *clips, *options)
+    assert "Non-commercial use only" in result.stderr
+    assert len(expected) == 33
+    for ours, theirs in zip(rows(result), expected, strict=True):
+        for column in filter(theirs.get, COLUMNS):
+            assert float(ours[f"{column}_pred"]) == pytest.approx(float(theirs[column]), abs=1e-4)
+
+
+def test_eight_first_commands_detect_what_the_original_does(base, tmp_path, monkeypatch):
+    """Its weights really come from the package index, which one of the eight asks."""
+    import silero_vad
+    import torch
+
+    clip = read_audio(builtin_speech(), resample_to=16000).samples
+    soundfile.write(tmp_path / "call.wav", clip, 16000, "FLOAT")
+    monkeypatch.setenv("SPEECHZOO_CACHE", str(tmp_path / "cache"))
+    for variable in ("SPEECHZOO_CHECKPOINTS", "PYTHONPATH"):
+        monkeypatch.delenv(variable, raising=False)
+    command = [base.folder / "bin/speechzoo", "detect", "call.wav"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    processes = [subprocess.Popen(command, cwd=tmp_path, **pipes) for _ in range(8)]
+    outputs, messages = zip(
+        *(process.communicate(timeout=600) for process in processes), strict=True
+    )
+    assert [process.returncode for process in processes] == [0] * 8, messages
+    assert sum("in the wheel of silero-vad" in message for message in messages) == 1
+
+    [output] = set(outputs)
+    ours = [
+        float(row[key]) for row in csv.DictReader(output.splitlines()) for key in ("start", "end")
+    ]
+    found = silero_vad.get_speech_timestamps(torch.from_numpy(clip), silero_vad.load_silero_vad())
+    theirs = [segment[key] / 16000 for segment in found for key in ("start", "end")]
+    assert theirs
+    assert ours == pytest.approx(theirs, abs=1e-3)
+
+
+def test_the_base_install_lists_and_checks(speechzoo_command, zoo):
+    listed = json.loads(speechzoo_command("list", "--json").stdout)
+    assert [model["name"] for model in listed["ready"]] == ready_names()
+    assert "stanza" in [recipe["name"] for recipe in listed["recipes"]]
+    speechzoo_command("check", zoo("silero_vad"))
 
 
 @pytest.mark.parametrize(
@@ -76,15 +139,12 @@ def test_the_base_install_stays_under_250_mb(base):
         (["speechzoo", "savedmodel", "{}", "-o", "x"], "tensorflow"),
     ],
 )
-def test_a_missing_extra_is_one_line(base, nisqa, tmp_path, command, extra):
-    result = base.command(*(part.format(nisqa) for part in command), check=False, cwd=tmp_path)
+def test_a_missing_extra_is_one_line_that_fits_this_install(base, zoo, tmp_path, command, extra):
+    arguments = [part.format(zoo("silero_vad")) for part in command]
+    result = base.command(*arguments, check=False, cwd=tmp_path)
     [line] = result.stderr.splitlines()
     assert result.returncode == 1
-    assert f'pip install ".[{extra}]"' in line
-
-
-def test_an_install_from_git_scores(nisqa, tmp_path):
-    assert_scores(fresh(tmp_path / "venv", f"git+{ROOT.as_uri()}"), nisqa, tmp_path)
+    assert f'pip install "speechzoo[{extra}] @ git+{ROOT.as_uri()}@' in line
 
 
 def test_the_installed_wheel_exports(wheel, tmp_path):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from speechzoo.bundle import Manifest
 from speechzoo.bundle.blueprint import Plan
 from speechzoo.bundle.manifest import License
-from speechzoo.bundle.recipe import UNKNOWN_LICENSE, Precision
+from speechzoo.bundle.recipe import UNKNOWN_LICENSE
 from speechzoo.bundle.report import Deviation, Evidence, Metric
 
 EVIDENCE: dict[Evidence, str] = {
@@ -18,10 +18,6 @@ UNSEEN_WEIGHTS = (
     "These graphs match the original implementation on random weights, but have not been compared "
     "with it on the released ones."
 )
-APPROXIMATE: dict[Precision, str] = {
-    "fp16": "Approximate: its weights are rounded to 16 bits.",
-    "int8": "Approximate: its large matrix products use 8-bit integers.",
-}
 _METRICS: dict[Metric, str] = {
     "edit_rate": "edits for each item of the original",
     "max_abs": "largest absolute difference",

@@ -8,7 +8,6 @@ import typer
 from speechzoo.bundle import REPORT, Manifest
 from speechzoo.bundle.blueprint import Blueprint, Plan
 from speechzoo.bundle.describe import (
-    APPROXIMATE,
     EVIDENCE,
     RESULT_COLUMNS,
     UNSEEN_WEIGHTS,
@@ -68,7 +67,6 @@ def _origin(model: Manifest | Plan, recipe: Recipe, source: Origin, size: str) -
     rows = [
         ("Bundle", model.name),
         ("Task", f"{recipe.task} (recipe {recipe.name}, {model.precision})"),
-        ("", APPROXIMATE.get(model.precision)),
         ("Size", size),
         ("Original" if source.released else "Architecture", original),
         ("", source.homepage),

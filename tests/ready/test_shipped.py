@@ -1,0 +1,104 @@
+"""The blueprints in the package. `scripts/blueprints.py --check` shows that they are not stale."""
+
+import numpy as np
+import onnx
+import pytest
+from numpy.lib.stride_tricks import sliding_window_view
+from onnx import numpy_helper
+
+import speechzoo
+from speechzoo.bundle.blueprint import SHIPPED, Blueprint, ready_names
+from speechzoo.bundle.probes import load_cases
+from speechzoo.originals.checkpoints import read_tensors
+from speechzoo.originals.fetching import fetch
+from speechzoo_pipeline.blueprints import MAX_FILE_BYTES, ready_models
+from speechzoo_pipeline.graphs import all_graphs
+from speechzoo_pipeline.recipes import compose_jobs, recipe_names
+
+EVIDENCE = {
+    "nisqa": "recorded",
+    "nisqa_mos": "recorded",
+    "nisqa_tts": "recorded",
+    "silero_vad": "recorded",
+    "vocos": "architecture",
+    "vocos_encodec": "architecture",
+    "vocos_mel_22khz": "architecture",
+    "wav2vec2": "recorded",
+    "wav2vec2_int8": "recorded",
+}
+each_blueprint = pytest.mark.parametrize("name", EVIDENCE)
+
+
+def models(blueprint):
+    for graph in blueprint.plan.graphs:
+        yield onnx.load_from_string(blueprint.body(graph))
+        yield onnx.load_from_string(blueprint.folding(graph))
+
+
+def test_every_recipe_with_a_blueprint_is_shipped():
+    recipes = [compose_jobs([f"model={name}"])[0].recipe for name in recipe_names()]
+    declared = [name for recipe in recipes for name in ready_models(recipe)]
+    assert sorted(declared) == ready_names() == sorted(EVIDENCE)
+
+
+@each_blueprint
+def test_a_blueprint_is_small_and_holds_only_what_its_plan_lists(name):
+    blueprint = Blueprint.named(name)
+    files = {path.name: path.stat().st_size for path in (SHIPPED / name).iterdir()}
+    assert files.keys() == {"blueprint.json", *blueprint.plan.files}
+    assert max(files.values()) <= MAX_FILE_BYTES
+    assert len(blueprint.original.checksum) == 64
+
+    answers = [bool(answer) for _, answer in load_cases(blueprint.path("probes.npz"))]
+    assert blueprint.plan.evidence == EVIDENCE[name]
+    assert set(answers) == {EVIDENCE[name] == "recorded"}
+
+
+@each_blueprint
+def test_graphs_use_standard_operators_only(name):
+    for model in models(Blueprint.named(name)):
+        assert [(opset.domain, opset.version) for opset in model.opset_import] == [("", 18)]
+        assert not [node for graph in all_graphs(model.graph) for node in graph.node if node.domain]
+
+
+@each_blueprint
+def test_every_trained_tensor_is_an_input(name):
+    """So none is a constant: each must come from the makers' file, or the graph has no weights."""
+    blueprint = Blueprint.named(name)
+    foldings = [onnx.load_from_string(blueprint.folding(graph)) for graph in blueprint.plan.graphs]
+    inputs = {port.name for folding in foldings for port in folding.graph.input}
+    trained = {key for key, slot in blueprint.plan.slots.items() if slot.dtype.startswith("float")}
+    assert trained <= inputs <= blueprint.plan.slots.keys()
+
+
+def neighbours(arrays):
+    """Each two float32 values that stand side by side, unless they are as round as 0.5 or 1."""
+    pairs = [np.empty(0, np.uint64)]
+    for array in arrays:
+        if array.dtype.kind == "f" and array.size > 1:
+            with np.errstate(over="ignore"):
+                bits = sliding_window_view(array.astype(np.float32).ravel().view(np.uint32), 2)
+            bits = bits[(bits & 0xFFF).all(axis=1)].astype(np.uint64)
+            pairs.append(bits[:, 0] << 32 | bits[:, 1])
+    return np.unique(np.concatenate(pairs))
+
+
+def shared_with(model, tensors):
+    graphs = list(all_graphs(model.graph))
+    constants = [tensor for graph in graphs for tensor in graph.initializer]
+    nodes = [node for graph in graphs for node in graph.node]
+    constants += [item.t for node in nodes for item in node.attribute if item.HasField("t")]
+    found = neighbours(map(numpy_helper.to_array, constants))
+    return len(np.intersect1d(found, neighbours(tensors.values()), assume_unique=True))
+
+
+@pytest.mark.parametrize("name", ["nisqa", "nisqa_mos", "nisqa_tts", "silero_vad"])
+def test_no_released_value_is_in_a_blueprint(name, request):
+    if name != "silero_vad":
+        request.getfixturevalue("checkpoints")
+    blueprint = Blueprint.named(name)
+    released = read_tensors(fetch(blueprint.original), blueprint.plan.tensors_key)
+    assert [shared_with(model, released) for model in models(blueprint)] == [0, 0]
+
+    filled = onnx.load(speechzoo.load(name).bundle.path("model.onnx"))
+    assert shared_with(filled, released) > 1000, "the search cannot see weights"
