@@ -54,6 +54,6 @@ $(VENV)/.base: pyproject.toml
 
 $(VENV)/.dev: $(VENV)/.base
 	$(PIP) $(TORCH)
-	$(PIP) $(EXPORTER) --editable ".[export,reference,media,plot,cluster,dev]"
+	$(PIP) $(EXPORTER) --editable ".[export,reference,media,datasets,plot,cluster,dev]"
 	$(PIP) --no-deps nisqa==2.0.post2
 	touch $@

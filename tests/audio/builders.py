@@ -2,6 +2,7 @@
 
 import functools
 import io
+import tempfile
 
 import numpy as np
 import soundfile
@@ -50,3 +51,26 @@ def ffmpeg_encoded(samples, rate, format, codec, *, piped=False, options=None):
         container.mux(stream.encode(frame))
         container.mux(stream.encode(None))
     return sink.data if piped else sink.getvalue()
+
+
+def video(samples, rate, format, tracks=1):
+    """A tiny film with this sound, whose index comes first where the format has the choice."""
+    import av
+
+    with tempfile.NamedTemporaryFile() as file:
+        options = {"movflags": "faststart"} if format == "mp4" else {}
+        with av.open(file.name, "w", format=format, container_options=options) as container:
+            picture = container.add_stream("flv" if format == "flv" else "mpeg4", rate=10)
+            picture.width = picture.height = 16
+            sounds = [container.add_stream("aac", rate=rate, layout="mono") for _ in range(tracks)]
+            for first in range(0, len(samples), rate // 10):
+                black = av.VideoFrame.from_ndarray(np.zeros((16, 16, 3), np.uint8), format="rgb24")
+                container.mux(picture.encode(black))
+                for sound in sounds:
+                    piece = samples[None, first : first + rate // 10]
+                    frame = av.AudioFrame.from_ndarray(piece, format="flt", layout="mono")
+                    frame.sample_rate, frame.pts = rate, first
+                    container.mux(sound.encode(frame))
+            for stream in (picture, *sounds):
+                container.mux(stream.encode(None))
+        return file.read()

@@ -174,13 +174,6 @@ def test_mp3_after_tags_or_padding(save, lead):
     np.testing.assert_array_equal(read_audio(path).samples, read_audio(data).samples)
 
 
-@pytest.mark.parametrize("format", ["WAV", "MP3", "OGG"])
-def test_joined_files_are_not_shortened_silently(save, format):
-    data = encoded(speech(seconds=5), 16000, format) + encoded(speech(seconds=5), 16000, format)
-    with pytest.warns(SpeechZooWarning, match="only the first is read"):
-        read_audio(save(data))
-
-
 @pytest.mark.parametrize(
     ("format", "codec"), [("ipod", "aac"), ("ipod", "alac"), ("adts", "aac"), ("webm", "libopus")]
 )

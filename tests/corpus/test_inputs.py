@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from speechzoo.errors import InputError, SpeechZooWarning
+from speechzoo.notices import collect_warnings
 from speechzoo.tables.inputs import Inputs, Numeral
 from speechzoo.tables.lists import ListOptions
 
@@ -64,10 +65,13 @@ SAVED = {
     "decomposed accents": unicodedata.normalize("NFD", CLEAN),
     "joined files": CLEAN.replace("008", "id,path,mos\n008"),
     "no header": CLEAN.partition("\n")[2],
+    "Windows-1252": CLEAN.encode("cp1252"),
+    "header as NumPy writes it": "# " + CLEAN,
     "Markdown fence": f"```csv\n{CLEAN}```\n",
 }
 
 
+@pytest.mark.filterwarnings("ignore::speechzoo.errors.SpeechZooWarning")
 @pytest.mark.parametrize("name", SAVED)
 def test_tables_as_people_save_them(name):
     found = listed(SAVED[name])
@@ -76,6 +80,7 @@ def test_tables_as_people_save_them(name):
     assert [isinstance(cell, Numeral) for cell in found[0].cells.values()] == [False, True]
 
 
+@pytest.mark.filterwarnings("ignore:.*taken for a comment")
 @pytest.mark.parametrize(
     ("name", "content"),
     [
@@ -110,7 +115,7 @@ def test_tsv_with_stray_quotes_loses_no_row():
 
 
 def test_a_closing_total_is_left_out_aloud():
-    with pytest.warns(SpeechZooWarning, match="line 4 seems to sum up"):
+    with pytest.warns(SpeechZooWarning, match="line 4 .* seems to sum up"):
         assert len(listed(CLEAN + "Total,,7.75\n")) == 2
     assert len(listed(CLEAN + "mean,clips/a.wav,3\n")) == 3
 
@@ -131,15 +136,13 @@ def test_a_comma_that_may_not_be_decimal_is_left_as_text(delimiter, value):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("clean,noisy\na.wav,b.wav\n", "ambiguous which column.*clean or noisy.*--column"),
+        ("clean,noisy\na.wav,b.wav\n", "ambiguous which column.*clean or noisy.*`column`"),
         ("path,Path\na.wav,b.wav\n", "ambiguous"),
-        ("path,mos\na.wav,3,5\n", "line 2: 3 cells under 2 column names.*decimal comma"),
-        ('path,note\na.wav,"oops\nb.wav,fine\n', "line 2: a quotation mark is never closed"),
-        ("id,mos\n1,3\n", "No column.*--column: id, mos"),
+        ("path,mos\na.wav,3,5\n", "line 2 has 3 cells under 2 column names.*decimal comma"),
+        ("id,mos\n1,3\n", "No column.*`column`: id, mos"),
         ("path,mos\n", "lists no files"),
         ("\n\n", "is empty"),
-        ('{"path": "a.wav"}\n{"path": \n', "line 2 is not valid JSON"),
-        (CLEAN.encode("cp1252"), "--encoding cp1252"),
+        ('[{"path": "a.wav"},\n{"path": \n', "line 3 is not valid JSON"),
     ],
 )
 def test_ambiguities_are_named(content, message):
@@ -160,7 +163,7 @@ def test_where_relative_paths_start():
     assert listed("own.wav\nlost.wav", "meta/list.txt")[1].path == "meta/lost.wav"
     assert listed("clips/a.wav", "meta/list.txt")[0].path == "clips/a.wav"
     touch("own.wav")
-    with pytest.raises(InputError, match=r"both meta/own\.wav and \./own\.wav exist.*--data-dir"):
+    with pytest.raises(InputError, match=r"both meta/own\.wav and \./own\.wav exist.*`data_dir`"):
         listed("own.wav", "meta/list.txt")
     assert items("meta/list.txt", data_dir=Path("meta"))[0].path == "meta/own.wav"
 
@@ -194,6 +197,7 @@ def test_whatever_the_csv_module_writes_is_read_back(notes, delimiter, quoting):
     assert [item.cells for item in listed(text.getvalue())] == [{"note": note} for note in notes]
 
 
+@pytest.mark.filterwarnings("ignore:.*taken for a title")
 @pytest.mark.parametrize(
     ("name", "content"),
     [
@@ -211,10 +215,13 @@ def test_no_row_is_lost_to_a_value_that_looks_like_structure(name, content):
     assert [item.path for item in listed(content.format(*PATHS), name)] == PATHS
 
 
-@pytest.mark.parametrize("closing", ['"yes"', 'he went on."'])
+@pytest.mark.parametrize("closing", ['"yes"', 'he went on."', "fine"])
 def test_a_stray_quotation_mark_does_not_swallow_rows(closing):
-    with pytest.raises(InputError, match="line 2: a quotation mark takes in the rows below"):
-        listed(f'path,text\n{PATHS[0]},"Hi he said\n{PATHS[1]},{closing}\n')
+    with collect_warnings() as messages:
+        found = listed(f'path,text\n{PATHS[0]},"Hi he said\n{PATHS[1]},{closing}\n')
+    assert [item.path for item in found] == PATHS
+    assert found[0].cells == {"text": '"Hi he said'}
+    assert "line 2: a stray quotation mark" in messages[0]
 
 
 def test_thousands_beside_decimal_commas_stay_text():

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 Samples = NDArray[np.float32]
 
-WARM_UP_SECONDS = 0.5
+WARM_UP_SECONDS = 0.8
 """A lossy decoder depends on earlier frames, so after a seek it starts this much too soon."""
 
 

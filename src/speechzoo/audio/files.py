@@ -12,9 +12,10 @@ from typing import IO, Any
 import soundfile
 
 from speechzoo.audio.arrays import pcm_to_float
+from speechzoo.audio.containers import Repair, inspect, not_audio, truncated
 from speechzoo.audio.decoder import WARM_UP_SECONDS, Decoder, Samples
-from speechzoo.audio.headers import Layout, inspect, not_audio, truncated
-from speechzoo.audio.mpeg import skip_tags
+from speechzoo.audio.mpeg import FrameIndex, skip_tags
+from speechzoo.audio.signatures import HEAD_BYTES, MEDIA
 from speechzoo.audio.view import RepairedView
 from speechzoo.errors import AudioError
 from speechzoo.files import expand_home
@@ -22,18 +23,9 @@ from speechzoo.notices import warn
 
 _UNKNOWN_LENGTH = 2**62
 _UNRECOGNISED_FORMAT = 1  # libsndfile's SF_ERR_UNRECOGNISED_FORMAT
-_MEDIA = re.compile(
-    rb"""....(?:ftyp|moov|mdat|wide|styp)  # MP4, M4A, MOV, 3GP
-    | \x1aE\xdf\xa3                        # Matroska, WebM
-    | \xff[\xf0\xf1\xf8\xf9]               # AAC
-    | 0&\xb2u                              # WMA
-    | \x0bw                                # AC-3
-    | \0\0\x01\xba | G.{187}G.{187}G       # MPEG program and transport streams
-    | \#!AMR | FLV\x01 | wvpk | MAC\x20 | TTA1 | ajkg | RIFF....AVI
-    """,
-    re.DOTALL | re.VERBOSE,
-)
 _RARE_CODEC = re.compile(rb"RIFF....WAVE|OggS|NIST_1A|caff|FORM....AIFC", re.DOTALL)
+_LONG_FILE_BYTES = 1 << 20
+_inspected: dict[tuple[int, ...], Repair] = {}
 
 
 class _SequentialFile(soundfile.SoundFile):  # type: ignore[misc]
@@ -48,13 +40,15 @@ class _SequentialFile(soundfile.SoundFile):  # type: ignore[misc]
 
 
 class _SndfileDecoder:
-    def __init__(self, sound: _SequentialFile, frames: int | None, name: str) -> None:
+    def __init__(self, sound: _SequentialFile, file: IO[bytes], repair: Repair, name: str) -> None:
         self._sound = sound
+        self._file = file
+        self._repair = repair
         self._name = name
         self._is_lossy = sound.subtype.startswith(("MPEG", "VORBIS", "OPUS"))
         self.sample_rate: int = sound.samplerate
         self.channels: int = sound.channels
-        stated = sound.frames if frames is None else frames
+        stated = sound.frames if repair.frames is None else repair.frames
         self.frames: int | None = stated if stated < _UNKNOWN_LENGTH else None
 
     def chunks(self, size: int, start: int = 0) -> Iterator[Samples]:
@@ -88,12 +82,26 @@ class _SndfileDecoder:
         can_seek = soundfile.SoundFile.seekable(self._sound)  # GSM and some ADPCM cannot.
         if self.frames is None or not can_seek:
             return 0
-        if self._is_lossy:
-            frame = max(0, frame - int(WARM_UP_SECONDS * self.sample_rate))
         try:
+            if self._repair.index is not None:
+                return self._reopen(self._repair.index, frame)
+            if self._is_lossy:
+                frame = max(0, frame - int(WARM_UP_SECONDS * self.sample_rate))
             return int(self._sound.seek(frame)) if frame else 0
         except soundfile.LibsndfileError as error:
             raise truncated(self._name, _reason(error)) from error
+
+    def _reopen(self, index: FrameIndex, frame: int) -> int:
+        self._sound.close()  # It may share the file's offset, which the index moves.
+        self._file.seek(0, io.SEEK_END)
+        found = index.view_from(self._file, frame)
+        size = self._file.seek(0, io.SEEK_END)
+        source, position = found or (_source(self._file, size, self._repair), 0)
+        self._sound = _SequentialFile(source)
+        return position
+
+    def close(self) -> None:
+        self._sound.close()
 
 
 def open_path(path: str, stack: contextlib.ExitStack) -> Decoder:
@@ -138,27 +146,41 @@ def decode(file: IO[bytes], name: str, stack: contextlib.ExitStack) -> Decoder:
     size = file.seek(0, io.SEEK_END)
     if size == 0:
         raise AudioError(f"{name} is empty (0 bytes). Record or copy it again.")
-    layout = inspect(file, size, name)
-    if layout.caveat:
-        warn(f"{name} {layout.caveat}.")
+    repair = _inspect_once(file, size, name)
+    if repair.caveat:
+        warn(f"{name} {repair.caveat}.")
     file.seek(skip_tags(file))
-    head = file.read(512)
-    if _MEDIA.match(head):
-        return _open_media(file, name, stack)
+    head = file.read(HEAD_BYTES)
+    if MEDIA.match(head):
+        return _open_media(file, size, name, stack)
     try:
-        sound = stack.enter_context(_SequentialFile(_source(file, size, layout)))
+        sound = _SequentialFile(_source(file, size, repair))
     except soundfile.LibsndfileError as error:
         if _RARE_CODEC.match(head):
-            return _open_media(file, name, stack, after=_reason(error))
+            return _open_media(file, size, name, stack, after=_reason(error))
         raise _unreadable(name, head, error) from error
-    return _SndfileDecoder(sound, layout.frames, name)
+    return stack.enter_context(contextlib.closing(_SndfileDecoder(sound, file, repair, name)))
 
 
-def _source(file: IO[bytes], size: int, layout: Layout) -> Any:
+def _inspect_once(file: IO[bytes], size: int, name: str) -> Repair:
+    """Some checks read the whole file, which must not happen again for each of its segments."""
+    if size < _LONG_FILE_BYTES or not isinstance(file, io.BufferedReader):
+        return inspect(file, size, name)
+    status = os.fstat(file.fileno())
+    identity = (status.st_dev, status.st_ino, status.st_ctime_ns, size)
+    repair = _inspected.get(identity)
+    if repair is None:
+        if len(_inspected) >= 256:
+            _inspected.clear()
+        repair = _inspected[identity] = inspect(file, size, name)
+    return repair
+
+
+def _source(file: IO[bytes], size: int, repair: Repair) -> Any:
     """What to give libsndfile. Never the path: it would guess formats from the extension."""
     is_on_disk = isinstance(file, io.BufferedReader | io.BufferedRandom) and sys.platform != "win32"
-    if layout.start or layout.size or layout.patches or not is_on_disk:
-        return RepairedView(file, layout.start, layout.size or size - layout.start, layout.patches)
+    if repair.start or repair.size or repair.patches or not is_on_disk:
+        return RepairedView(file, repair.start, repair.size or size - repair.start, repair.patches)
     # libsndfile closes a descriptor that it fails to open, even when told not to: give it its own.
     descriptor = os.dup(file.fileno())
     file.seek(0, io.SEEK_END)  # Empties Python's buffer, so that it notices the shared offset move.
@@ -167,11 +189,11 @@ def _source(file: IO[bytes], size: int, layout: Layout) -> Any:
 
 
 def _open_media(
-    file: IO[bytes], name: str, stack: contextlib.ExitStack, after: str = ""
+    file: IO[bytes], size: int, name: str, stack: contextlib.ExitStack, after: str = ""
 ) -> Decoder:
     from speechzoo.audio.media import MediaDecoder
 
-    return MediaDecoder(file, name, stack, after)
+    return MediaDecoder(RepairedView(file, 0, size, {}), name, stack, after)
 
 
 def _reason(error: Any) -> str:

@@ -1,17 +1,17 @@
 """M4A, WebM, video files and rare codecs, decoded by PyAV (the `media` extra)."""
 
 import contextlib
-import io
 from collections.abc import Iterator
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
 from speechzoo.audio.arrays import pcm_to_float
+from speechzoo.audio.containers import truncated
 from speechzoo.audio.decoder import WARM_UP_SECONDS, Samples
-from speechzoo.audio.headers import truncated
 from speechzoo.audio.view import RepairedView
 from speechzoo.errors import AudioError, MissingExtraError, require
+from speechzoo.notices import warn
 
 # Only self-contained formats: FFmpeg would follow a playlist to other files and to the network.
 _FORMATS = (
@@ -24,14 +24,15 @@ _SAMPLE_TYPES = {"u8": "u1", "s16": "i2", "s32": "i4", "s64": "i8", "flt": "f4",
 class MediaDecoder:
     """The first audio track of a file. `after` is libsndfile's complaint, if it tried first."""
 
-    def __init__(self, file: IO[bytes], name: str, stack: contextlib.ExitStack, after: str) -> None:
+    def __init__(
+        self, view: RepairedView, name: str, stack: contextlib.ExitStack, after: str
+    ) -> None:
         try:
             self._av = require("av", "media")
         except MissingExtraError as error:
             problem = f"is damaged ({after}) or needs" if after else "is in a format that needs"
             raise MissingExtraError(f"{name} {problem} PyAV. {error}") from error
         self._name = name
-        view = RepairedView(file, 0, file.seek(0, io.SEEK_END), {})
         options: dict[str, Any] = {"container_options": {"format_whitelist": _FORMATS}}
         if int(self._av.__version__.partition(".")[0]) < 19:  # later ones accept any tag unasked
             options["metadata_errors"] = "ignore"
@@ -40,6 +41,8 @@ class MediaDecoder:
             if not self._container.streams.audio:
                 raise AudioError(f"{name} has no audio track.")
             self._stream = self._container.streams.audio[0]
+            if (tracks := len(self._container.streams.audio)) > 1:
+                warn(f"{name} has {tracks} audio tracks, and only the first is read.")
             if self._stream.codec_context is None:
                 raise AudioError(f"{name} uses a codec that PyAV cannot decode. Convert it to WAV.")
             self._stream.codec_context.thread_count = 1
@@ -82,17 +85,28 @@ class MediaDecoder:
         with self._reporting_damage():
             self._container.seek(first.pts + int(seconds / tick), stream=self._stream)
             self._decoded = self._container.decode(self._stream)
+            next(self._decoded, None)  # Opus shortens the first frame after a seek.
             frame = next(self._decoded, None)
         if frame is None:
             return None, start
-        return frame, round((frame.pts - first.pts) * tick * self.sample_rate)
+        position = round((frame.pts - first.pts) * tick * self.sample_rate)
+        # Matroska's times are in milliseconds. Where frames are of one size, they say the rest.
+        on_grid = first.samples + round((position - first.samples) / frame.samples) * frame.samples
+        if abs(on_grid - position) <= 1.5 * tick * self.sample_rate:
+            position = on_grid
+        if position > start:  # The index has misled us, so go the long way.
+            with self._reporting_damage():
+                self._container.seek(0, stream=self._stream)
+                self._decoded = self._container.decode(self._stream)
+                return next(self._decoded, None), 0
+        return frame, position
 
     def _stated_seconds(self) -> float:
         """The track's length where the container records it. Elsewhere FFmpeg only estimates."""
-        formats = self._container.format.name.split(",")
-        if "mov" in formats and self._stream.duration:
+        formats = set(self._container.format.name.split(","))
+        if formats & {"mov", "ape", "tta", "wv"} and self._stream.duration:
             return float(self._stream.duration * self._stream.time_base)
-        if "matroska" in formats and len(self._container.streams) == 1:
+        if formats & {"matroska", "flv"} and len(self._container.streams) == 1:
             return float((self._container.duration or 0) / self._av.time_base)
         return 0.0
 

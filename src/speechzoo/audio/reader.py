@@ -12,11 +12,11 @@ import numpy as np
 
 from speechzoo.audio.arrays import ArrayDecoder
 from speechzoo.audio.decoder import Decoder, Samples
+from speechzoo.audio.levels import Mixer
 from speechzoo.audio.resampling import resample_chunks
 from speechzoo.audio.sources import AudioSource, Excerpt
 from speechzoo.audio.stretch import Stretch
 from speechzoo.errors import AudioError
-from speechzoo.notices import warn
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 MIN_SAMPLE_RATE = 1_000
 MAX_SAMPLE_RATE = 768_000
 _CHUNK_VALUES = 1 << 19
-_SUSPICIOUS_PEAK = 16.0  # 24 dB over full scale: beyond any overshoot, below any PCM-scaled speech.
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,26 +93,13 @@ class AudioStream:
         if self._started:
             raise AudioError(f"{self.name} has been read already. Open it again.")
         self._started = True
-        position, peak, cancelled = 0, 0.0, False
+        mixer = Mixer(self.name, self.sample_rate, self._channel)
         for chunk in self._decoder.chunks(max(1, _CHUNK_VALUES // self.channels)):
-            if not len(chunk):
-                continue
-            mono = _to_mono(chunk, self._channel)
-            high, low = float(mono.max()), float(mono.min())
-            if not np.isfinite(high - low):
-                seconds = (position + int(np.argmin(np.isfinite(mono)))) / self.sample_rate
-                raise AudioError(
-                    f"{self.name} contains NaN or infinity, first at {seconds:.3f} s. "
-                    "Check the step that produced it."
-                )
-            peak = max(peak, high, -low)
-            if peak == 0 and self._channel is None:
-                cancelled = cancelled or bool(chunk.any())
-            position += len(mono)
-            yield mono
-        if position == 0:
+            if len(chunk):
+                yield mixer.mix(chunk)
+        if mixer.frames == 0:
             raise _no_samples(self.name)
-        _warn_about_level(self.name, peak, cancelled)
+        mixer.warn_about_level()
 
 
 @contextlib.contextmanager
@@ -251,32 +237,6 @@ def _is_whole(value: Any) -> bool:
 
 def _no_samples(name: str) -> AudioError:
     return AudioError(f"{name} is empty: it holds no samples. Check the step that produced it.")
-
-
-def _to_mono(chunk: Samples, channel: int | None) -> Samples:
-    channels = chunk.shape[1]
-    if channel is not None or channels == 1:
-        return np.ascontiguousarray(chunk[:, channel or 0])
-    with np.errstate(over="ignore", invalid="ignore"):  # The caller reports what is not finite.
-        if channels == 2:  # The same bits as the mean below, in a tenth of the time.
-            return (chunk[:, 0] + chunk[:, 1]) * np.float32(0.5)
-        mean: Samples = np.ascontiguousarray(chunk).mean(axis=1)
-    return mean
-
-
-def _warn_about_level(name: str, peak: float, cancelled: bool) -> None:
-    if peak == 0 and cancelled:
-        problem = "is digital silence once averaged, as its channels cancel. Choose one channel."
-    elif peak == 0:
-        problem = "is digital silence (every sample is 0), so results for it mean little."
-    elif peak > _SUSPICIOUS_PEAK:
-        problem = (
-            f"peaks at {peak:.0f}, but full scale is 1. If these are floats at int16 scale, "
-            "divide them by 32768."
-        )
-    else:
-        return
-    warn(f"{name} {problem}")
 
 
 def _regroup(chunks: Iterable[Samples], size: int) -> Iterator[Samples]:

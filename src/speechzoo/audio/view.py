@@ -42,9 +42,9 @@ class RepairedView(io.RawIOBase):
         self._file.seek(first)
         data = bytearray(self._file.read(count).ljust(count, b"\0"))
         for offset, patch in self._patches.items():
-            for index, byte in enumerate(patch, offset - first):
-                if 0 <= index < count:
-                    data[index] = byte
+            low, high = max(offset, first), min(offset + len(patch), first + count)
+            if low < high:
+                data[low - first : high - first] = patch[low - offset : high - offset]
         buffer[0:count] = data
         self._position += count
         return count

@@ -1,37 +1,63 @@
-"""Tables as people save them: CSV, TSV or JSON Lines, read as a stream of rows."""
+"""Tables as people save them: CSV, TSV, JSON Lines or a plain list, read as a stream of rows.
+
+No line with anything on it disappears. It becomes a row, a `Damage`, or a warning that says why it
+was skipped.
+"""
 
 import contextlib
 import itertools
 import json
-import math
 import re
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import TypeVar
 
 from speechzoo.errors import InputError
 from speechzoo.notices import warn
-from speechzoo.tables.records import Line, Record, clean, split_records, unquote
+from speechzoo.tables.cells import Cells, Line, Splitter, clean, read_lines, unquote
+from speechzoo.tables.header import Expected, Header, find_header, is_number, is_remark
+from speechzoo.tables.items import Row
 from speechzoo.tables.textio import open_text
 
-Row = dict[str, Any]
-_Test = Callable[[str], bool]
+__all__ = ["Damage", "Expected", "Row", "Table", "find_column", "key", "open_table"]
 
-_DELIMITERS = ",;\t|"
+_T = TypeVar("_T")
 _SAMPLE_LINES = 200
+_MOST_WARNINGS = 10
+_JSON_START = re.compile(r'\{\s*("|$)|\[\s*(\{|"|\]?$)')
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
 _FENCE = re.compile(r"```\w*\s*")  # Round a table that was pasted from Markdown.
 
 
+@dataclass(frozen=True)
+class Damage:
+    """A line that cannot be read as a row."""
+
+    message: str
+
+
+Entries = Iterator[tuple[int, Row | Damage]]
+
+
 @dataclass
 class Table:
-    """An open table. `rows` yields each row's line number and cells, once."""
+    """An open table. `entries` yields each row with its line number, once."""
 
     name: str
     columns: list[str]
-    rows: Iterator[tuple[int, Row]]
+    entries: Entries
     delimiter: str | None
-    """None for JSON, whose later rows may add columns."""
+    """None where values have types, as in JSON, whose later rows may add columns."""
+    has_header: bool = True
+
+    @property
+    def rows(self) -> Iterator[tuple[int, Row]]:
+        """The entries, for a reader that cannot go on after a damaged line."""
+        for line, row in self.entries:
+            if isinstance(row, Damage):
+                raise InputError(row.message)
+            yield line, row
 
 
 def key(name: str) -> str:
@@ -51,242 +77,215 @@ def find_column(columns: Iterable[str], name: str, table: str) -> str | None:
 
 @contextlib.contextmanager
 def open_table(
-    path: str,
-    encoding: str | None,
-    is_heading: Callable[[str], bool],
-    is_value: Callable[[str], bool] | None = None,
+    path: str, encoding: str | None, expected: Expected | Callable[[str], bool]
 ) -> Iterator[Table]:
-    """Open a table, finding its delimiter and header below any title.
-
-    Args:
-        is_heading: Whether a cell names a column that the caller needs.
-        is_value: Whether a cell is data. It finds a header with unfamiliar names, and allows a
-            file with no header or with one value to a line.
-    """
+    """Open a table. `expected` may be just the test for a heading that the caller needs."""
     name = "standard input" if path == "-" else path
-    with open_text(path, encoding) as file:
-        lines: Iterator[Line] = (ln for ln in enumerate(file, 1) if not _FENCE.fullmatch(ln[1]))
-        sample = list(itertools.islice((ln for ln in lines if clean(ln[1])), 1))
-        if not sample:
-            raise InputError(f"{name} is empty. List some files in it.")
-        sample += itertools.islice(lines, _SAMPLE_LINES)
-        lines = itertools.chain(sample, lines)
-        first = next((clean(text) for _, text in sample if not _is_remark(text)), "")
-        if re.match(r'\{\s*("|$)|\[\s*(\{|"|\]?$)', first):
-            yield _json_table(name, lines, whole=first.startswith("["))
-            return
-        layout = _by_heading(sample, is_heading, is_value)
-        if layout is None and is_value is not None:
-            layout = _by_value(sample, is_value, name.lower().endswith(".csv"))
-            if layout is None:
-                title = _title_lines(sample, is_value)
-                for number, text in title:
-                    _warn(f"{name}, line {number} ({clean(text)!r}) is taken for a heading.")
-                rows = _plain_rows(line for line in lines if line not in title)
-                yield Table(name, ["path"], rows, "\n")
-                return
-        yield _delimited_table(name, lines, layout or _by_width(sample), is_value)
+    expected = expected if isinstance(expected, Expected) else Expected(expected)
+    with open_text(path, encoding) as file, contextlib.closing(_Reader(name, expected)) as reader:
+        yield reader.table(read_lines(file, name))
 
 
-@dataclass(frozen=True)
-class _Layout:
-    delimiter: str
-    line: int
-    """Where the header is or, if there is none, the first row."""
-    header: list[str]
-    headless: bool = False
+class _Reader:
+    def __init__(self, name: str, expected: Expected) -> None:
+        self._name = name
+        self._expected = expected
+        self._skipped: list[int] = []
 
+    def table(self, lines: Iterator[Line]) -> Table:
+        lines = (line for line in lines if not _FENCE.fullmatch(line.text))
+        sample, lines = look_ahead(lines)
+        texts = [clean(line.text) for line in sample if not is_remark(line.text)]
+        if not any(line.problem or clean(line.text) for line in sample):
+            raise InputError(f"{self._name} is empty. List some files in it.")
+        if texts and texts[0].startswith("[") and _JSON_START.match(texts[0]):
+            return self._json_table(self._json_array(lines))
+        is_json = re.search(r"\.(nd)?jsonl?(\.gz)?$", self._name.lower())
+        if any(_JSON_START.match(text) for text in texts[: None if is_json else 1]):
+            return self._json_table(self._json_lines(lines))
+        header = find_header(sample, self._expected, is_csv=".csv" in self._name.lower()[-7:])
+        if header is None:
+            rows = self._plain_rows(lines, self._title_lines(sample))
+            return Table(self._name, ["path"], rows, "\n", has_header=False)
+        columns = _unique_names(header)
+        entries = self._delimited_rows(lines, header, columns)
+        return Table(self._name, columns, entries, header.delimiter, not header.is_missing)
 
-def _is_remark(line: str) -> bool:
-    return not clean(line) or line.lstrip().startswith(("#", "// "))
+    def close(self) -> None:
+        if more := self._skipped[_MOST_WARNINGS:]:
+            numbers = ", ".join(map(str, more[:100])) + (", ..." if len(more) > 100 else "")
+            warn(f"{self._name}: {len(more):,} more lines are skipped likewise: {numbers}.")
 
+    def _skip(self, number: int, text: str, reason: str) -> None:
+        self._skipped.append(number)
+        if len(self._skipped) <= _MOST_WARNINGS:
+            warn(f"{self._name}, line {number} ({clean(text)[:60]!r}) {reason}, and is skipped.")
 
-def _sample_records(sample: list[Line], delimiter: str) -> list[Record]:
-    records: list[Record] = []
-    with contextlib.suppress(InputError):  # The sample may end inside quotes.
-        records.extend(split_records(iter(sample), delimiter, ""))
-    return records
+    def _damage(self, number: int, problem: str) -> tuple[int, Damage]:
+        return number, Damage(f"{self._name}, line {number} {problem}.")
 
+    def _delimited_rows(self, lines: Iterator[Line], header: Header, columns: list[str]) -> Entries:
+        delimiter, names = header.delimiter, header.names[: len(columns)]
+        # Common Voice quotes nothing, and many of its sentences open or close a quotation.
+        bare_quotes = delimiter == "\t" and {"client_id", "sentence"} <= set(names)
+        body = self._below_title(lines, header)
+        rows = Splitter(body, delimiter, self._expected.is_value, bare_quotes=bare_quotes)
+        for row in self._without_summary(rows, delimiter):
+            values, text = row.values, delimiter.join(row.values)
+            if row.problem:
+                yield self._damage(row.line, row.problem)
+            elif row.line == header.line and not header.is_missing:
+                if any(map(is_number, names)) and not any(map(self._expected.is_heading, names)):
+                    self._skip(row.line, text, "is taken for the header")
+            elif values[: len(names)] == names:
+                self._skip(row.line, text, "repeats the header")
+            elif self._is_comment(values, len(columns)):
+                self._skip(row.line, text, "is taken for a comment")
+            elif any(values[len(columns) :]):
+                yield self._damage(
+                    row.line,
+                    f"has {len(values)} cells under {len(columns)} column names, so it is "
+                    "ambiguous which is which. Put quotes round any value that contains "
+                    f"{delimiter!r}, such as a number with a decimal comma",
+                )
+            else:
+                if row.has_stray_quote and delimiter in ",;":
+                    warn(f"{self._name}, line {row.line}: a stray quotation mark is read as text.")
+                cells = itertools.zip_longest(columns, values[: len(columns)], fillvalue="")
+                yield row.line, dict(cells)
 
-def _fit(header: list[str], following: list[Record]) -> float:
-    """The share of the following rows that are as wide as the header."""
-    widths = [len(cells) for _, cells in following if not cells[0].startswith("#")]
-    return widths.count(len(header)) / len(widths) if widths else 0.0
+    def _below_title(self, lines: Iterator[Line], header: Header) -> Iterator[Line]:
+        for line in lines:
+            if line.number >= header.line or line.problem:
+                yield line
+            elif clean(line.text.replace(header.delimiter, "")):
+                self._skip(line.number, line.text, "is taken for a title")
 
+    def _is_comment(self, values: list[str], width: int) -> bool:
+        """CSV has no comments, so a line that starts with # is a row if it can be one."""
+        first, expected = values[0], self._expected
+        if not first.startswith("#") or expected.exists(first):
+            return False
+        if expected.is_value(first):  # A row that was commented out, or a missing file.
+            return first.startswith("# ") or expected.exists(first.lstrip("# "))
+        has_data = any(expected.is_value(value) or is_number(value) for value in values)
+        return len(values) < width or (not has_data and first[1:2] in ("", " ", "#"))
 
-def _by_heading(sample: list[Line], is_heading: _Test, is_value: _Test | None) -> _Layout | None:
-    """The row with the most named cells among those that name a wanted column."""
-    best, best_rank = None, (0, 0.0)
-    splits = {delimiter: _sample_records(sample, delimiter) for delimiter in _DELIMITERS}
-    data = _where_data_starts(splits.values(), is_value) if is_value else math.inf
-    for delimiter, records in splits.items():
-        for index, (line, cells) in enumerate(records[:30]):
-            if line >= data:  # Here "audio" or "wav" is a value, and the rows above are no title.
+    def _is_plain_comment(self, text: str) -> bool:
+        is_words = text.startswith("#") and "." not in text and not self._expected.exists(text)
+        return is_words or self._is_comment([text], 1)
+
+    def _without_summary(self, rows: Iterable[Cells], delimiter: str) -> Iterator[Cells]:
+        """Skip closing rows such as `Total` or `Mean`. Rows like them further up are data."""
+        held: list[Cells] = []
+        for row in rows:
+            label = next(filter(None, row.values), "")
+            could_sum_up = _SUMMARY.fullmatch(label) and len(held) < 3
+            if could_sum_up and not any(re.search(r"\.\d?[A-Za-z]", cell) for cell in row.values):
+                held.append(row)
+            else:
+                yield from (*held, row)
+                held.clear()
+        for row in held:
+            self._skip(row.line, delimiter.join(row.values), "seems to sum up the rows above")
+
+    def _title_lines(self, sample: list[Line]) -> set[int]:
+        """In a plain list, the few lines of words above the first value."""
+        lines = [line for line in sample if not is_remark(line.text)][:4]
+        for index, line in enumerate(lines):
+            text = clean(unquote(line.text))
+            if self._expected.is_value(text) or self._expected.exists(text):
+                return {above.number for above in lines[:index]}
+            if re.search(r"[/\\]|\.\w", text):
                 break
-            if any(is_heading(cell) for cell in cells):
-                named = sum(bool(re.search(r"[^\W\d_]", cell)) for cell in cells)
-                rank = (named, _fit(cells, records[index + 1 :]))
-                if best is None or (best.delimiter != delimiter and rank > best_rank):
-                    best, best_rank = _Layout(delimiter, line, cells), rank
-                elif best.delimiter == delimiter and best_rank[0] == 1 < named:
-                    best, best_rank = _Layout(delimiter, line, cells), rank  # That was a title.
-                if named > 1:
-                    break
-    return best
+        return set()
 
+    def _plain_rows(self, lines: Iterator[Line], titles: set[int]) -> Entries:
+        for line in lines:
+            text = unquote(clean(line.text))
+            if line.problem:
+                yield self._damage(line.number, line.problem)
+            elif line.number in titles:
+                self._skip(line.number, text, "is taken for a heading")
+            elif self._is_plain_comment(text):
+                self._skip(line.number, text, "is taken for a comment")
+            elif text:
+                yield line.number, {"path": text}
 
-def _where_data_starts(splits: Iterable[list[Record]], is_value: _Test) -> float:
-    """The first line with a value, unless it is a lone title such as `Takes of a.wav`."""
-    lines = [
-        line
-        for records in splits
-        for (line, cells), (_, below) in itertools.pairwise([*records, (0, [])])
-        if not cells[0].startswith("#")
-        and any(map(is_value, cells))
-        and (sum(map(bool, cells)) > 1 or any(map(is_value, below)))
-    ]
-    return min(lines, default=math.inf)
+    def _json_table(self, entries: Entries) -> Table:
+        first, entries = look_ahead(entries)
+        names = (name for _, row in first if not isinstance(row, Damage) for name in row)
+        return Table(self._name, list(dict.fromkeys(names)), entries, None)
 
+    def _json_lines(self, lines: Iterator[Line]) -> Entries:
+        for line in lines:
+            if line.problem:
+                yield self._damage(line.number, line.problem)
+            elif not is_remark(line.text):
+                try:
+                    yield self._json_row(line.number, _parse_json(clean(line.text)))
+                except (ValueError, RecursionError) as error:
+                    yield self._damage(line.number, _not_json(error))
+            elif clean(line.text):
+                self._skip(line.number, line.text, "is taken for a comment")
 
-def _by_value(sample: list[Line], is_value: _Test, is_csv: bool) -> _Layout | None:
-    """Find the first row of data; the row above it is the header, if it is as wide."""
-    for delimiter in "\t;|,":
-        records = [r for r in _sample_records(sample, delimiter) if not r[1][0].startswith("#")]
-        index = next((i for i, (_, c) in enumerate(records) if any(map(is_value, c))), None)
-        if index is None:
-            continue
-        line, cells = records[index]
-        if len(cells) == 1 or _fit(cells, records[index:]) < 0.8:
-            continue
-        if index and len(records[index - 1][1]) == len(cells):
-            return _Layout(delimiter, *records[index - 1])
-        # "Smith, J/a.wav" in a plain list is one path.
-        if is_csv or delimiter == "\t" or any(map(is_value, cells[:-1])):
-            return _Layout(delimiter, line, [""] * len(cells), headless=True)
-    if is_csv and not any(is_value(unquote(text)) for _, text in sample):
-        widest = _by_width(sample)  # No cell is familiar, so the caller must be told the column.
-        return widest if len(widest.header) > 1 else None
-    return None
-
-
-def _title_lines(sample: list[Line], is_value: _Test) -> list[Line]:
-    """In a list of one column, the few lines of plain words above the first value."""
-    lines = [line for line in sample if not _is_remark(line[1])][:4]
-    for index, (_, text) in enumerate(lines):
-        if is_value(unquote(text)):
-            return lines[:index]
-        if re.search(r"[/\\]|\.\w", text):
-            break
-    return []
-
-
-def _by_width(sample: list[Line]) -> _Layout:
-    """The widest early row, so that an error can list what seem to be the columns."""
-    layouts = [
-        _Layout(delimiter, *record)
-        for delimiter in _DELIMITERS
-        for record in _sample_records(sample, delimiter)[:5]
-    ]
-    return max(layouts, key=lambda x: sum(map(bool, x.header)), default=_Layout(",", 0, []))
-
-
-def _delimited_table(
-    name: str, lines: Iterator[Line], layout: _Layout, is_value: _Test | None
-) -> Table:
-    header = list(layout.header)
-    while header and not header[-1] and not layout.headless:
-        header.pop()
-    columns: list[str] = []
-    for position, cell in enumerate(header, 1):
-        names = (f"{cell}.{copy}" if copy else cell for copy in itertools.count())
-        columns.append(next(n for n in names if n not in columns) if cell else f"column_{position}")
-
-    def rows() -> Iterator[tuple[int, Row]]:
-        body = itertools.dropwhile(lambda line: line[0] < layout.line, lines)
-        for number, cells in _without_summary(split_records(body, layout.delimiter, name), name):
-            if cells[: len(header)] == header:  # The header, or its repeat in joined files.
-                continue
-            if cells[0].startswith("# ") or (cells[0].startswith("#") and len(cells) < len(header)):
-                continue
-            if _swallows_rows(cells, layout.delimiter, len(columns), is_value):
-                raise InputError(
-                    f"{name}, line {number}: a quotation mark takes in the rows below it, so it is "
-                    'ambiguous where this row ends. Remove it, or write such text as """Hi".'
-                )
-            if any(cells[len(columns) :]):
-                raise InputError(
-                    f"{name}, line {number}: {len(cells)} cells under {len(columns)} column names, "
-                    f"so it is ambiguous which is which. Put quotes round any value that contains "
-                    f"{layout.delimiter!r}, such as a number with a decimal comma."
-                )
-            yield number, dict(itertools.zip_longest(columns, cells[: len(columns)], fillvalue=""))
-
-    return Table(name, columns, rows(), layout.delimiter)
-
-
-def _swallows_rows(cells: list[str], delimiter: str, width: int, is_value: _Test | None) -> bool:
-    """Whether the further lines of a quoted cell are really rows, by their values or width."""
-    if not any("\n" in cell for cell in cells):
-        return False
-    first, *rest = (line.split(delimiter) for line in delimiter.join(cells).split("\n"))
-    if is_value is None:
-        return width > 1 and all(len(line) == width for line in (first, *rest))
-    return any(map(is_value, first)) and any(len(r) > 1 and any(map(is_value, r)) for r in rest)
-
-
-def _without_summary(records: Iterator[Record], name: str) -> Iterator[Record]:
-    """Drop closing rows such as `Total` or `Mean`. Rows like them further up are data."""
-    held: list[Record] = []
-    for record in records:
-        is_summary = _SUMMARY.fullmatch(next(filter(None, record[1])))
-        if (
-            is_summary
-            and len(held) < 3
-            and not any(re.search(r"\.\d?[A-Za-z]", c) for c in record[1])
-        ):
-            held.append(record)
-        else:
-            yield from (*held, record)
-            held.clear()
-    for number, _ in held:
-        _warn(f"{name}, line {number} seems to sum up the rows above, and is left out.")
-
-
-def _warn(message: str) -> None:
-    warn(message)
-
-
-def _plain_rows(lines: Iterator[Line]) -> Iterator[tuple[int, Row]]:
-    for number, text in lines:
-        text = clean(text)
-        if text and not re.match(r"#($|#|\s|[^.]*$)", text):  # But "#1.wav" is a file.
-            yield number, {"path": unquote(text)}
-
-
-def _json_table(name: str, lines: Iterator[Line], *, whole: bool) -> Table:
-    def parse(number: int, text: str) -> Any:
+    def _json_array(self, lines: Iterator[Line]) -> Entries:
+        text = "".join(line.text if not is_remark(line.text) else "\n" for line in lines)
         try:
-            return json.loads(text, parse_constant=lambda _: None)
+            values = _parse_json(text)
         except (ValueError, RecursionError) as error:
-            line = number + getattr(error, "lineno", 1) - 1
-            raise InputError(
-                f"{name}, line {line} is not valid JSON ({getattr(error, 'msg', 'too deep')}). "
-                "JSON Lines needs one whole object on each line."
-            ) from None
+            _, damage = self._damage(getattr(error, "lineno", 1), _not_json(error))
+            raise InputError(damage.message) from None
+        for number, value in enumerate(values if isinstance(values, list) else [], 1):
+            yield self._json_row(number, {"path": value} if isinstance(value, str) else value)
 
-    def rows() -> Iterator[tuple[int, Row]]:
-        values: Iterable[tuple[int, Any]]
-        if whole:
-            values = enumerate(parse(1, "".join(text for _, text in lines)), 1)
-        else:
-            values = ((n, parse(n, clean(text))) for n, text in lines if not _is_remark(text))
-        for number, value in values:
-            if whole and isinstance(value, str):
-                value = {"path": value}
-            if not isinstance(value, dict):
-                raise InputError(f"{name}, entry {number} is not a JSON object. Make it one.")
-            yield number, {clean(column): cell for column, cell in value.items()}
+    def _json_row(self, number: int, value: object) -> tuple[int, Row | Damage]:
+        if not isinstance(value, dict):
+            return number, Damage(
+                f"{self._name}, entry {number} is not a JSON object. Make it one."
+            )
+        return number, {clean(column): cell for column, cell in value.items()}
 
-    remaining = rows()
-    first = list(itertools.islice(remaining, 1))
-    return Table(name, list(first[0][1]) if first else [], itertools.chain(first, remaining), None)
+
+def look_ahead(values: Iterator[_T]) -> tuple[list[_T], Iterator[_T]]:
+    """The first values, and all of them. An error among the first is raised in its turn."""
+    first: list[_T] = []
+    failure: Exception | None = None
+    try:
+        first.extend(itertools.islice(values, _SAMPLE_LINES))
+    except (EOFError, zlib.error, OSError) as error:  # A compressed file is damaged.
+        if not first:
+            raise
+        failure = error
+
+    def again() -> Iterator[_T]:
+        yield from first
+        if failure is not None:
+            raise failure
+        yield from values
+
+    return first, again()
+
+
+def _unique_names(header: Header) -> list[str]:
+    """Names as pandas gives them: a second `mos` is `mos.1`."""
+    names = list(header.names)
+    while names and not names[-1] and not header.is_missing:
+        names.pop()
+    columns: dict[str, None] = {}
+    for position, name in enumerate(names, 1):
+        column, copies = name or f"column_{position}", 0
+        while column in columns:
+            copies += 1
+            column = f"{name}.{copies}"
+        columns[column] = None
+    return list(columns)
+
+
+def _parse_json(text: str) -> object:
+    return json.loads(text, parse_constant=lambda _: None)
+
+
+def _not_json(error: Exception) -> str:
+    reason = getattr(error, "msg", "too deep or too long")
+    return f"is not valid JSON ({reason}). JSON Lines needs one whole object on each line"

@@ -1,52 +1,37 @@
-"""The files of a run, from arguments, folders and lists."""
+"""The items of a run, from its arguments: files, folders, lists and datasets."""
 
+import dataclasses
 import json
 import os
 import re
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
+from speechzoo.audio.embedded import ArchiveMember, ParquetCell
 from speechzoo.errors import InputError
 from speechzoo.files import expand_home
+from speechzoo.notices import collect_warnings, warn
+from speechzoo.tables.datasets.kaldi import kaldi_files, kaldi_items
+from speechzoo.tables.datasets.lhotse import is_lhotse, lhotse_items
+from speechzoo.tables.datasets.ljspeech import find_audio_folder, ljspeech_items
+from speechzoo.tables.datasets.parquet import parquet_items
+from speechzoo.tables.datasets.shards import SHARD_SUFFIXES, shard_items
+from speechzoo.tables.delimited import Table
+from speechzoo.tables.folders import FolderScan, holds_audio
 from speechzoo.tables.items import Item, Numeral, is_stream
-from speechzoo.tables.lists import AUDIO_SUFFIXES, ListOptions, read_list
+from speechzoo.tables.lists import ListOptions, list_items, open_list
+from speechzoo.tables.numerals import ColumnSpelling
+from speechzoo.tables.paths import AUDIO_SUFFIXES, is_file
+from speechzoo.tables.textio import DamagedFileError
 
 __all__ = ["Inputs", "Item", "Numeral"]
 
-_LIST_SUFFIXES = (".csv", ".tsv", ".tab", ".jsonl", ".ndjson", ".json", ".txt", ".lst", ".list")
-_CLUTTER = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
-_AUDIO_MAGIC = re.compile(
-    rb"(RIFF|RF64)....WAVE|FORM....AIF|fLaC[\0\x80]|OggS\0|ID3[\2-\4]|NIST_1A\n", re.DOTALL
-)
-# Not "007", nor a long ID: they would not survive as numbers.
-_NUMBER = re.compile(r"[+-]?(0|[1-9]\d{0,14})([.,]\d+)?([eE][+-]\d\d?)?", re.ASCII)
-
-
-class _Spelling:
-    """Watches a column's values to learn whether they are numbers, and with which decimal mark."""
-
-    def __init__(self) -> None:
-        self._possible = True
-        self._comma = self._point = self._surely_decimal = False
-
-    def see(self, value: Any, delimiter: str | None) -> None:
-        if value == "" or not self._possible:
-            return
-        # Where commas part the cells, "1,2" is as likely a pair of numbers as one.
-        if delimiter is None or delimiter in value or not _NUMBER.fullmatch(value):
-            self._possible = False
-        elif "," in value:  # "1,234" alone could be a thousand, and stays text.
-            self._comma = True
-            self._surely_decimal |= not re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", value)
-        else:  # Beside "2,5", "1.234" could be a thousand too.
-            self._point |= re.fullmatch(r"[+-]?[1-9]\d{0,2}\.\d{3}", value) is not None
-
-    def convert(self, value: Any) -> Any:
-        if not self._possible or (self._comma and (self._point or not self._surely_decimal)):
-            return value
-        return Numeral(value.replace(",", ".")) if value else None
+_LIST = re.compile(r"\.(csv|tsv|tab|jsonl|ndjson|json|txt|lst|list|scp)(\.gz)?$", re.IGNORECASE)
+_CONTAINER_SUFFIXES = (*SHARD_SUFFIXES, ".parquet")
+_INSIDE_CONTAINER = re.compile(rf"(.+?(?:{'|'.join(map(re.escape, _CONTAINER_SUFFIXES))}))/.+")
+_SOURCES = {source.__name__: source for source in (ArchiveMember, ParquetCell)}
 
 
 class Inputs:
@@ -60,17 +45,20 @@ class Inputs:
     """
 
     def __init__(self, suffixes: Sequence[str] = AUDIO_SUFFIXES, skip: Path | None = None) -> None:
-        self._suffixes = tuple(suffixes)
-        self._skip = skip
         self.count = 0
         self.longest_path = 0
         self.lists: list[Path] = []
+        """Every list, shard and other file of a dataset that was read."""
         self.has_streams = False
         """Whether some input is a pipe, which only this process can read."""
         self.only_files = True
         """Whether every item was named outright, not found in a folder or a list."""
-        self._columns: dict[str, _Spelling] = {}
+        self._suffixes = tuple(suffixes)
+        self._wants_audio = ".wav" in suffixes
+        self._skip = skip
+        self._spellings: dict[str, ColumnSpelling] = {}
         self._widths: dict[str, int] = {}
+        self._indexed: tuple[str, dict[str, Item]] = ("", {})
         self._spool = tempfile.TemporaryFile()  # noqa: SIM115
 
     def __enter__(self) -> Self:
@@ -85,9 +73,10 @@ class Inputs:
             self._spool.seek(position)
             line = self._spool.readline()
             position += len(line)
-            path, cells, error = json.loads(line)
-            cells = {name: self._columns[name].convert(value) for name, value in cells.items()}
-            yield Item(path, cells, error)
+            path, cells, error, name, start, end, channels, embedded = json.loads(line)
+            cells = {column: self._spellings[column].convert(v) for column, v in cells.items()}
+            source = embedded and _SOURCES[embedded[0]](*embedded[1:])
+            yield Item(path, cells, error, name, start, end, channels and tuple(channels), source)
 
     @property
     def columns(self) -> dict[str, int]:
@@ -95,83 +84,124 @@ class Inputs:
         return dict(self._widths)
 
     def add(self, item: Item, delimiter: str | None = None) -> None:
+        """Add one item. `delimiter` is that of the text table which its cells come from."""
         self.count += 1
         self.longest_path = max(self.longest_path, len(item.path))
-        for name, value in item.cells.items():
-            if name not in self._columns:
-                self._columns[name], self._widths[name] = _Spelling(), 0
-            self._columns[name].see(value, delimiter)
-            self._widths[name] = max(self._widths[name], len(str(value)))
-        self._spool.write(json.dumps([item.path, item.cells, item.error]).encode() + b"\n")
+        for column, value in item.cells.items():
+            if column not in self._widths:
+                self._spellings[column], self._widths[column] = ColumnSpelling(), 0
+            self._spellings[column].see(value, delimiter)
+            self._widths[column] = max(self._widths[column], len(str(value)))
+        source = item.embedded and [type(item.embedded).__name__, *vars(item.embedded).values()]
+        fields = vars(item) | {"embedded": source}
+        self._spool.write(json.dumps(list(fields.values())).encode() + b"\n")
 
     def add_arguments(self, arguments: Sequence[str], options: ListOptions) -> None:
-        """Add audio files, folders and lists, telling lists by their extension."""
+        """Add audio files, folders, lists and datasets, telling them by their extension."""
         for argument in arguments:
-            path = expand_home(argument)
-            if os.path.isdir(path) and argument:  # noqa: PTH112 (never raises)
-                self.add_folder(path)
-            elif argument.lower().endswith(self._suffixes) and not is_stream(argument):
-                self.add(Item(str(path) if argument.startswith("~") else argument))
-            elif argument.lower().endswith(_LIST_SUFFIXES) and not _holds_audio(path):
-                self.add_list(argument, options)
-            elif argument.lower().endswith((".xlsx", ".xls", ".ods")):
+            path, name = expand_home(argument), argument.lower()
+            if argument and os.path.isdir(path):  # noqa: PTH112 (never raises)
+                self.add_folder(path, options)
+            elif name.endswith((".xlsx", ".xls", ".ods")):
                 raise InputError(f"{argument} is a spreadsheet. Save it as CSV.")
+            elif self._is_list(path):
+                self.add_list(argument, options)
             else:
                 self.has_streams |= is_stream(argument)
-                self.add(Item(str(path) if argument.startswith("~") else argument))
+                item = Item(str(path) if argument.startswith("~") else argument)
+                self.add(self._found_in_container(item))
 
-    def add_folder(self, folder: Path) -> None:
+    def add_folder(self, folder: Path, options: ListOptions | None = None) -> None:
+        """Add a Kaldi data folder; else the folder's audio files; else its shards."""
         self.only_files = False
-        before = self.count
-        skipped = [self._skip.stat()] if self._skip and self._skip.is_dir() else []
-        closed = {(s.st_dev, s.st_ino) for s in skipped if not os.path.samestat(s, folder.stat())}
-        for item in _walk(str(folder), self._suffixes, frozenset(closed)):
-            self.add(item)
+        options = options or ListOptions()
+        if self._wants_audio and is_file(folder / "wav.scp"):
+            self.add_list(str(folder / "wav.scp"), options)
+            return
+        before, containers = self.count, []
+        suffixes = self._suffixes + (_CONTAINER_SUFFIXES if self._wants_audio else ())
+        for item in FolderScan(folder, suffixes, self._skip):
+            if item.error is None and item.path.lower().endswith(_CONTAINER_SUFFIXES):
+                containers.append(item.path)
+            else:
+                self.add(item)
         if self.count == before:
+            for container in containers:
+                self.add_list(container, options)
+        elif containers:  # The audio was probably unpacked from them.
+            warn(
+                f"{folder} holds audio files, so its {len(containers):,} tar or parquet file(s), "
+                f"such as {containers[0]}, are left out. Name them to have them read."
+            )
+        if self.count == before:
+            kind = "audio files" if self._wants_audio else "files to read"
+            usual = ".wav, .flac, .mp3 and the like" if self._wants_audio else ", ".join(suffixes)
             raise InputError(
-                f"{folder} holds no audio files (.wav, .flac, .mp3, .ogg and the like). "
-                "Files with other extensions can be named one by one, or in a list."
+                f"{folder} holds no {kind} ({usual}). Others can be named one by one, or in a list."
             )
 
     def add_list(self, path: str, options: ListOptions, *, keep_column: bool = False) -> None:
-        """Add a list's rows. With `keep_column`, the column of paths passes through as well."""
+        """Add a list's or a dataset's items. With `keep_column`, its paths pass through as well."""
         self.only_files = False
-        self.lists.append(expand_home(path))
-        for entry in read_list(path, options):
-            cells = {k: v for k, v in entry.row.items() if keep_column or k != entry.column}
-            error = None if entry.path else f"{path}, line {entry.line} names no file."
-            self.add(Item(entry.path, cells, error), entry.delimiter)
+        file = expand_home(path)
+        self.lists.append(file)
+        try:
+            if file.name.lower().endswith(".scp") or _is_kaldi_segments(file):
+                script = file.with_name("wav.scp") if file.name == "segments" else file
+                self.lists += kaldi_files(script)
+                self._extend(kaldi_items(script, options))
+            elif file.name.lower().endswith(_CONTAINER_SUFFIXES):
+                self._extend(_container_items(str(file), options))
+            elif audio_folder := find_audio_folder(path, options):
+                self._extend(ljspeech_items(path, audio_folder, options))
+            else:
+                with open_list(path, options) as table:
+                    self.add_table(table, path, options, keep_column=keep_column)
+        except DamagedFileError as error:
+            self.add(Item(path, error=str(error)))
 
-
-def _holds_audio(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return _AUDIO_MAGIC.match(file.read(12)) is not None
-
-
-def _walk(
-    folder: str, suffixes: tuple[str, ...], ancestors: frozenset[tuple[int, int]]
-) -> Iterable[Item]:
-    """Audio files in order of name, depth first. Links are followed, but never in a circle."""
-    try:
-        status = Path(folder).stat()
-        identity = (status.st_dev, status.st_ino)
-        if identity in ancestors:
+    def add_table(
+        self, table: Table, path: str, options: ListOptions, *, keep_column: bool = False
+    ) -> None:
+        """Add the rows of a list that is open already."""
+        if is_lhotse(table):
+            self._extend(lhotse_items(table, path, options))
             return
-        with os.scandir(folder) as entries:
-            names = sorted(
-                (entry.name, is_folder)
-                for entry in entries
-                if not entry.name.startswith(".") and entry.name not in _CLUTTER
-                if (is_folder := entry.is_dir()) or entry.name.lower().endswith(suffixes)
-            )
-    except OSError as error:
-        yield Item(folder, error=f"The folder {folder} cannot be listed: {error.strerror}.")
-        return
-    for name, is_folder in names:
-        path = name if folder == "." else folder.rstrip(os.sep) + os.sep + name
-        if is_folder:
-            yield from _walk(path, suffixes, ancestors | {identity})
-        else:
-            yield Item(path)
+        for item in list_items(table, path, options, keep_column=keep_column):
+            self.add(self._found_in_container(item), table.delimiter)
+
+    def _extend(self, items: Iterable[Item]) -> None:
+        for item in items:
+            self.add(item)
+
+    def _is_list(self, path: Path) -> bool:
+        name = path.name.lower()
+        if name.endswith(self._suffixes):
+            return False
+        is_dataset = name.endswith(_CONTAINER_SUFFIXES) or _is_kaldi_segments(path)
+        return is_dataset or (_LIST.search(name) is not None and not holds_audio(path))
+
+    def _found_in_container(self, item: Item) -> Item:
+        """Results name a recording in a shard as `shard.tar/a.flac`, and may be a list in turn."""
+        inside = _INSIDE_CONTAINER.fullmatch(item.path)
+        if inside is None or item.error or not is_file(container := inside[1]):
+            return item
+        if self._indexed[0] != container:
+            with collect_warnings():  # They are about other members.
+                members = _container_items(container, ListOptions())
+                self._indexed = (container, {member.path: member for member in members})
+            self.lists.append(Path(container))
+        member = self._indexed[1].get(item.path)
+        if member is None:
+            return dataclasses.replace(item, error=f"{item.path} is not in {container}.")
+        return dataclasses.replace(item, error=member.error, embedded=member.embedded)
+
+
+def _is_kaldi_segments(path: Path) -> bool:
+    return path.name == "segments" and is_file(path.with_name("wav.scp"))
+
+
+def _container_items(path: str, options: ListOptions) -> Iterator[Item]:
+    if path.lower().endswith(".parquet"):
+        return parquet_items(path, options)
+    return shard_items(path, options.column)

@@ -1,153 +1,110 @@
-"""Reading text files as people save them: any byte-order mark, UTF-16 without one, any newline."""
+"""Reading text files as people save them. chardet names the encoding; Python decodes the stream."""
 
-import codecs
 import contextlib
+import gzip
 import io
 import os
 import sys
+import zlib
 from collections.abc import Iterator
-from typing import IO, Any, TextIO
+from typing import IO, Any, TextIO, cast
 
 from speechzoo.errors import InputError
 from speechzoo.files import expand_home
+from speechzoo.notices import warn
 
 __all__ = ["open_text"]
 
-_HEAD_BYTES = 4096
-_MARKS = (  # UTF-32's little-endian mark starts with UTF-16's, so it comes first.
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
-_NOT_TEXT = {
-    b"PK\x03\x04": "a ZIP archive or an Office document",
-    b"\xd0\xcf\x11\xe0": "an Office document",
-    b"%PDF-": "a PDF document",
-    b"{\\rtf": "an RTF document",
-    b"\x1f\x8b": "compressed with gzip",
-}
+_HEAD_BYTES = 200_000
+_UNMISTAKABLE = ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+# One page for each script. Offered a second Latin one, chardet misreads a third of short Western
+# lists: it turns niño into nińo.
+_CODE_PAGES = ("cp1251", "cp1252", "cp1253", "cp1255", "cp1256", "cp932", "cp949", "gb18030")
+_GZIP_ERRORS = (EOFError, zlib.error, gzip.BadGzipFile)
+
+
+class DamagedFileError(InputError):
+    """A compressed file that cannot be read to its end. What came before may be sound."""
 
 
 @contextlib.contextmanager
 def open_text(path: str | os.PathLike[str], encoding: str | None = None) -> Iterator[TextIO]:
     """Open a file, or standard input for `-`, as a stream of text with `\\n` newlines.
 
-    UTF-8 and UTF-16 are recognised, as is anything with a byte-order mark, which is dropped and
-    overrules `encoding`. Other encodings are never guessed.
+    The encoding is judged by the start of the file. A byte-order mark overrules `encoding`. A
+    Windows code page can only be guessed, so it comes with a warning. A `.gz` file is decompressed.
 
     Raises:
-        InputError: The file is missing or is not text. While reading: a byte that does not fit the
-            encoding, with its line and the likely encoding.
+        InputError: The file is missing or is not text. While reading: it is damaged, or a byte does
+            not fit the encoding.
     """
-    name = os.fspath(path)
+    name = "standard input" if path == "-" else os.fspath(path)
     with contextlib.ExitStack() as stack:
-        if name == "-":
-            name, file = "standard input", sys.stdin.buffer
-        else:
-            try:
-                file = stack.enter_context(expand_home(name).open("rb"))
-            except FileNotFoundError:
-                raise InputError(f"{name} does not exist. Check the path.") from None
-            except OSError as error:
-                raise InputError(f"{name} cannot be opened: {error.strerror}.") from error
-        utf8 = io.BufferedReader(_Transcoder(file, name, encoding))
-        yield stack.enter_context(io.TextIOWrapper(utf8, encoding="utf-8", newline=None))
-
-
-class _Transcoder(io.RawIOBase):
-    """Recodes a byte stream to valid UTF-8, counting lines so that an error can name one."""
-
-    def __init__(self, file: IO[bytes], name: str, encoding: str | None) -> None:
-        self.name = name
-        self._read_some = getattr(file, "read1", file.read)  # Does not wait for a pipe to fill.
-        head = b""
-        while len(head) < 4 and (more := self._read_some(_HEAD_BYTES)):
-            head += more
-        self._encoding, mark = _detect(head, name, encoding)
-        self._decoder = codecs.getincrementaldecoder(self._encoding)()
-        self._line = 1
-        self._ready = memoryview(self._recode(head[mark:], final=not head))
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        while not self._ready:
-            data = self._read_some(1 << 16)
-            self._ready = memoryview(self._recode(data, final=not data))
-            if not data:
-                break
-        count = min(len(buffer), len(self._ready))
-        buffer[:count] = self._ready[:count]
-        self._ready = self._ready[count:]
-        return count
-
-    def _recode(self, data: bytes, *, final: bool) -> bytes:
         try:
-            text = self._decoder.decode(data, final)
-        except UnicodeDecodeError as error:
-            before = error.object[: error.start].decode(self._encoding, "replace")
-            line = self._line + before.count("\n")
-            raise InputError(
-                f"{self.name} is not valid {self._encoding.upper()}: line {line} has the byte "
-                f"0x{error.object[error.start]:02X}. {_advice(error, self._encoding)}"
-            ) from None
-        except UnicodeError as error:  # Such as `utf-16` for a file without a byte-order mark.
-            raise InputError(f"{self.name}: {error}. Name another --encoding.") from None
-        self._line += text.count("\n")
-        return text.encode()
-
-
-def _detect(head: bytes, name: str, encoding: str | None) -> tuple[str, int]:
-    """The encoding, and the length of the byte-order mark."""
-    if encoding is not None:
-        try:
-            "a".encode(encoding)
+            file = _open_bytes(os.fspath(path), stack)
+            encoding = _encoding_of(file.peek(_HEAD_BYTES), name, encoding)
+            text = io.TextIOWrapper(file, encoding)
+        except FileNotFoundError:
+            raise InputError(f"{name} does not exist. Check the path.") from None
+        except _GZIP_ERRORS as error:
+            raise _damaged(name, error) from error
+        except OSError as error:
+            raise InputError(f"{name} cannot be opened: {error.strerror}.") from error
         except LookupError:
             raise InputError(
                 f"Unknown encoding {encoding!r}. Use a name such as utf-8, cp1252 or shift_jis."
             ) from None
-        encoding = codecs.lookup(encoding).name
-    for mark, marked in _MARKS:
-        if head.startswith(mark):
-            return marked, len(mark)
-    for magic, kind in _NOT_TEXT.items():
-        if head.startswith(magic):
-            raise InputError(f"{name} is {kind}, not plain text. Save it as UTF-8 text or CSV.")
-    if encoding == "utf-16":
-        return _unmarked_utf16(head) or "utf-16-le", 0
-    if encoding is None and b"\0" in head:
-        encoding = _unmarked_utf16(head)
-        if encoding is None and sum(byte < 9 for byte in head) > max(2, len(head) // 100):
+        stack.callback(text.detach)
+        try:
+            yield text
+        except UnicodeDecodeError as error:
+            before = error.object[max(0, error.start - 30) : error.start].decode(encoding, "ignore")
             raise InputError(
-                f"{name} is not text in UTF-8 or UTF-16. If it is text, name its --encoding."
-            )
-    return encoding or "utf-8", 0
+                f"{name} is not valid {encoding.upper()}: it has the byte "
+                f"0x{error.object[error.start]:02X} after {before!r}. Unless it is cut short, name "
+                "its `encoding` (such as cp1252), or save it as UTF-8."
+            ) from None
+        except _GZIP_ERRORS as error:
+            raise _damaged(name, error) from error
 
 
-def _unmarked_utf16(head: bytes) -> str | None:
-    """The byte order in which this is text with the most white space, then the most ASCII."""
-    if b"\0" not in head:
-        return None
-    candidates = []
-    for encoding in ("utf-16-le", "utf-16-be"):
-        with contextlib.suppress(UnicodeDecodeError):
-            text = codecs.getincrementaldecoder(encoding)().decode(head)
-            plain = len(text.encode("ascii", "ignore"))
-            spaces = sum(map(text.count, " \r\n"))
-            # 8-bit text with a stray NUL also decodes, but its own spaces and newlines vanish.
-            lost = sum(map(head.count, b" \r\n")) - spaces
-            if text and min(text) >= "\t" and (plain > len(text) / 2 or spaces > lost / 4):
-                candidates.append((spaces, plain, encoding))
-    return max(candidates)[2] if candidates else None
+def _open_bytes(path: str, stack: contextlib.ExitStack) -> "io.BufferedReader[Any]":
+    """A stream whose start can be seen without consuming it, or waiting for a pipe to fill."""
+    source: IO[bytes]
+    if path == "-":
+        source = getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)
+    else:
+        source = stack.enter_context(expand_home(path).open("rb", buffering=0))
+    if path.lower().endswith(".gz"):
+        source = cast("IO[bytes]", _Gunzip(fileobj=source))
+    file = io.BufferedReader(cast("io.RawIOBase", source), _HEAD_BYTES)
+    stack.callback(file.detach)  # Standard input stays open.
+    return file
 
 
-def _advice(error: UnicodeDecodeError, encoding: str) -> str:
-    if error.reason in ("unexpected end of data", "truncated data"):
-        return "It ends in mid-character, so it is cut short or needs another --encoding."
-    nearby = error.object[error.start : error.start + 200]
-    if encoding == "utf-8" and sum(byte > 127 for byte in nearby) <= max(3, len(nearby) // 3):
-        return "It looks like Windows-1252: pass --encoding cp1252, or save it as UTF-8."
-    return "Name its encoding with --encoding (such as cp1251 or shift_jis), or save it as UTF-8."
+class _Gunzip(gzip.GzipFile):
+    def readinto(self, buffer: Any) -> int:
+        """Hand over what there is, so that the lines before any damage are not lost with it."""
+        return self.readinto1(buffer)
+
+
+def _encoding_of(head: bytes, name: str, stated: str | None) -> str:
+    import chardet
+
+    candidates = ("ascii", "utf-8", *_UNMISTAKABLE, *_CODE_PAGES)
+    found = chardet.detect(
+        head, include_encodings=candidates, no_match_encoding="utf-8", compat_names=False
+    )
+    encoding, kind = found["encoding"], found["mime_type"]
+    if encoding is None and kind != "application/octet-stream":
+        raise InputError(f"{name} is not plain text, but {kind}. Save it as UTF-8 text or CSV.")
+    if encoding in _UNMISTAKABLE:
+        return encoding
+    if stated is None and encoding in _CODE_PAGES and not head.isascii():
+        warn(f"{name} is not UTF-8, so it is read as {encoding}. If wrong, name its `encoding`.")
+        return encoding
+    return stated or "utf-8"
+
+
+def _damaged(name: str, error: Exception) -> DamagedFileError:
+    return DamagedFileError(f"{name} is truncated or damaged ({error}). Copy or download it again.")

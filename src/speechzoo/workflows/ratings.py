@@ -10,7 +10,7 @@ import numpy as np
 
 from speechzoo.errors import InputError
 from speechzoo.tables.delimited import Table, find_column, key, open_table
-from speechzoo.tables.records import clean
+from speechzoo.tables.cells import clean
 from speechzoo.workflows.mappings import Values
 
 DIMENSIONS = ("mos", "noi", "dis", "col", "loud")

@@ -1,0 +1,78 @@
+"""The paths in a list: which are audio, and which folder they start from."""
+
+import os
+import sys
+import unicodedata
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from speechzoo.errors import InputError
+from speechzoo.files import expand_home
+from speechzoo.tables.cells import clean
+
+AUDIO_SUFFIXES = (
+    *(".wav", ".wave", ".rf64", ".w64", ".bwf", ".aif", ".aiff", ".aifc", ".au", ".snd", ".caf"),
+    *(".sph", ".nist", ".wv1", ".wv2", ".flac", ".ogg", ".oga", ".opus", ".spx", ".mp3", ".mp2"),
+    *(".m4a", ".m4b", ".m4r", ".aac", ".mka", ".weba", ".wma", ".amr", ".awb", ".ac3", ".eac3"),
+    *(".wv", ".ape", ".tta", ".shn", ".mpga", ".3ga"),
+    *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".wmv", ".asf", ".flv", ".ogv", ".3gp"),
+    *(".3g2", ".mpg", ".mpeg", ".vob", ".mts", ".m2ts"),
+)
+
+
+def has_audio_suffix(text: object) -> bool:
+    return isinstance(text, str) and clean(text).lower().endswith(AUDIO_SUFFIXES)
+
+
+def exists(path: str | Path) -> bool:
+    return os.path.exists(path)  # noqa: PTH110 (Path.exists raises for a name that is too long)
+
+
+def is_file(path: str | Path) -> bool:
+    return os.path.isfile(path)  # noqa: PTH113 (as above)
+
+
+def locate(base: Path, entry: str) -> str:
+    """Join an entry to its folder, allowing for another system's separators and accents."""
+    spellings = [entry, entry.replace("\\", "/")]
+    if not entry.isascii():
+        spellings += [unicodedata.normalize(form, spellings[1]) for form in ("NFC", "NFD")]
+        if sys.getfilesystemencoding() == "ascii":  # As in the C locale, whose names are bytes.
+            spellings = [os.fsdecode(s.encode("utf-8", "replace")) for s in spellings]
+    paths = [base / expand_home(spelling) for spelling in dict.fromkeys(spellings)]
+    if len(paths) > 1:
+        paths = [path for path in paths if exists(path)] or [base / expand_home(spellings[1])]
+    return f".{os.sep}-" if str(paths[0]) == "-" else str(paths[0])
+
+
+def possible_bases(list_path: str, data_dir: Path | None) -> list[Path]:
+    """Where a list's paths may start, likeliest first. Common Voice keeps its audio in `clips`."""
+    if data_dir is not None:
+        if not data_dir.is_dir():
+            raise InputError(f"The data folder {data_dir} is not a folder. Check the path.")
+        return [data_dir, data_dir / "clips"]
+    beside, here = expand_home(list_path).parent, Path()
+    own = [here] if beside.resolve() == here.resolve() else [beside, here]
+    return [*own, own[0] / "clips", own[0] / "wavs"]
+
+
+def choose_base(list_path: str, bases: Sequence[Path], entries: Iterable[str]) -> Path:
+    """The folder that holds most of a list's first entries."""
+    found = dict.fromkeys(bases, 0)
+    for entry in filter(None, entries):
+        places = {base: Path(locate(base, entry)) for base in found}
+        places = {base: path for base, path in places.items() if _leads_to_a_file(path)}
+        for base in places:
+            found[base] += 1
+        beside, here = places.get(bases[0]), places.get(Path())
+        if beside and here and exists(beside) and exists(here) and not beside.samefile(here):
+            raise InputError(
+                f"The paths in {list_path} are ambiguous: both {beside} and ./{here} exist. "
+                "Say where they start with `data_dir`."
+            )
+    return max(found, key=found.__getitem__)
+
+
+def _leads_to_a_file(path: Path) -> bool:
+    """A path may go on inside a shard, as `shard.tar/a.flac` does."""
+    return exists(path) or any(is_file(parent) for parent in path.parents if parent.suffix)

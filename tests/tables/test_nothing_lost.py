@@ -1,0 +1,195 @@
+"""Every line of a list and every recording in a folder gets a row, or a message."""
+
+import gzip
+import os
+import re
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from speechzoo.errors import InputError
+from tests.audio.builders import ffmpeg_encoded, speech
+from tests.tables.builders import assert_holds, clip, items, listing, pcm, write
+
+
+def paths(found):
+    return [item.path for item in found]
+
+
+@pytest.mark.parametrize("first", ["talk.mov", "talk.xyz", "take1", "# 1.wav", "#1.wav", "a b.WAV"])
+@pytest.mark.parametrize("header", ["", "clip,mos\n", "path,mos\n"])
+def test_an_unusual_first_row_is_a_row(header, first):
+    write(first)
+    found = items(write("list.csv", f"{header}{first},3\na.wav,4\nb.wav,5\n"))
+    assert paths(found) == [first, "a.wav", "b.wav"]
+    assert [list(item.cells.values()) for item in found] == [["3"], ["4"], ["5"]]
+
+
+@pytest.mark.parametrize("first", ["talk.xyz", "take1", "# 1.wav", "# take"])
+def test_an_unusual_first_line_of_a_plain_list_is_a_row(first):
+    write(first)
+    assert paths(items(write("list.txt", f"{first}\na.wav\n"))) == [first, "a.wav"]
+
+
+def test_rows_above_the_first_familiar_one_stay_below_their_header():
+    found = items(write("list.csv", "clip,mos\nlost,2\n,3\na.wav,4\n"))
+    assert [item.cells for item in found] == [{"mos": "2"}, {"mos": "3"}, {"mos": "4"}]
+
+
+def test_a_hash_in_another_column_is_no_comment():
+    found = items(write("list.csv", "#,path\n# 1,a.wav\n#2,b.wav\n"))
+    assert [item.cells["#"] for item in found] == ["# 1", "#2"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "skipped"),
+    [
+        (
+            "l.csv",
+            "My test\npath,mos\n# b.wav,2\na.wav,3\npath,mos\n# ok, then\nMean,3\n",
+            [1, 3, 5, 6, 7],
+        ),
+        ("l.csv", "lost,2\na.wav,3\n", [1]),
+        ("l.txt", "My files\n# b.wav\na.wav\n#the end\n", [1, 2, 4]),
+        ("l.jsonl", '// mine\n{"path": "a.wav"}\n', [1]),
+    ],
+)
+def test_every_skipped_line_is_reported(name, content, skipped):
+    found, messages = listing(write(name, content))
+    assert paths(found) == ["a.wav"]
+    assert [int(re.search(r"line (\d+) .* skipped", text)[1]) for text in messages] == skipped
+
+
+def test_many_skipped_lines_share_one_message():
+    _, messages = listing(write("list.txt", "a.wav\n" + "# no\n" * 13))
+    assert messages[10:] == ["list.txt: 3 more lines are skipped likewise: 12, 13, 14."]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("l.csv", "path,mos\na.wav,3\nx.wav,3,5\nb.wav,4\n", "line 3 has 3 cells under 2"),
+        (
+            "l.jsonl",
+            '{"path": "a.wav"}\n{"path": \n{"path": "b.wav"}\n',
+            "line 2 is not valid JSON",
+        ),
+        ("l.jsonl", '{"path": "a.wav"}\n[1]\n{"path": "b.wav"}\n', "entry 2 is not a JSON object"),
+        ("l.jsonl", '{"path": "a.wav"}\n' + "[" * 900 + '\n{"path": "b.wav"}', "line 2 is not"),
+        ("l.txt", "a.wav\n" + "x" * 3000 + "\nb.wav\n", "line 2 is longer than the limit of 1,000"),
+    ],
+    ids=range(5),
+)
+def test_a_damaged_line_gets_an_error_and_the_rest_go_on(monkeypatch, name, content, message):
+    monkeypatch.setattr("speechzoo.tables.cells.MAX_LINE_CHARACTERS", 1000)
+    found = items(write(name, content))
+    assert paths(found) == ["a.wav", "", "b.wav"]
+    assert message in found[1].error
+
+
+def test_a_damaged_first_line_of_json_does_not_hide_the_format():
+    found = items(write("l.jsonl", 'th": "x.wav"}\n{"path": "a.wav"}\n'))
+    assert [(item.path, bool(item.error)) for item in found] == [("", True), ("a.wav", False)]
+
+
+def test_an_endless_line_ends_the_reading(monkeypatch):
+    monkeypatch.setattr("speechzoo.tables.cells.MAX_LINE_CHARACTERS", 1000)
+    with pytest.raises(InputError, match="line 1 is longer than the limit"):
+        items(write("list.txt.gz", gzip.compress(b"x" * 100_000)))
+
+
+@pytest.mark.parametrize("count", [100, 5000])
+def test_a_compressed_list_is_read_up_to_its_damage(count):
+    names = [f"{index * 7919}.wav" for index in range(count)]
+    data = gzip.compress("".join(f'{{"path": "{name}"}}\n' for name in names).encode())
+    *read, last = items(write("list.jsonl.gz", data[: len(data) * 3 // 4]))
+    assert len(read) > count // 2
+    assert paths(read) == names[: len(read)]
+    assert "list.jsonl.gz is truncated" in last.error
+
+
+@settings(max_examples=100, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(
+    notes=st.lists(st.text('a "#,\t', max_size=5), min_size=1, max_size=6),
+    delimiter=st.sampled_from(",;\t|"),
+)
+def test_whatever_is_typed_beside_a_path_each_line_keeps_its_row(notes, delimiter):
+    lines = [f"{index}.wav{delimiter}{note}\n" for index, note in enumerate(notes)]
+    content = f"path{delimiter}note\nfirst.wav{delimiter}x\n" + "".join(lines)
+    found, _ = listing(write("list.csv", content))
+    assert len(found) == 1 + len(notes)
+
+
+def test_columns_parted_by_spaces():
+    found = items(write("list.txt", "a.wav   3.5\nb.wav 4\n"))
+    assert [(item.path, item.cells["column_2"]) for item in found] == [
+        ("a.wav", "3.5"),
+        ("b.wav", "4"),
+    ]
+
+
+def test_a_folder_gives_every_kind_of_recording():
+    video = ffmpeg_encoded(speech(), 16000, "mpegts", "mp2")
+    taken = {"a.MOV": b"", "b.mkv": b"", "c": clip(0), "d.dat": clip(0, "FLAC"), "e.ts": video}
+    for name, content in (taken | {"code.ts": b"let a", "notes": b"hello", "x.txt": b""}).items():
+        write(f"in/{name}", content)
+    os.mkfifo("in/pipe")
+    Path("in/loop").symlink_to("loop")
+    assert paths(items("in")) == [f"in/{name}" for name in taken]
+
+
+@pytest.mark.parametrize("name", [".take.wav", "take.wav.part", "take.pcm", "all.tar"])
+def test_what_a_folder_leaves_out_is_named(name):
+    write("in/a.wav")
+    write(f"in/{name}", bytes(100) if name == "take.pcm" else clip(0))
+    found, [message] = listing("in")
+    assert paths(found) == ["in/a.wav"]
+    assert f"in/{name}" in message
+
+
+@pytest.mark.parametrize(
+    ("columns", "cells"),
+    [
+        ("start;end", "0.25;0.75"),
+        ("Start Time;End Time", "0,25;0,75"),
+        ("offset;duration", "0.25;0.5"),
+        ("start;duration;end", "0.25;9;0.75"),
+        ("begin_ms;end_ms", "250;750"),
+        ("Start (s);Stop (s)", "0:00.25;00:00:00,75"),
+        ("onset;offset", ".25;7.5e-1"),
+    ],
+)
+def test_times_choose_a_stretch_only_when_asked(columns, cells):
+    write("a.wav", clip(0))
+    name = write("list.csv", f"path;{columns}\n" + f"a.wav;{cells}\n" * 2)
+    assert_holds(items(name, segments=True)[0], pcm(0)[2000:6000])
+    found, [message] = listing(name)
+    assert_holds(found[0], pcm(0))
+    assert "ignored without `segments`" in message
+
+
+def test_open_and_wrong_times():
+    rows = ["0.5,", ",0.5", ",", "soon,1", "-1,1", "2,1", "nan,1"]
+    name = write("list.csv", "path,start,end\n" + "".join(f"a.wav,{row}\n" for row in rows))
+    found = items(name, segments=True)
+    assert [(item.start, item.end) for item in found[:3]] == [
+        (0.5, None),
+        (None, 0.5),
+        (None, None),
+    ]
+    assert [item.error.partition(":")[0] for item in found[3:]] == [
+        f"list.csv, line {line}" for line in (5, 6, 7, 8)
+    ]
+    assert len({item.part for item in found[:3]}) == 3
+    with pytest.raises(InputError, match="`segments` needs the columns start and end"):
+        items(write("plain.txt", "a.wav"), segments=True)
+
+
+def test_an_items_stamp_follows_its_file():
+    [item] = items(write("a.wav", clip(0)))
+    before = item.stamp()
+    write("a.wav", clip(0, seconds=2))
+    assert "" != item.stamp() != before
+    assert items("absent.wav")[0].stamp() == items("-")[0].stamp() == ""
