@@ -158,7 +158,9 @@ def test_plot_and_output(run, listening_test):
 
 def test_a_stray_quotation_mark_does_not_swallow_ratings(run):
     Path("files.csv").write_text('mos,mos_pred,text\n1,2,"So\n2,2,it\n3,4,goes"\n4,4,on\n')
-    assert "line 2: a quotation mark" in run("evaluate", "files.csv", status=1).err
+    result = run("evaluate", "files.csv")
+    assert "line 2: a stray quotation mark" in result.err
+    assert result.rows[0]["n_files"] == "4"
 
 
 @pytest.mark.parametrize(

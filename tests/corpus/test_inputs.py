@@ -248,7 +248,7 @@ def test_an_empty_array_and_a_missing_data_folder_are_refused():
     [
         (["--data-dir", "clips"], "--data-dir applies to a list"),
         (["--column", "path"], "--column applies to a list"),
-        (["-o", PATHS[1], "-f", "csv", "--overwrite"], "is for audio"),
+        (["-o", PATHS[1], "-f", "csv", "--overwrite"], "cannot be written as .wav"),
     ],
 )
 def test_options_that_would_be_ignored_or_destroy_audio_are_refused(run, options, message):

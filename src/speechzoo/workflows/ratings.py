@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from speechzoo.errors import InputError
-from speechzoo.tables.delimited import Table, find_column, key, open_table
 from speechzoo.tables.cells import clean
+from speechzoo.tables.delimited import Table, find_column, key, open_table
 from speechzoo.workflows.mappings import Values
 
 DIMENSIONS = ("mos", "noi", "dis", "col", "loud")
