@@ -97,7 +97,7 @@ class FolderSink(JournalledSink):
         assert pending.output is not None
         if not self._begun:
             self._begin()
-        files = {} if pending.replaces is None else self._history[pending.replaces].files
+        files = self._earlier_files(pending)
         if outcome.error is None and pending.target is not None:
             self.write(pending, rows)
             files = self._staging.publish(pending.output, pending.target, files)

@@ -1,5 +1,6 @@
 """The columns of a run's results: the path, a list's own columns, the values, model and error."""
 
+from collections.abc import Collection
 from typing import Protocol
 
 from speechzoo.batch.rows import Model, Rows
@@ -24,12 +25,7 @@ class StandardLayout:
         self._path_column = rows.path_column
         self._model_name = rows.model_name
         taken = {rows.path_column, *(column.name for column in rows.columns), "model", "error"}
-        self._names = {}
-        for name in inputs.columns:  # A list's own `model` column, say, is kept as `input_model`.
-            renamed = name
-            while key(renamed) in taken or (renamed != name and renamed in inputs.columns):
-                renamed = f"input_{renamed}"
-            self._names[name] = renamed
+        self._names = passed_through_names(inputs.columns, taken)
         passed_through = [
             Column(self._names[name], min(width, _WIDEST_ALIGNED))
             for name, width in inputs.columns.items()
@@ -46,3 +42,14 @@ class StandardLayout:
         cells = {self._names[name]: value for name, value in item.cells.items()}
         last = {"model": self._model_name, "error": error}
         return {self._path_column: item.path} | cells | values | last
+
+
+def passed_through_names(columns: Collection[str], taken: Collection[str]) -> dict[str, str]:
+    """The name of each of a list's columns in the results: its `model`, say, is `input_model`."""
+    names = {}
+    for name in columns:
+        renamed = name
+        while key(renamed) in taken or (renamed != name and renamed in columns):
+            renamed = f"input_{renamed}"
+        names[name] = renamed
+    return names

@@ -119,6 +119,9 @@ class JournalledSink(Sink):
         else:
             self._journal.begin(self._run)
 
+    def _earlier_files(self, pending: Pending) -> dict[str, str]:
+        return {} if pending.replaces is None else self._history[pending.replaces].files
+
     def _mark(self, pending: Pending, outcome: Outcome, files: dict[str, str]) -> Mark:
         return Mark(
             input_key(pending.item, self._folder),

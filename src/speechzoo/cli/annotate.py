@@ -34,5 +34,5 @@ def command(
     """Split text into sentences and words, and add tags, features and lemmas."""
     if not run.inputs and run.list_file is None and not sys.stdin.isatty():
         run = dataclasses.replace(run, inputs=["-"])
-    with run.listed(TEXT_SUFFIXES, find_lists=False) as inputs:
+    with run.listed(TEXT_SUFFIXES, skip=run.destination.path, find_lists=False) as inputs:
         return run.process(SentenceRows(run.loader(Stanza), kind, run.encoding), inputs)

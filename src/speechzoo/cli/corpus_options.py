@@ -62,3 +62,20 @@ SchedulerOption = Annotated[
     typer.Option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),
 ]
 QuietOption = Annotated[bool, typer.Option("--quiet", "-q", help="Show no progress.")]
+SampleRateOption = Annotated[
+    int | None,
+    typer.Option(
+        "--sample-rate",
+        metavar="HZ",
+        help="Read raw PCM at this rate, usually from -, and write each row as it comes.",
+    ),
+]
+ChannelsOption = Annotated[
+    int | None, typer.Option("--channels", min=1, metavar="N", help="Of raw PCM; 1 by default.")
+]
+SampleFormatOption = Annotated[
+    str | None,
+    typer.Option(
+        "--sample-format", metavar="NAME", help="Of raw PCM: s16le (default), s32le, f32le or u8."
+    ),
+]

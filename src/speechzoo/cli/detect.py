@@ -4,15 +4,15 @@ from typing import Annotated
 
 import typer
 
-from speechzoo.cli.runs import AudioRun, Summary, batch_command
+from speechzoo.cli.runs import LiveRun, Summary, batch_command
 from speechzoo.tasks.silero_vad import SileroVad
 from speechzoo.tasks.silero_vad.options import DetectOptions
-from speechzoo.tasks.silero_vad.rows import SegmentRows
+from speechzoo.tasks.silero_vad.rows import LiveSegmentRows, SegmentRows
 
 
 @batch_command(model="silero_vad")
 def command(
-    run: AudioRun,
+    run: LiveRun,
     threshold: Annotated[
         float, typer.Option(metavar="P", help="Speech starts at this probability.")
     ] = DetectOptions.threshold,
@@ -41,4 +41,6 @@ def command(
         min_silence=min_silence,
         padding=padding,
     )
+    if pcm := run.pcm:
+        return run.process(LiveSegmentRows(run.loader(SileroVad), run.channel, options, pcm))
     return run.process(SegmentRows(run.loader(SileroVad), run.channel, options))

@@ -9,10 +9,12 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, TypeVar, get_args
 
 import typer
 
+from speechzoo.audio.raw import RawPcm
 from speechzoo.batch.layout import RowLayout
 from speechzoo.batch.output import Output
 from speechzoo.batch.rows import Model, Row, Rows
@@ -29,7 +31,7 @@ from speechzoo.tables.lists import AUDIO_SUFFIXES, ListOptions
 from speechzoo.tasks.base import Task
 from speechzoo.tasks.loader import ModelLoader
 
-__all__ = ["AudioRun", "Run", "Summary", "batch_command"]
+__all__ = ["AudioRun", "LiveRun", "Run", "Summary", "batch_command"]
 
 AnyTask = TypeVar("AnyTask", bound=Task)
 
@@ -75,16 +77,21 @@ class Run:
 
     @contextlib.contextmanager
     def listed(
-        self, suffixes: Sequence[str] = AUDIO_SUFFIXES, *, find_lists: bool = True
+        self,
+        suffixes: Sequence[str] = AUDIO_SUFFIXES,
+        *,
+        skip: Path | None = None,
+        find_lists: bool = True,
     ) -> Iterator[Inputs]:
         """Everything that the command line names, in its order.
 
         Args:
             suffixes: The files that a folder gives.
+            skip: A folder to leave out, if results would be taken for inputs by the next run.
             find_lists: Whether an INPUT may be a list or a dataset. `--list` always names one.
         """
         self._check_usage()
-        with Inputs(suffixes, skip=self.destination.path) as inputs:
+        with Inputs(suffixes, skip) as inputs:
             for argument in self.inputs or ():
                 if find_lists or is_stream(argument) or expand_home(argument).is_dir():
                     inputs.add_arguments([argument], self.list_options)
@@ -145,10 +152,35 @@ class AudioRun(Run):
         return dataclasses.replace(super().list_options, segments=self.segments)
 
 
+@dataclass(frozen=True, kw_only=True)
+class LiveRun(AudioRun):
+    """A run that can also follow raw PCM as it arrives."""
+
+    sample_rate: flags.SampleRateOption = None
+    channels: flags.ChannelsOption = None
+    sample_format: flags.SampleFormatOption = None
+
+    @property
+    def pcm(self) -> RawPcm | None:
+        """None if the inputs are ordinary audio files."""
+        if self.sample_rate is None:
+            if self.channels is not None or self.sample_format is not None:
+                raise UsageError(
+                    "--channels and --sample-format describe raw PCM: add --sample-rate."
+                )
+            return None
+        pcm = RawPcm(
+            self.sample_rate, self.channels or 1, self.sample_format or RawPcm.sample_format
+        )
+        if self.channel is not None and self.channel >= pcm.channels:
+            raise UsageError(f"--channel counts from 0, and --channels is {pcm.channels}.")
+        return pcm
+
+
 def batch_command(
     model: str, help: Mapping[str, str] | None = None
 ) -> Callable[[Callable[..., Summary]], Callable[..., None]]:
-    """Make a command of a function whose first parameter is a `Run` or an `AudioRun`.
+    """Make a command of a function whose first parameter is a `Run`, or a subclass of it.
 
     The command gets that group's flags beside the function's own, and exits with status 1 if any
     input failed.

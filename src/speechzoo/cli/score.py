@@ -6,17 +6,17 @@ from typing import Annotated
 import typer
 
 from speechzoo.batch.output import files_read, protect_inputs
-from speechzoo.cli.runs import AudioRun, Summary, batch_command
+from speechzoo.cli.runs import LiveRun, Summary, batch_command
 from speechzoo.errors import UsageError
 from speechzoo.files import expand_home
 from speechzoo.tasks.nisqa import Nisqa
 from speechzoo.tasks.nisqa.options import WindowOptions
-from speechzoo.tasks.nisqa.rows import ScoreRows
+from speechzoo.tasks.nisqa.rows import LiveScoreRows, ScoreRows
 
 
 @batch_command(model="nisqa")
 def command(
-    run: AudioRun,
+    run: LiveRun,
     window: Annotated[
         float | None,
         typer.Option(metavar="SECONDS", help="Score over time, in windows of this length."),
@@ -34,11 +34,16 @@ def command(
     if hop is not None and window is None:
         raise UsageError("--hop is the step between windows, so it needs --window.")
     windows = None if window is None else WindowOptions(window=window, hop=hop)
-    rows = ScoreRows(run.loader(Nisqa), run.channel, windows)
+    if (pcm := run.pcm) is None:
+        rows = ScoreRows(run.loader(Nisqa), run.channel, windows)
+    elif windows is None:
+        raise UsageError("Raw PCM is scored as it comes, so --sample-rate needs --window.")
+    else:
+        rows = LiveScoreRows(run.loader(Nisqa), run.channel, windows, pcm=pcm)
     return run.process(rows) if plot is None else _process_and_plot(run, rows, plot)
 
 
-def _process_and_plot(run: AudioRun, rows: ScoreRows, path: Path) -> Summary:
+def _process_and_plot(run: LiveRun, rows: ScoreRows, path: Path) -> Summary:
     from speechzoo.workflows.plots import ScorePlot
 
     with run.listed() as inputs:

@@ -29,6 +29,6 @@ def command(
     ] = False,
 ) -> Summary:
     """Turn mel features or EnCodec codes into a WAV, or resynthesise audio."""
-    with run.listed((*AUDIO_SUFFIXES, *ARRAY_SUFFIXES)) as inputs:
+    with run.listed((*AUDIO_SUFFIXES, *ARRAY_SUFFIXES), skip=run.destination.path) as inputs:
         rows = WaveformRows(run.loader(Vocos), run.channel, bandwidth, as_float)
         return run.process(rows, inputs)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from speechzoo.audio import open_audio
+from speechzoo.audio.raw import RawPcm
 from speechzoo.batch.rows import Column, Request, Row, Rows
 from speechzoo.tasks.nisqa.options import WindowOptions
 from speechzoo.tasks.nisqa.settings import NisqaSettings
@@ -57,6 +58,22 @@ class ScoreRows(Rows[Nisqa]):
     @property
     def _settings(self) -> NisqaSettings:
         return self.loader.bundle.settings(NisqaSettings)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LiveScoreRows(ScoreRows):
+    """The same rows for raw PCM, each as soon as its window is over."""
+
+    incremental = True
+
+    pcm: RawPcm
+
+    def compute(self, model: Nisqa, request: Request) -> Iterator[Row]:
+        options = dataclasses.asdict(self.windows or WindowOptions())
+        live = model.live(self.pcm.sample_rate, channel=self.channel, **options)
+        for chunk in self.pcm.chunks(request.audio):
+            yield from map(score_row, live.push(chunk))
+        yield from map(score_row, live.close())
 
 
 class PredictRows(ScoreRows):

@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 
+from speechzoo.audio.raw import RawPcm
 from speechzoo.batch.rows import Column, Request, Row, Rows
+from speechzoo.tasks.silero_vad.live import SpeechEvent
 from speechzoo.tasks.silero_vad.options import DetectOptions
 from speechzoo.tasks.silero_vad.task import SileroVad
 
@@ -19,3 +21,23 @@ class SegmentRows(Rows[SileroVad]):
     def compute(self, model: SileroVad, request: Request) -> Iterator[Row]:
         for segment in model.detect(request.audio, channel=self.channel, **asdict(self.options)):
             yield {"start": segment.start, "end": segment.end}
+
+
+@dataclass(frozen=True)
+class LiveSegmentRows(SegmentRows):
+    """The same rows for raw PCM, each as soon as its end is certain."""
+
+    incremental = True
+
+    pcm: RawPcm
+
+    def compute(self, model: SileroVad, request: Request) -> Iterator[Row]:
+        events = self._events(model, request)
+        for start, end in zip(events, events, strict=True):  # They alternate.
+            yield {"start": start.time, "end": end.time}
+
+    def _events(self, model: SileroVad, request: Request) -> Iterator[SpeechEvent]:
+        live = model.live(self.pcm.sample_rate, channel=self.channel, **asdict(self.options))
+        for chunk in self.pcm.chunks(request.audio):
+            yield from live.push(chunk)
+        yield from live.close()

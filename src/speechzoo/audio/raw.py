@@ -1,0 +1,84 @@
+"""PCM with no header, read as it arrives from a microphone or another program."""
+
+import contextlib
+import io
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from speechzoo.audio.arrays import MAX_CHANNELS
+from speechzoo.audio.reader import MAX_SAMPLE_RATE, MIN_SAMPLE_RATE
+from speechzoo.errors import AudioError, OptionError
+from speechzoo.notices import warn
+
+SAMPLE_FORMATS = {"s16le": "<i2", "s32le": "<i4", "f32le": "<f4", "u8": "u1"}
+"""By ffmpeg's names."""
+
+_MOST_BYTES = 1 << 16
+_SIGNATURES = (b"RIFF", b"RF64", b"fLaC", b"OggS", b"FORM", b".snd")
+
+
+@dataclass(frozen=True)
+class RawPcm:
+    """What a header would have said. Channels are interleaved."""
+
+    sample_rate: int
+    channels: int = 1
+    sample_format: str = "s16le"
+
+    def __post_init__(self) -> None:
+        if not MIN_SAMPLE_RATE <= self.sample_rate <= MAX_SAMPLE_RATE:
+            raise OptionError(
+                f"`sample_rate` is in hertz, from {MIN_SAMPLE_RATE:,} to {MAX_SAMPLE_RATE:,}, "
+                f"not {self.sample_rate}."
+            )
+        if not 1 <= self.channels <= MAX_CHANNELS:
+            raise OptionError(f"`channels` must be from 1 to {MAX_CHANNELS}, not {self.channels}.")
+        if self.sample_format not in SAMPLE_FORMATS:
+            raise OptionError(
+                f"`sample_format` must be one of {', '.join(SAMPLE_FORMATS)}, "
+                f"not {self.sample_format!r}."
+            )
+
+    def chunks(self, path: object) -> Iterator[NDArray[np.generic]]:
+        """`[samples, channels]` of whatever has arrived, never waiting for more. `-` is stdin."""
+        if not isinstance(path, str):
+            raise AudioError("Raw PCM must be a whole file or a pipe, not a part of one.")
+        name = "standard input" if path == "-" else path
+        dtype = np.dtype(SAMPLE_FORMATS[self.sample_format])
+        frame_bytes = dtype.itemsize * self.channels
+        held, has_begun = b"", False
+        with _opened(path) as file:
+            while data := file.read1(_MOST_BYTES):
+                held += data
+                if not has_begun and len(held) < len(_SIGNATURES[0]):
+                    continue
+                if not has_begun and held.startswith(_SIGNATURES):
+                    raise AudioError(
+                        f"{name} has a header, so it is not raw PCM. Leave out `sample_rate`, or "
+                        "send it raw: arecord -t raw, or ffmpeg -f s16le."
+                    )
+                has_begun = True
+                whole = len(held) - len(held) % frame_bytes
+                yield np.frombuffer(held[:whole], dtype).reshape(-1, self.channels)
+                held = held[whole:]
+        if not has_begun:
+            raise AudioError(f"{name} is empty: it holds no samples. Check what feeds it.")
+        if held:
+            warn(f"{name} ends in mid-sample. Check `sample_format` and `channels`.")
+
+
+def _opened(path: str) -> contextlib.AbstractContextManager[io.BufferedIOBase]:
+    if path == "-":
+        if sys.stdin.isatty():
+            raise AudioError("Standard input is a terminal. Pipe raw PCM in.")
+        return contextlib.nullcontext(cast("io.BufferedIOBase", sys.stdin.buffer))
+    try:
+        return Path(path).open("rb")
+    except OSError as error:
+        raise AudioError(f"{path} cannot be read: {error.strerror}. Check the path.") from error

@@ -1,0 +1,83 @@
+"""`speechzoo split`: long recordings to a corpus of clips, with a manifest."""
+
+from typing import Annotated
+
+import typer
+
+from speechzoo.cli.progress import Progress
+from speechzoo.cli.runs import AudioRun, Summary, batch_command
+from speechzoo.errors import UsageError
+from speechzoo.tasks.loader import ModelLoader
+from speechzoo.tasks.nisqa import Nisqa
+from speechzoo.tasks.silero_vad import SileroVad
+from speechzoo.tasks.transcription import Transcriber
+from speechzoo.workflows.split.corpus import split_corpus
+from speechzoo.workflows.split.options import SplitOptions
+from speechzoo.workflows.split.rows import CLIPS, ClipRows, SplitLoader
+
+_HELP = {
+    "inputs": "Audio files, folders, lists or datasets.",
+    "model": "The Silero VAD that finds the pauses.",
+    "output": "The folder for the clips and manifest.jsonl.",
+    "format": "Of the clips: wav (the default) or flac.",
+}
+
+
+@batch_command(model="silero_vad", help=_HELP)
+def command(
+    run: AudioRun,
+    min_length: Annotated[
+        float, typer.Option(metavar="SECONDS", help="No clip is shorter.")
+    ] = SplitOptions.min_length,
+    max_length: Annotated[
+        float, typer.Option(metavar="SECONDS", help="No clip is longer.")
+    ] = SplitOptions.max_length,
+    max_pause: Annotated[
+        float, typer.Option(metavar="SECONDS", help="A longer pause always ends a clip.")
+    ] = SplitOptions.max_pause,
+    padding: Annotated[
+        float, typer.Option(metavar="SECONDS", help="Keep this much of the pause at each end.")
+    ] = SplitOptions.padding,
+    threshold: Annotated[
+        float, typer.Option(metavar="P", help="Speech starts at this probability.")
+    ] = SplitOptions.threshold,
+    min_mos: Annotated[
+        float | None, typer.Option(metavar="X", help="Score each clip, and drop those under X.")
+    ] = None,
+    score: Annotated[
+        str | None,
+        typer.Option(metavar="MODEL", help="Score each clip with this; nisqa for --min-mos."),
+    ] = None,
+    transcribe: Annotated[
+        str | None,
+        typer.Option(metavar="MODEL", help="Transcribe each clip with this, such as wav2vec2."),
+    ] = None,
+) -> Summary:
+    """Cut long recordings at pauses into clips, and list them in manifest.jsonl."""
+    options = SplitOptions(
+        min_length=min_length,
+        max_length=max_length,
+        max_pause=max_pause,
+        padding=padding,
+        threshold=threshold,
+        min_mos=min_mos,
+        format=run.format or SplitOptions.format,
+    )
+    if (folder := run.destination.path) is None:
+        raise UsageError("Name a folder for the clips with --output.")
+    if score is None and min_mos is not None:
+        score = "nisqa"
+    with run.listed(skip=folder / CLIPS) as inputs:
+        vad = run.loader(SileroVad)
+        loader = SplitLoader(
+            vad,
+            ModelLoader.find(Nisqa, score, providers=vad.providers) if score else None,
+            ModelLoader.find(Transcriber, transcribe, providers=vad.providers)
+            if transcribe
+            else None,
+        )
+        rows = ClipRows(loader, run.channel, options)
+        with Progress(quiet=run.quiet) as progress:
+            summary = split_corpus(rows, inputs, run.destination, run.resources, progress)
+    run.report(rows, summary)
+    return summary

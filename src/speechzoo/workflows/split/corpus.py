@@ -1,0 +1,151 @@
+"""The folder that `split` writes: the clips, and the manifest that lists them."""
+
+import contextlib
+import dataclasses
+import logging
+import os
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path, PurePath
+
+from speechzoo.batch.journal import input_key
+from speechzoo.batch.layout import passed_through_names
+from speechzoo.batch.outcomes import Outcome
+from speechzoo.batch.output import Output, files_read, heading, protect_inputs
+from speechzoo.batch.resumable import Existing, ResumableFileSink, journal_of
+from speechzoo.batch.run import Reporter, Resources, Summary, run_into
+from speechzoo.batch.sinks import Pending
+from speechzoo.batch.staging import Staging
+from speechzoo.errors import InputError, UsageError
+from speechzoo.tables.formats import Column, JsonLines, escape_controls
+from speechzoo.tables.inputs import Inputs
+from speechzoo.tables.items import Item, Row
+from speechzoo.workflows.split.rows import CLIPS, ClipRows
+
+logger = logging.getLogger(__name__)
+
+MANIFEST = "manifest.jsonl"
+
+# In a list these describe the whole recording, and a reader would take them for the clip's.
+_OF_THE_RECORDING = {
+    *("id", "path", "deg", "filepath_deg", "mos", "text", "sentence"),
+    *("start", "begin", "offset", "end", "stop"),
+}
+_STEM_BYTES = 80
+_KEY_DIGITS = 12
+
+
+def split_corpus(
+    rows: ClipRows, inputs: Inputs, output: Output, resources: Resources, reporter: Reporter
+) -> Summary:
+    """Cut every recording that is not done yet into the folder `output`."""
+    folder = output.path
+    assert folder is not None
+    _check(folder, rows, inputs)
+    layout = _ClipLayout(rows, inputs)
+    with contextlib.ExitStack() as stack:
+        sink = _CorpusSink(folder, rows, layout.columns, inputs, output.existing, stack)
+        return run_into(sink, rows, inputs, resources, reporter, layout)
+
+
+def _check(folder: Path, rows: ClipRows, inputs: Inputs) -> None:
+    if folder.exists() and not folder.is_dir():
+        raise UsageError(f"{folder} is a file, and the clips need a folder.")
+    if inputs.has_streams:
+        raise UsageError("Each recording is read twice, which a pipe cannot be. Save it to a file.")
+    protect_inputs([folder / MANIFEST, journal_of(folder / MANIFEST)], files_read(rows, inputs))
+    if (folder / CLIPS).is_dir():
+        clips = (folder / CLIPS).resolve()
+        for item in inputs:
+            if item.file is not None and clips in Path(os.path.realpath(item.file)).parents:
+                raise UsageError(
+                    f"{item.path} is an input, and lies where the clips go. Choose another output."
+                )
+
+
+def clip_stem(item: Item, folder: Path) -> str:
+    """The recording's name, made safe on any file system, and a hash that no other input has."""
+    safe = re.sub(r"[^\w-]+", "_", PurePath(item.path).stem).strip("_-")
+    short = safe.encode()[:_STEM_BYTES].decode(errors="ignore")
+    return f"{short or 'audio'}_{input_key(item, folder)[:_KEY_DIGITS]}"
+
+
+class _ClipLayout:
+    def __init__(self, rows: ClipRows, inputs: Inputs) -> None:
+        ours = {column.name for column in rows.columns}
+        self._names = passed_through_names(inputs.columns, ours | _OF_THE_RECORDING)
+        self.columns = [*rows.columns, *map(Column, self._names.values())]
+
+    def row(self, item: Item, values: Row, error: str | None) -> Row:
+        cells = {self._names[name]: value for name, value in item.cells.items()}
+        return cells | {"source": item.path} | values
+
+
+class _Manifest(JsonLines):
+    """Lists only clips: every line of it must be good for training."""
+
+    lists_failures = False
+
+    def render(self, rows: list[Row]) -> str:
+        return super().render([row for row in rows if "audio_filepath" in row])
+
+
+class _EachOnce:
+    """Leaves out a recording that is named again, whose clips would be listed twice."""
+
+    def __init__(self, items: Iterable[Item], folder: Path) -> None:
+        self._items = items
+        self._repeats = set()
+        seen = set()
+        for index, item in enumerate(items):
+            key = input_key(item, folder)
+            if key in seen and item.error is None:
+                logger.warning(escape_controls(f"{item.path} is named again, and is cut once."))
+                self._repeats.add(index)
+            seen.add(key)
+
+    def __iter__(self) -> Iterator[Item]:
+        return (item for index, item in enumerate(self._items) if index not in self._repeats)
+
+
+class _CorpusSink(ResumableFileSink):
+    """A recording's clips move into place, and then its rows are appended to the manifest."""
+
+    def __init__(
+        self,
+        folder: Path,
+        rows: ClipRows,
+        columns: list[Column],
+        items: Iterable[Item],
+        existing: Existing,
+        stack: contextlib.ExitStack,
+    ) -> None:
+        format, items = _Manifest(columns), _EachOnce(items, folder)
+        self._items = items
+        super().__init__(folder / MANIFEST, format, heading(rows, format), items, existing, stack)
+        self._replaces_corpus = existing == "overwrite"
+        self._staging = Staging(folder, CLIPS, stack, overwrite=self._replaces_corpus)
+
+    def pending(self, items: Iterable[Item]) -> Iterator[Pending]:
+        for pending in super().pending(self._items):
+            stem = clip_stem(pending.item, self._folder)
+            output, target = self._staging.new_path(stem), self._folder / CLIPS / stem
+            yield dataclasses.replace(pending, output=output, target=target)
+
+    def complete(self, pending: Pending, rows: list[Row], outcome: Outcome) -> None:
+        assert pending.output is not None and pending.target is not None
+        if not self._begun:
+            self._begin()
+        files = self._earlier_files(pending)
+        if outcome.error is None:
+            files = self._staging.publish(pending.output, pending.target, files)
+        else:
+            self._staging.discard(pending.output)
+        self._complete(pending, rows, self._mark(pending, outcome, files))
+
+    def _begin(self) -> None:
+        if self._replaces_corpus:
+            with contextlib.suppress(InputError):  # A damaged journal vouches for no more files.
+                for mark, _, _ in self._journal.marks():
+                    self._staging.remove(mark.files)
+        super()._begin()
