@@ -38,12 +38,7 @@ def verify(job: Job) -> Path:
     bundle = Bundle.open(job.folder)
     bundle.check(name for name in bundle.manifest.files if name not in (CARD, REPORT, PROBES))
     converted = convert(job, bundle.manifest.precision)
-    # A ready model was made from the weights alone, without the files that go with them.
-    checksums = bundle.manifest.source.checksums
-    is_ready = converted.released and bundle.manifest.source.released
-    if checksums != converted.checksums and not (
-        is_ready and {*checksums} < {*converted.checksums}
-    ):
+    if not _has_same_weights(bundle, converted):
         raise CheckpointError(
             f"{job.folder} was exported from other files than {converted.conversion.original}. "
             "Give the model= and checkpoint= that it was exported with."
@@ -112,6 +107,14 @@ def announce_verdict(report: Report, folder: Path) -> None:
             "the original did not run, so this bundle is unproven and cannot be "
             f"published. {report.absence}"
         )
+
+
+def _has_same_weights(bundle: Bundle, converted: Converted) -> bool:
+    source = bundle.manifest.source
+    if source.released and converted.released and converted.recipe.blueprint:
+        # A ready model was made from the weights alone, without the files that go with them.
+        return set(source.checksums) <= set(converted.checksums)
+    return source.checksums == converted.checksums
 
 
 def _diagnose(expected: Expected, network: Task, tolerances: Tolerances) -> str:

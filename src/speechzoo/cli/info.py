@@ -54,7 +54,7 @@ def _unprepared(blueprint: Blueprint) -> str:
     plan, recipe = blueprint.plan, blueprint.recipe
     size = f"{size_text(plan.weight_bytes)} of weights, from {blueprint.original.address}"
     evidence = (
-        f"Evidence: {plan.evidence}, that is, {EVIDENCE[plan.evidence]}.\n"
+        f"Evidence: {plan.evidence}. It is compared with {EVIDENCE[plan.evidence]}.\n"
         f"This model is prepared and checked on first use, or by: speechzoo download {plan.name}"
     )
     return "\n\n".join([_origin(plan, recipe, recipe.source, size), *_graphs(plan), evidence])

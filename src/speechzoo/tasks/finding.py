@@ -37,11 +37,10 @@ def locate(source: Source, revision: str | None = None) -> Path | Blueprint | st
     A bundle or a ready model wins over a plain folder of its name, such as a clone of the original.
     """
     found: Path | Blueprint | None = local_bundle(source)
-    if found is None and isinstance(source, str):
-        if source in ready_names():
-            found = Blueprint.named(source)
-        elif is_hub_id(source):
-            return source
+    if found is None and os.fspath(source) in ready_names():
+        found = Blueprint.named(os.fspath(source))
+    if found is None and isinstance(source, str) and is_hub_id(source):
+        return source
     if found is None:
         raise _not_found(source)
     if revision is not None:
@@ -74,7 +73,7 @@ def how_to_export(recipe: str) -> str:
 
 def _not_found(source: Source) -> BundleError:
     name, path = os.fspath(source), expand_home(source)
-    if source in recipe_names():
+    if name in recipe_names():
         return BundleError(f"There is no bundle {name!r}. {how_to_export(name)}")
     if path.is_file():
         return BundleError(
