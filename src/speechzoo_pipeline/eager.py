@@ -1,4 +1,4 @@
-"""A network standing in for its graphs, so that a task can run on PyTorch to locate a fault."""
+"""A network in place of its graphs, so that a task can run on PyTorch to locate a fault."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

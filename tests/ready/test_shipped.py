@@ -98,7 +98,7 @@ def test_no_released_value_is_in_a_blueprint(name, request):
         request.getfixturevalue("checkpoints")
     blueprint = Blueprint.named(name)
     released = read_tensors(fetch(blueprint.original), blueprint.plan.tensors_key)
-    assert [shared_with(model, released) for model in models(blueprint)] == [0, 0]
+    assert {shared_with(model, released) for model in models(blueprint)} == {0}
 
     filled = onnx.load(speechzoo.load(name).bundle.path("model.onnx"))
     assert shared_with(filled, released) > 1000, "the search cannot see weights"

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from torch import Tensor
 
@@ -31,9 +30,9 @@ class Conversion:
     """
 
     original: Path
-    hyperparameters: Mapping[str, Any] | Record = field(default_factory=dict)
+    hyperparameters: Mapping[str, object] | Record = field(default_factory=dict)
     state_dict: Mapping[str, Tensor] = field(default_factory=dict)
-    settings: Mapping[str, Any] | Record = field(default_factory=dict)
+    settings: Mapping[str, object] | Record = field(default_factory=dict)
     assets: Mapping[str, bytes] = field(default_factory=dict)
     notes: Mapping[str, object] = field(default_factory=dict)
     network: Network | None = None

@@ -44,7 +44,7 @@ def save_cases(path: Path, cases: Sequence[Case]) -> None:
     """Write an ``.npz`` file: a JSON index, and each distinct array once."""
     arrays: dict[str, Any] = {}
 
-    def store(value: Any) -> Any:
+    def store(value: object) -> object:
         if isinstance(value, np.generic):
             return value.item()
         if not isinstance(value, np.ndarray) or value.dtype.hasobject:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -131,7 +131,7 @@ class OnnxBackend:
         return OnnxGraph(session, info)
 
 
-def _as_pairs(providers: Any) -> list[tuple[str, dict[str, object]]]:
-    if isinstance(providers, str) or isinstance(providers[-1], Mapping):
-        providers = [providers]
-    return [(item, {}) if isinstance(item, str) else (item[0], dict(item[1])) for item in providers]
+def _as_pairs(providers: Provider | Sequence[Provider]) -> list[tuple[str, dict[str, object]]]:
+    is_one = isinstance(providers, str) or isinstance(providers[-1], Mapping)
+    listed = cast(Sequence[Provider], [providers] if is_one else providers)
+    return [(item, {}) if isinstance(item, str) else (item[0], dict(item[1])) for item in listed]
