@@ -7,6 +7,9 @@ import signal
 import time
 from pathlib import Path
 
+import numpy as np
+import soundfile
+
 from speechzoo.batch.rows import Column, Rows
 from tests.audio.builders import encoded, speech
 
@@ -19,6 +22,20 @@ def write_corpus(folder, count, seconds=0.3):
         start = 5000 + 97 * index
         path.write_bytes(encoded(speech(seconds=7)[start : start + round(16000 * seconds)], 16000))
     return paths
+
+
+def write_talk(path, seconds, rate=16000):
+    """Quiet and speech by turns, for these `seconds`. Returns the 16-bit samples."""
+    voice = speech(rate, 7)[round(0.3 * rate) :]
+    noise = np.random.default_rng(0)
+    parts = [
+        np.resize(voice, size) if index % 2 else noise.normal(scale=1e-3, size=size)
+        for index, size in enumerate(round(each * rate) for each in seconds)
+    ]
+    samples = np.rint(np.concatenate(parts) * 32767).astype(np.int16)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    soundfile.write(path, samples, rate)
+    return samples
 
 
 def parse_csv(text):

@@ -2,6 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
+import speechzoo
 from speechzoo.cli import main
 from tests.corpus.builders import parse_csv
 
@@ -19,8 +20,17 @@ def nisqa(export, checkpoint):
 
 
 @pytest.fixture(scope="session")
-def vad(export):
-    return export("model=silero_vad")
+def vad():
+    return speechzoo.load("silero_vad").bundle.folder
+
+
+@pytest.fixture(scope="session")
+def stt(export, tmp_path_factory):
+    from tests.silero_stt.builders import standin
+
+    return export(
+        "model=silero_stt", f"checkpoint={standin(tmp_path_factory.mktemp('stt') / 'a.jit')}"
+    )
 
 
 @pytest.fixture

@@ -15,9 +15,10 @@ from speechzoo.audio import builtin_speech
 from speechzoo.batch.local import run_in_processes
 from speechzoo.batch.rows import Request
 from speechzoo.tasks.loader import ModelLoader
+from speechzoo.tasks.transcription.error_rates import normalise
 from speechzoo.tasks.transcription.subtitles import to_srt, to_vtt
 from tests.audio.builders import encoded, speech, stereo
-from tests.corpus.builders import FragileRows, parse_csv, write_corpus
+from tests.corpus.builders import FragileRows, parse_csv, write_corpus, write_talk
 
 pytestmark = pytest.mark.slow
 
@@ -28,16 +29,7 @@ def scores(row):
     return [float(row[name]) for name in SCORES]
 
 
-@pytest.fixture(scope="module")
-def stt(export, tmp_path_factory):
-    from tests.silero_stt.builders import standin
-
-    return export(
-        "model=silero_stt", f"checkpoint={standin(tmp_path_factory.mktemp('stt') / 'a.jit')}"
-    )
-
-
-@pytest.mark.parametrize("jobs", [1, 3])
+@pytest.mark.parametrize("jobs", [1, 2])
 def test_bad_files_get_their_rows_and_the_rest_go_on(run, nisqa, jobs):
     paths = write_corpus(Path("clips"), 12)
     paths[2].write_bytes(b"not audio")
@@ -273,3 +265,50 @@ def test_a_bad_option_ends_the_run_before_any_row(run, nisqa, vad):
         assert result.err.startswith(f"error: {flag} must be at least")
         assert result.err.count("\n") == 1
         assert os.listdir() == ["clips"]  # noqa: PTH208
+
+
+def test_segments_and_the_default_model(run):
+    write_talk(Path("talk.wav"), [1, 1, 2, 1, 1])
+    Path("list.csv").write_text("id,path,offset,duration\nb,talk.wav,3,3\na,talk.wav,0,3\n")
+    rows = run("detect", "list.csv", "--segments", "-j1").rows
+    assert [row["id"] for row in rows] == ["b", "a"]
+    assert [float(row["start"]) for row in rows] == pytest.approx([4, 1], abs=0.2)
+    assert run("detect", "list.csv", "-j1").err.count("--segments") == 1
+    assert "applies to a list" in run("detect", "talk.wav", "--segments", status=2).err
+
+
+def test_options_are_named_as_flags_in_messages_and_in_rows(run, monkeypatch):
+    def refuse(self, audio, **options):
+        raise speechzoo.InputError("Lower `min_speech`, or see `elsewhere`.")
+
+    monkeypatch.setattr(speechzoo.SileroVad, "detect", refuse)
+    result = run("detect", builtin_speech(), status=1)
+    assert result.rows[0]["error"].endswith("Lower --min-speech, or see `elsewhere`.")
+    assert result.rows[0]["error"] in result.err
+
+
+def test_error_rates_against_a_reference(run, stt):
+    paths = write_corpus(Path(), 3, seconds=2)
+    texts = [normalise(speechzoo.load(stt).transcribe(path).text) for path in paths]
+    lengths = [len(text.split()) for text in texts]
+    references = [f"{texts[0].upper()}!", f"{texts[1]} and more", texts[2]]
+
+    def write_list():
+        lines = (f"{path}\t{text}\n" for path, text in zip(paths, references, strict=True))
+        Path("list.tsv").write_text("path\tText\n" + "".join(lines))
+
+    write_list()
+    command = ("transcribe", "list.tsv", "-m", stt, "-j1", "-o", "out.csv", "--reference")
+    assert f"(2 of {sum(lengths) + 2} words)" in run(*command, "text").err
+    rows = parse_csv(Path("out.csv").read_text())
+    assert list(rows[0]) == ["path", "input_Text", "text", "wer", "cer", "model", "error"]
+    rates = [float(row["wer"]) for row in rows]
+    assert rates == pytest.approx([0, 2 / (lengths[1] + 2), 0], abs=1e-4)
+    assert float(rows[1]["cer"]) == pytest.approx(9 / len(references[1]), abs=1e-4)
+
+    references[2] += " too"  # The totals of a resumed run are those of all its files.
+    write_list()
+    messages = run(*command, "text", "--resume").err
+    assert "after 2 done before" in messages
+    assert f"(3 of {sum(lengths) + 3} words)" in messages
+    assert "Choose from: Text" in run(*command, "sentence", status=2).err

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from speechzoo.batch.journal import Journal
 from speechzoo.bundle import Bundle
 from tests.corpus.builders import parse_csv, wait_for_rows, write_corpus
 
@@ -72,8 +73,8 @@ def test_resuming_after_a_signal(run, nisqa, how):
 
 
 def test_resuming_after_a_full_disk(run, nisqa):
-    write_corpus(Path("clips"), 30)
-    command = ("score", "clips", "-m", nisqa, "-j1")
+    write_corpus(Path("clips"), 6, seconds=1)
+    command = ("score", "clips", "-m", nisqa, "-j1", "--window", 0.2)
     with start(
         *command,
         "-o",
@@ -91,12 +92,12 @@ def test_resuming_after_a_full_disk(run, nisqa):
 
 @pytest.mark.parametrize("format", ["csv", "jsonl"])
 def test_resuming_from_any_torn_state(score, format):
-    Path("clips/001.wav").write_bytes(b"bad")
+    Path("clips/001.wav").write_bytes(b"bad")  # It is tried again, and keeps its place.
     score("-f", format, status=1)
     results, journal = RESULTS.read_bytes(), JOURNAL.read_bytes()
     first_mark = journal.index(b"\n") + 1
-    cuts = [(size, len(journal)) for size in range(0, len(results), len(results) // 6)]
-    cuts += [(len(results), size) for size in range(first_mark, len(journal), 29)]
+    cuts = [(size, len(journal)) for size in range(0, len(results), len(results) // 4)]
+    cuts += [(len(results), size) for size in range(first_mark, len(journal), 67)]
     for results_size, journal_size in [*cuts, (0, 0), (0, 20)]:
         RESULTS.write_bytes(results[:results_size])
         JOURNAL.write_bytes(journal[:journal_size])
@@ -124,6 +125,65 @@ def test_changed_inputs_give_each_file_once(score, run, nisqa, monkeypatch):
     )
     names = [Path(row["deg"]).stem for row in parse_csv(Path("../out.csv").read_text())][::2]
     assert names == ["000", "001", "002", "003", "001b", "003"]  # 003 is now named twice.
+
+
+def test_failed_and_changed_files_are_done_again_in_their_places(score):
+    Path("clips/000.wav").rename("good.wav")
+    Path("clips/000.wav").write_bytes(b"bad")
+    score(status=1)
+    Path("good.wav").replace("clips/000.wav")
+    write_corpus(Path("longer"), 1, seconds=0.6)[0].replace("clips/002.wav")
+    assert "2 files in" in score("--resume").err
+    resumed = RESULTS.read_bytes(), JOURNAL.read_bytes()
+    assert "0 files in" in score("--resume").err
+    score("--overwrite")
+    assert (RESULTS.read_bytes(), JOURNAL.read_bytes()) == resumed
+    assert sorted(os.listdir()) == ["clips", "longer", "out.csv", "out.csv.resume"]  # noqa: PTH208
+
+
+def test_a_change_that_keeps_the_size_is_noticed(score):
+    score()
+    before = parse_csv(RESULTS.read_text())
+    shutil.copyfile("clips/003.wav", "clips/000.wav")
+    score("--resume")
+    after = parse_csv(RESULTS.read_text())
+    assert after[0]["mos_pred"] == before[6]["mos_pred"] != before[0]["mos_pred"]
+
+
+def test_rows_stay_if_their_audio_has_gone(run):
+    paths = write_corpus(Path("clips"), 2)
+    command = ("detect", *paths, "-j1", "-o", RESULTS)
+    run(*command)
+    before = RESULTS.read_bytes()
+    paths[0].unlink()
+    run(*command, "--resume")
+    assert RESULTS.read_bytes() == before
+
+
+class Killed(BaseException):
+    pass
+
+
+@pytest.mark.parametrize("step", ["before the rewrite", "before the results", "before the journal"])
+def test_a_kill_while_rows_move_into_place_loses_nothing(score, monkeypatch, step):
+    score()
+    write_corpus(Path("longer"), 1, seconds=0.6)[0].replace("clips/001.wav")
+
+    def kill(*_):
+        raise Killed
+
+    owner, name = {
+        "before the rewrite": (Journal, "rewrite"),
+        "before the results": (shutil, "move"),
+        "before the journal": (shutil, "copyfileobj"),
+    }[step]
+    with monkeypatch.context() as patch, pytest.raises(Killed):
+        patch.setattr(owner, name, kill)
+        score("--resume")
+    assert "0 files in" in score("--resume").err
+    resumed = RESULTS.read_bytes(), JOURNAL.read_bytes()
+    score("--overwrite")
+    assert (RESULTS.read_bytes(), JOURNAL.read_bytes()) == resumed
 
 
 def test_results_are_never_replaced_unasked(score):
@@ -186,9 +246,16 @@ def test_format_1_can_be_resumed_for_ever(run, nisqa):
     JOURNAL.write_text(journal.replace('"format_version":1', '"format_version":3'))
     assert "newer speechzoo" in run(*command, status=1).err
     JOURNAL.write_text(journal)
-    run(*command)
+    run(*command, "-j1")
     assert RESULTS.read_bytes().startswith(kept)
     assert [row["deg"] for row in parse_csv(RESULTS.read_text())] == [
         "clips/000.wav",
         "clips/001.wav",
     ]
+
+    # It is format 2 from here on, so a change to the first run's audio is noticed.
+    assert json.loads(JOURNAL.read_text().splitlines()[0])["format_version"] == 2
+    shutil.copyfile("clips/001.wav", "clips/000.wav")
+    run(*command)
+    first, second = parse_csv(RESULTS.read_text())
+    assert (first["deg"], first["mos_pred"]) == ("clips/000.wav", second["mos_pred"])

@@ -128,3 +128,20 @@ def test_an_existing_output_survives_refusal_and_failure(annotate, tmp_path):
     assert (tmp_path / "out").read_text() == "earlier"
     assert annotate("-o", "new", "missing")[0] == 1
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a", "out"]
+
+
+def test_an_input_is_never_the_output(annotate, tmp_path):
+    status, _, message = annotate("-o", "t.txt", "--overwrite", **{"t.txt": TEXT})
+    assert status == 2 and "also an input" in message
+    assert (tmp_path / "t.txt").read_bytes() == TEXT.encode()
+
+
+@pytest.mark.parametrize("name", ["out.conllu", "out.jsonl"])
+def test_a_resumed_run_numbers_on_from_the_earlier_one(annotate, tmp_path, name):
+    annotate("-o", name, a="One cat.", b="It reads.")
+    status, _, message = annotate("a", "b", "c", "-o", name, "--resume")
+    assert status == 1 and "after 2 done before" in message
+    (tmp_path / "c").write_text("The end.")
+    assert annotate("a", "b", "c", "-o", name, "--resume")[0] == 0
+    whole = annotate("a", "b", "c", "-f", name.removeprefix("out."))[1]
+    assert (tmp_path / name).read_text("utf-8") == whole

@@ -130,3 +130,13 @@ def test_overwrite_replaces_a_file_only_on_success(vocode, tmp_path):
     assert (tmp_path / "old.wav").read_bytes() == b"precious"
     assert vocode("clip.npy", "-o", "old.wav", "--overwrite").returncode == 0
     assert soundfile.info(tmp_path / "old.wav").frames == 300 * 151 + 1
+
+
+def test_a_folder_in_worker_processes_and_then_resumed(vocode, tmp_path):
+    np.save(tmp_path / "other.npy", log_mel(20, 40))
+    assert vocode(".", "-o", "out", "--jobs", "2").returncode == 0
+    np.save(tmp_path / "third.npy", log_mel(20, 40))
+    assert "after 2 done before" in vocode(".", "-o", "out", "--resume").stderr
+    results = {path.stem: path.read_bytes() for path in (tmp_path / "out").glob("*.wav")}
+    assert sorted(results) == ["clip", "other", "third"]
+    assert len(results["other"]) == len(results["third"]) < len(results["clip"])

@@ -27,6 +27,7 @@ _REMOTE_FUNCTION = "speechzoo.batch.remote:compute"
 _FILES_PER_TASK = 8  # The scheduler spends about a millisecond on each task.
 _TASKS_PER_THREAD = 8
 _POLL_SECONDS = 2.0
+_FETCH_SECONDS = 60.0
 _SUBMISSIONS = 3
 
 
@@ -42,47 +43,65 @@ def run_on_cluster(
 ) -> Generator[Outcome, None, None]:
     """Yield each request's outcome in order. Dask runs a lost worker's files again elsewhere."""
     distributed = require("distributed", "cluster")
-    with _quiet_dask(), contextlib.closing(_connect(distributed, address)) as client:
-        cluster = _Cluster(distributed, client, pickle.dumps(rows))
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(_quiet_dask())
+        client, mismatch = _connect(distributed, address)
+        stack.callback(client.close)
         try:
-            yield from cluster.run(iter(requests), count)
+            yield from _Cluster(distributed, client, pickle.dumps(rows)).run(iter(requests), count)
         except SpeechZooError:
             raise
         except (CancelledError, OSError, distributed.client.ClosedClientError) as error:
+            # A scheduler drops a client whose messages it does not understand, and lives on.
+            if mismatch and _answers(client):
+                raise SpeechZooError(_other_versions(address, mismatch)) from error
             raise SpeechZooError(
                 f"The Dask scheduler at {address} was lost: {first_line(error)}. Start it again."
             ) from error
 
 
-def _connect(distributed: Any, address: str) -> Any:
+def _connect(distributed: Any, address: str) -> tuple[Any, str]:
+    """A client, and Dask's table of the versions that differ, if any do."""
     if address.lower().startswith(("http://", "https://")):
         raise UsageError(
             f"{address} looks like Dask's dashboard. Give `scheduler` the address that "
             "`dask scheduler` prints, such as tcp://host:8786."
         )
+    if address.lower().startswith(("tls://", "wss://")):
+        security = distributed.Security()
+        if not (security.tls_ca_file and security.tls_client_cert):
+            raise UsageError(
+                f"{address} needs TLS certificates. In Dask's configuration, under "
+                "distributed.comm.tls, set ca-file, client.cert and client.key."
+            )
     try:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             client = distributed.Client(address, set_as_default=False)
-    except ImportError as error:  # This is how the scheduler refuses a client's versions.
-        raise SpeechZooError(_version_mismatch(address, str(error))) from error
+    except (ImportError, TypeError) as error:  # It refused us, or our first call's arguments.
+        details = f"This machine has distributed {distributed.__version__}: {first_line(error)}."
+        raise SpeechZooError(_other_versions(address, details)) from error
     except Exception as error:  # An address can be wrong in many ways, each with its own error.
-        if address.startswith(("tls://", "wss://")) and not isinstance(error, OSError):
-            raise UsageError(
-                f"{address} needs TLS certificates: {first_line(error)}. Set ca-file, and the "
-                "client's cert and key, under distributed.comm.tls in Dask's configuration."
-            ) from error
         raise SpeechZooError(
             f"No Dask scheduler answers at {address}: {first_line(error)}. Check the address, such "
             "as tcp://host:8786, and that `dask scheduler` runs there."
         ) from error
-    for warning in caught:
-        if warning.category is distributed.versions.VersionMismatchWarning:
-            logger.warning(_version_mismatch(address, str(warning.message)))
-    return client
+    category = distributed.versions.VersionMismatchWarning
+    mismatch = "".join(str(each.message) for each in caught if each.category is category)
+    if mismatch:
+        logger.warning(_other_versions(address, mismatch))
+    return client, mismatch
 
 
-def _version_mismatch(address: str, details: str) -> str:
+def _answers(client: Any) -> bool:
+    try:
+        client.nthreads()
+    except Exception:
+        return False
+    return True
+
+
+def _other_versions(address: str, details: str) -> str:
     return (
         f"The Dask cluster at {address} has other versions than this machine. Install the same "
         f"ones on both.\n{details.strip()}"
@@ -113,7 +132,7 @@ class _Cluster:
             task = running[0]
             try:
                 failure = task.future.exception(timeout=_POLL_SECONDS)
-                answer = None if failure else task.future.result(timeout=_POLL_SECONDS)
+                answer = None if failure else task.future.result(timeout=_FETCH_SECONDS)
             except TimeoutError:  # Ours alone: a task's own error is returned, not raised.
                 continue
             running.popleft()
@@ -147,9 +166,9 @@ class _Cluster:
             return
         if self._client.status != "running":
             raise ConnectionError("the connection closed")
+        self._threads = sum(self._client.nthreads().values())  # Raises if the scheduler is gone.
         workers = self._client.scheduler_info(n_workers=-1).get("workers", {})
         paused = [name for name, worker in workers.items() if worker["status"] == "paused"]
-        self._threads = sum(worker["nthreads"] for worker in workers.values())
         self._surveyed = time.monotonic()
         obstacle = None
         if not workers:

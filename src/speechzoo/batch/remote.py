@@ -14,7 +14,7 @@ from typing import Any
 
 from speechzoo._version import __version__
 from speechzoo.batch.worker import Worker
-from speechzoo.errors import first_line
+from speechzoo.errors import SpeechZooError, first_line
 
 IDLE_SECONDS = 30.0
 """A child that has had no work for this long ends, and frees the model's memory."""
@@ -38,8 +38,10 @@ def compute(version: str, rows: bytes, requests: bytes) -> bytes | str:
     try:
         with _borrowed_worker(rows) as worker:
             return pickle.dumps([worker.compute(request) for request in pickle.loads(requests)])
+    except SpeechZooError as error:
+        return f"{worker_name} cannot run the model. {error}"
     except Exception as error:
-        return f"{worker_name} cannot run the model. {str(error) or first_line(error)}"
+        return f"{worker_name} failed with {type(error).__name__}: {first_line(error)}."
 
 
 @contextlib.contextmanager

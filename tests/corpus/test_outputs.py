@@ -1,0 +1,109 @@
+"""The one policy for outputs: no input is replaced, nor any file that the run did not write."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+import typer
+
+from speechzoo.cli import build_app
+from speechzoo.cli.runs import Run
+from tests.corpus.builders import write_corpus
+
+COMMANDS = ["score", "detect", "transcribe", "vocode", "annotate", "split"]
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_every_command_has_the_whole_group_of_options(name):
+    command = typer.main.get_group(build_app(name)).commands[name]
+    assert {parameter.name for parameter in command.params} >= set(Run.__dataclass_fields__)
+
+
+def test_an_input_is_not_replaced_under_any_name(run, vad):
+    [path] = write_corpus(Path(), 1)
+    shutil.copy(path, "no_extension")
+    shutil.copytree(vad, "bundle")
+    Path("link.csv").symlink_to(path)
+    os.link(path, "hard.csv")
+    before = {file: file.read_bytes() for file in Path().rglob("*") if file.is_file()}
+    for target in ("no_extension", "link.csv", "hard.csv", "bundle/manifest.json"):
+        command = ("detect", path, "no_extension", "-m", "bundle", "-o", target, "--overwrite")
+        assert "also an input" in run(*command, status=2).err
+    assert {file: file.read_bytes() for file in Path().rglob("*") if file.is_file()} == before
+
+
+@pytest.fixture
+def subtitle(run, stt):
+    write_corpus(Path("in"), 1, seconds=1)[0].rename("in/a.wav")
+
+    def subtitle(*more, status=0):
+        return run(
+            "transcribe", "in", "-m", stt, "-j1", "-f", "srt", "-o", "subs/", *more, status=status
+        )
+
+    subtitle()
+    return subtitle
+
+
+@pytest.mark.slow
+def test_a_hand_written_file_stays_and_the_rest_go_on(subtitle):
+    shutil.copy("in/a.wav", "in/b.wav")
+    shutil.copy("in/a.wav", "in/c.wav")
+    Path("subs/b.srt").write_text("by hand")
+    for _ in range(2):  # The second time, it is a failure that is tried again.
+        assert "error: subs/b.srt exists" in subtitle("--resume", status=1).err
+        assert Path("subs/b.srt").read_text() == "by hand"
+    assert Path("subs/c.srt").read_text() == Path("subs/a.srt").read_text() != ""
+    assert sorted(os.listdir("subs")) == [".srt.resume", "a.srt", "b.srt", "c.srt"]  # noqa: PTH208
+    subtitle("--overwrite")
+    assert Path("subs/b.srt").read_text() == Path("subs/a.srt").read_text()
+
+
+@pytest.mark.slow
+def test_a_document_follows_its_audio_unless_it_was_edited(subtitle):
+    document = Path("subs/a.srt")
+    first = document.read_text()
+    write_corpus(Path("new"), 1, seconds=2)[0].replace("in/a.wav")
+    subtitle("--resume")
+    second = document.read_text()
+    assert second != first
+
+    document.unlink()
+    subtitle("--resume")
+    assert document.read_text() == second
+
+    document.write_text("corrected")
+    assert "0 files" in subtitle("--resume").err
+    write_corpus(Path("new"), 1, seconds=1)[0].replace("in/a.wav")
+    assert "so it stays" in subtitle("--resume", status=1).err
+    assert document.read_text() == "corrected"
+
+
+@pytest.mark.slow
+def test_a_document_that_a_killed_run_did_not_mark_is_adopted(subtitle):
+    journal = Path("subs/.srt.resume")
+    whole = journal.read_bytes()
+    journal.write_bytes(whole[: whole.index(b"\n") + 5])
+    subtitle("--resume")
+    assert journal.read_bytes() == whole
+
+
+@pytest.mark.slow
+def test_a_folder_of_the_first_release_resumes(subtitle):
+    heading, mark = Path("subs/.srt.resume").read_text().splitlines()
+    Path("subs/.srt.resume").unlink()
+    heading = heading.replace('"format_version":2', '"format_version":1')
+    Path("subs/srt.resume").write_text(f"{heading}\n{mark[:19]},0,0,false]\n")
+    shutil.copy("in/a.wav", "in/b.wav")
+    assert "after 1 done before" in subtitle("--resume").err
+    assert sorted(os.listdir("subs")) == ["a.srt", "b.srt", "srt.resume"]  # noqa: PTH208
+
+
+@pytest.mark.slow
+def test_each_segment_has_a_document_of_its_own(run, stt):
+    write_corpus(Path(), 1, seconds=2)
+    Path("list.csv").write_text("path,start,end\n000.wav,0,1\n000.wav,1,2\n")
+    run("transcribe", "list.csv", "--segments", "-m", stt, "-j1", "-o", "texts/")
+    names = sorted(path.name for path in Path("texts").glob("*.txt"))
+    assert names == ["000_0.0-1.0.txt", "000_1.0-2.0.txt"]

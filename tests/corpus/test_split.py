@@ -1,0 +1,216 @@
+import itertools
+import json
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import speechzoo
+from speechzoo.workflows.split.planning import Limits, Recording, Span, plan_clips
+from tests.corpus.builders import write_talk
+
+MANIFEST = Path("out/manifest.jsonl")
+TALK = [1, 3, 2, 2, 2, 0.4, 2, 4, 1]  # Speech from 1, 6, 10 and 12.4 s.
+
+
+def manifest():
+    return [json.loads(line) for line in MANIFEST.read_text("utf-8").splitlines()]
+
+
+def clip_files():
+    return sorted(str(path.relative_to("out")) for path in Path("out/clips").rglob("*.*"))
+
+
+def listed_files():
+    return sorted(row["audio_filepath"] for row in manifest())
+
+
+def plan(speech, shortest=10, longest=100, padding=0, power=None):
+    length = speech[-1][1] + 7 if speech else 7
+    power = np.ones(length // 2, np.float32) if power is None else power
+    recording = Recording(length, [Span(*span) for span in speech], power, frame=2)
+    return plan_clips(recording, Limits(shortest, longest, 20, padding, good_pause=5)), length
+
+
+@settings(max_examples=200)
+@given(
+    st.lists(st.tuples(st.integers(0, 40), st.integers(1, 300)), max_size=12),
+    st.integers(1, 60),
+    st.integers(0, 100),
+    st.integers(0, 30),
+)
+def test_every_plan_is_within_its_limits_and_accounts_for_all_speech(parts, least, more, padding):
+    edges = list(itertools.accumulate(itertools.chain(*parts)))
+    speech = list(zip(edges[0::2], edges[1::2], strict=True))
+    result, length = plan(speech, least, least + more, padding)
+
+    is_speech, times_taken = np.zeros(length, bool), np.zeros(length, int)
+    for start, end in speech:
+        is_speech[start:end] = True
+    for clip in result.clips:
+        assert least <= clip.length <= least + more
+        assert 0 <= clip.start < clip.end <= length
+        assert np.diff(np.flatnonzero(is_speech[clip.start : clip.end])).max(initial=0) <= 21
+        times_taken[clip.start : clip.end] += 1
+    assert result.clips == sorted(result.clips)
+    assert times_taken.max() <= 1
+    assert result.speech_left_out == (is_speech & (times_taken == 0)).sum()
+
+
+def test_the_cut_falls_in_the_longest_pause():
+    speech = [(0, 30), (32, 60), (70, 95), (97, 130)]
+    assert plan(speech)[0].clips == [(0, 60), (70, 130)]
+
+
+def test_a_worse_pause_is_chosen_to_keep_a_short_tail():
+    result, _ = plan([(0, 45), (47, 95), (105, 110)])
+    assert (result.clips, result.speech_left_out) == ([(0, 45), (47, 110)], 0)
+
+
+def test_speech_with_no_pause_is_cut_where_it_is_quietest():
+    power = np.ones(80, np.float32)
+    power[35] = 0.1
+    result, _ = plan([(0, 150)], power=power)
+    assert (result.clips, result.cuts_without_pause) == ([(0, 71), (71, 150)], 1)
+
+
+@pytest.mark.parametrize(("rate", "format"), [(44100, "wav"), (8000, "flac")])
+def test_clips_are_the_sources_own_samples_cut_in_its_pauses(run, rate, format):
+    samples = write_talk(Path("talk.wav"), TALK, rate)
+    messages = run("split", "talk.wav", "-o", "out", "-f", format).err
+    rows = manifest()
+    assert list(rows[0]) == ["audio_filepath", "duration", "source", "source_start"]
+    spans = [(row["source_start"], row["source_start"] + row["duration"]) for row in rows]
+    np.testing.assert_allclose(spans, [(1, 4), (6, 8), (12.4, 16.4)], atol=0.45)
+    for row in rows:
+        clip, clip_rate = soundfile.read(MANIFEST.parent / row["audio_filepath"], dtype="int16")
+        start = round(row["source_start"] * rate)
+        assert (clip_rate, len(clip)) == (rate, round(row["duration"] * rate))
+        assert soundfile.info(MANIFEST.parent / row["audio_filepath"]).format == format.upper()
+        np.testing.assert_array_equal(clip, samples[start : start + len(clip)])
+    assert clip_files() == listed_files()
+
+    kept, dropped, quiet, short = map(float, re.findall(r"h \(([\d.]+) s\)", messages))
+    assert kept == pytest.approx(sum(row["duration"] for row in rows), abs=0.06)
+    assert (kept + dropped, quiet + short) == pytest.approx((sum(TALK), dropped), abs=0.11)
+    assert "shorter than --min-length" in messages
+
+
+def test_max_length(run):
+    write_talk(Path("talk.wav"), [0.5, 12, 0.5])
+    run("split", "talk.wav", "-o", "out", "--min-length", 1.5, "--max-length", 3)
+    durations = [row["duration"] for row in manifest()]
+    assert all(1.5 <= duration <= 3 for duration in durations)
+    segments = speechzoo.load("silero_vad").detect("talk.wav", padding=0)
+    assert max(segment.duration for segment in segments) > 3
+    assert sum(durations) > 0.9 * sum(segment.duration for segment in segments)
+
+
+@pytest.mark.slow
+def test_the_score_is_that_of_the_written_file_and_the_manifest_is_a_list(run, nisqa):
+    write_talk(Path("talk.wav"), TALK)
+    command = ("split", "talk.wav", "-o", "out", "--score", nisqa, "--overwrite")
+    run(*command)
+    scores = [row["mos"] for row in manifest()]
+    scored_again = run("score", MANIFEST, "-m", nisqa, "-j1")
+    assert scores == pytest.approx([float(row["mos_pred"]) for row in scored_again.rows], abs=1e-6)
+    assert "warning" not in scored_again.err
+
+    limit = sorted(scores)[1]
+    assert "scoring under --min-mos" in run(*command, "--min-mos", limit).err
+    assert [row["mos"] for row in manifest()] == [score for score in scores if score >= limit]
+    assert clip_files() == listed_files()
+
+
+@pytest.mark.slow
+def test_each_clip_is_transcribed(run, stt):
+    write_talk(Path("talk.wav"), TALK[:5])
+    run("split", "talk.wav", "-o", "out", "--transcribe", stt)
+    model = speechzoo.load(stt)
+    texts = [model.transcribe(MANIFEST.parent / row["audio_filepath"]).text for row in manifest()]
+    assert [row["text"] for row in manifest()] == texts
+    assert all(texts)
+
+
+def test_names_never_collide_or_leave_the_folder(run):
+    names = ["a/x.wav", "b/x.wav", "a/X.flac", "a/. . .wav", "é" * 120 + ".wav", "-n \n;.wav"]
+    for name in names:
+        write_talk(Path(name), [0.5, 2, 0.5])
+    rows = [{"path": name, "id": "../../escape", "speaker": "s1", "offset": 0} for name in names]
+    Path("list.jsonl").write_text("".join(json.dumps(row) + "\n" for row in [*rows, rows[0]]))
+    assert "a/x.wav is named again" in run("split", "list.jsonl", "-o", "out", "-j1").err
+    assert [row["source"] for row in manifest()] == names
+    assert len({Path(name).name.casefold() for name in clip_files()}) == len(names)
+    assert clip_files() == listed_files()
+    assert all(re.fullmatch(r"clips/\w[\w-]*/\w[\w-]*\.wav", name) for name in clip_files())
+    carried = {"input_id": "../../escape", "speaker": "s1", "input_offset": 0}
+    assert manifest()[0].items() >= carried.items()
+
+
+def test_segments_count_from_the_start_of_the_recording(run):
+    write_talk(Path("talk.wav"), TALK)
+    Path("list.csv").write_text("path,start,end\ntalk.wav,5,9\ntalk.wav,11.5,17\n")
+    run("split", "list.csv", "--segments", "-o", "out", "-j1")
+    assert [row["source_start"] for row in manifest()] == pytest.approx([6, 12.4], abs=0.3)
+
+
+def test_resuming_gives_the_corpus_and_the_report_of_a_fresh_run(run):
+    for name in "abc":
+        write_talk(Path(f"{name}.wav"), TALK[:5])
+    Path("a.wav").write_bytes(b"not audio")
+    command = ("split", ".", "-o", "out", "-j1")
+    assert "error: a.wav" in run(*command, status=1).err
+    assert {row["source"] for row in manifest()} == {"b.wav", "c.wav"}
+    assert "--resume" in run(*command, status=2).err
+
+    write_talk(Path("a.wav"), TALK[:3])
+    write_talk(Path("b.wav"), TALK[:3])  # It now has one clip fewer.
+    summary, report = run(*command, "--resume").err.split("\n", 1)
+    assert "2 files" in summary
+    assert "after 1 done before" in summary
+    resumed = MANIFEST.read_bytes(), clip_files()
+    shutil.rmtree("out")
+    assert run(*command).err.split("\n", 1)[1] == report
+    assert (MANIFEST.read_bytes(), clip_files()) == resumed
+
+
+def test_an_edited_clip_stays(run):
+    write_talk(Path("talk.wav"), TALK[:3])
+    run("split", "talk.wav", "-o", "out")
+    clip = MANIFEST.parent / manifest()[0]["audio_filepath"]
+    clip.write_bytes(b"trimmed by hand")
+    write_talk(Path("talk.wav"), [2, 2, 1])
+    assert "so it stays" in run("split", "talk.wav", "-o", "out", "--resume", status=1).err
+    assert clip.read_bytes() == b"trimmed by hand"
+
+
+def test_silence_gives_an_empty_manifest_and_a_warning(run):
+    write_talk(Path("quiet.wav"), [2])
+    assert "No speech was found in quiet.wav" in run("split", "quiet.wav", "-o", "out").err
+    assert manifest() == []
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("talk.wav", "--output"),
+        ("talk.wav -o talk.wav", "is a file"),
+        ("talk.wav -o new --max-length 1", "--max-length (1 s) must be more than --min-length"),
+        ("talk.wav -o new --min-mos nan", "--min-mos must be"),
+        ("talk.wav -o new -f mp3", "--format must be wav or flac"),
+        ("- -o new", "read twice"),
+        ("out/manifest.jsonl -o out --overwrite", "also an input"),
+        ("out/clips -o out --overwrite", "where the clips go"),
+    ],
+)
+def test_wrong_usage_changes_nothing(run, arguments, message):
+    write_talk(Path("talk.wav"), [0.2, 1.5])
+    run("split", "talk.wav", "-o", "out")
+    before = {path: path.stat().st_mtime_ns for path in Path().rglob("*")}
+    assert message in run("split", *arguments.split(), status=2).err
+    assert {path: path.stat().st_mtime_ns for path in Path().rglob("*")} == before
