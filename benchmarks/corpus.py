@@ -1,7 +1,11 @@
-"""`speechzoo score` on a corpus: a second core, ten times the files, and a two-hour recording."""
+"""Runs over a corpus: a second core, ten times the inputs, and recordings of hours."""
 
+import io
+import json
 import os
+import shutil
 import statistics
+import tarfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -12,22 +16,78 @@ from speechzoo.audio import WavWriter, builtin_speech, read_audio, resample
 
 _RATE = 48_000
 _CLIPS = 600
+_CLIPS_PER_SHARD = 50
+_HOUR = 3600
 
 
 def run(bench: Bench) -> Iterator[Result]:
-    bundle = bench.export("model=nisqa")
+    nisqa = ("--model", bench.export("model=nisqa"))
+    vad = ("--model", bench.export("model=silero_vad"))
+    yield _second_core(bench, nisqa)
 
-    def score(source: Path, rows: int, *options: str) -> Process:
-        results = bench.scratch / "results.csv"
-        arguments = ("score", source, "--model", bundle, "-o", results, "--overwrite", *options)
-        process = bench.process("-m", "speechzoo", *arguments)
-        if results.read_bytes().count(b"\n") != rows + 1:
-            raise RuntimeError(f"{source} did not give {rows} rows.")
-        return process
+    # In one process, so that a worker's peak cannot hide growth in the process that writes.
+    few, many = (
+        _run(bench, "score", _corpus(bench, count, 0.2), count, *nisqa, "--jobs=1")
+        for count in (1_000, 10_000)
+    )
+    yield from _tenfold("Corpus of 10,000 clips of 0.2 s", "1,000 clips", few, many)
 
-    clips = _corpus(bench, _CLIPS, 10)
-    rounds = [[score(clips, _CLIPS, f"--jobs={jobs}").seconds for jobs in (1, 2)] for _ in range(3)]
+    # With `detect`, whose model costs so little that the reading shows.
+    few, many = (
+        _run(bench, "detect", _shards(bench, n), n * _CLIPS_PER_SHARD, *vad, "--jobs=1")
+        for n in (10, 100)
+    )
+    yield from _tenfold(f"100 tar shards of {_CLIPS_PER_SHARD} clips", "10 shards", few, many)
+
+    hour = _recording(bench.scratch / "hour.wav", _HOUR)
+    few, many = (
+        _run(bench, "detect", _segments(hour, count), count, *vad, "--jobs=1", "--segments")
+        for count in (1_000, 10_000)
+    )
+    yield from _tenfold("10,000 segments of an hour's WAV", "1,000 segments", few, many)
+    clips = _run(bench, "detect", bench.scratch / "corpus_1000", 1_000, *vad, "--jobs=1")
     yield Result(
+        section="other",
+        work="1,000 segments of 0.2 s of an hour's WAV, start-up included",
+        peer="1,000 files",
+        ours=few.seconds,
+        theirs=clips.seconds,
+        unit="s",
+        ratio=few.seconds / clips.seconds,
+        at_most=1.5,
+    )
+
+    yield _split(bench, hour, *vad, "--score", nisqa[1])
+    hour.unlink()
+
+    two_hours = _recording(bench.scratch / "two_hours.wav", 2 * _HOUR)
+    yield Result(
+        section="memory",
+        work="NISQA, two hours at 48 kHz, --window 10",
+        ours=_run(bench, "score", two_hours, 720, *nisqa, "--window=10", "--jobs=2").megabytes,
+        unit="MB",
+        threads=2,
+        at_most=500,
+    )
+    two_hours.unlink()
+
+
+def _run(bench: Bench, command: str, source: Path, rows: int, *options: str | Path) -> Process:
+    results = bench.scratch / "results.csv"
+    arguments = (command, source, "-o", results, "--overwrite", *options)
+    process = bench.process("-m", "speechzoo", *arguments)
+    if results.read_bytes().count(b"\n") != rows + 1:
+        raise RuntimeError(f"{source} did not give {rows} rows.")
+    return process
+
+
+def _second_core(bench: Bench, model: tuple[str, Path]) -> Result:
+    clips = _corpus(bench, _CLIPS, 10)
+    rounds = [
+        [_run(bench, "score", clips, _CLIPS, *model, f"--jobs={jobs}").seconds for jobs in (1, 2)]
+        for _ in range(2)
+    ]
+    return Result(
         section="other",
         work=f"Corpus of {_CLIPS} clips of 10 s, two cores, start-up included",
         peer="one core",
@@ -39,17 +99,16 @@ def run(bench: Bench) -> Iterator[Result]:
         at_least=1.7,
     )
 
-    # In one process, so that a worker's peak cannot hide growth in the process that writes.
-    few, many = (score(_corpus(bench, n, 0.2), n, "--jobs=1") for n in (1_000, 10_000))
-    for measure, field, unit, most in (
-        ("time", "seconds", "s", 11.0),
-        ("peak memory", "megabytes", "MB", 1.1),
+
+def _tenfold(work: str, peer: str, few: Process, many: Process) -> Iterator[Result]:
+    for measure, small, large, unit, most in (
+        ("time", few.seconds, many.seconds, "s", 11.0),
+        ("peak memory", few.megabytes, many.megabytes, "MB", 1.1),
     ):
-        small, large = getattr(few, field), getattr(many, field)
         yield Result(
             section="length",
-            work=f"Corpus of 10,000 clips of 0.2 s, {measure}",
-            peer="1,000 clips",
+            work=f"{work}, {measure}",
+            peer=peer,
             ours=large,
             theirs=small,
             unit=unit,
@@ -57,16 +116,48 @@ def run(bench: Bench) -> Iterator[Result]:
             at_most=most,
         )
 
-    recording = _recording(bench.scratch / "two_hours.wav", 7200)
-    yield Result(
+
+def _split(bench: Bench, recording: Path, *options: str | Path) -> Result:
+    folder = bench.scratch / "split"
+    process = bench.process("-m", "speechzoo", "split", recording, "-o", folder, *options)
+    rows = [json.loads(line) for line in (folder / "manifest.jsonl").read_bytes().splitlines()]
+    if sum(row["duration"] for row in rows if "mos" in row) < 0.8 * _HOUR:
+        raise RuntimeError("split did not keep and score most of the hour.")
+    shutil.rmtree(folder)
+    return Result(
         section="memory",
-        work="NISQA, two hours at 48 kHz, --window 10",
-        ours=score(recording, 720, "--window=10", "--jobs=2").megabytes,
+        work="split, cutting and scoring an hour at 48 kHz",
+        ours=process.megabytes,
         unit="MB",
         threads=2,
         at_most=500,
+        note=f"It takes {process.seconds:.0f} s.",
     )
-    recording.unlink()
+
+
+def _shards(bench: Bench, count: int) -> Path:
+    """A folder of hard links to one WebDataset shard."""
+    folder = bench.scratch / f"shards_{count}"
+    folder.mkdir()
+    clip = _recording(bench.scratch / "clip.wav", 0.2).read_bytes()
+    with tarfile.open(folder / "000.tar", "w") as shard:
+        for index in range(_CLIPS_PER_SHARD):
+            for name, data in ((f"{index}.wav", clip), (f"{index}.txt", b"some words")):
+                member = tarfile.TarInfo(name)
+                member.size = len(data)
+                shard.addfile(member, io.BytesIO(data))
+    for index in range(1, count):
+        os.link(folder / "000.tar", folder / f"{index:03}.tar")
+    return folder
+
+
+def _segments(recording: Path, count: int) -> Path:
+    """A list of stretches of 0.2 s, all over the recording and in no order."""
+    starts = np.random.default_rng(0).uniform(0, _HOUR - 1, count)
+    path = recording.with_name(f"segments_{count}.csv")
+    lines = (f"{recording.name},{start:.2f},0.2\n" for start in starts)
+    path.write_text("path,offset,duration\n" + "".join(lines))
+    return path
 
 
 def _recording(path: Path, seconds: float) -> Path:

@@ -103,12 +103,12 @@ def test_clips_are_the_sources_own_samples_cut_in_its_pauses(run, rate, format):
 
 def test_max_length(run):
     write_talk(Path("talk.wav"), [0.5, 12, 0.5])
-    run("split", "talk.wav", "-o", "out", "--min-length", 1.5, "--max-length", 3)
+    limits = ("--min-length", 0.6, "--max-length", 2)
+    assert "quietest moment" in run("split", "talk.wav", "-o", "out", *limits).err
     durations = [row["duration"] for row in manifest()]
-    assert all(1.5 <= duration <= 3 for duration in durations)
+    assert all(0.6 <= duration <= 2 for duration in durations)
     segments = speechzoo.load("silero_vad").detect("talk.wav", padding=0)
-    assert max(segment.duration for segment in segments) > 3
-    assert sum(durations) > 0.9 * sum(segment.duration for segment in segments)
+    assert sum(durations) >= sum(segment.duration for segment in segments)
 
 
 @pytest.mark.slow
