@@ -61,25 +61,22 @@ def test_equals_the_originals_functions(run, listening_test, mapping):
 @pytest.mark.slow
 @given(st.integers(0, 10_000))
 def test_no_rising_cubic_fits_better(seed):
-    from scipy.optimize import minimize
+    """The problem is convex, so the Karush-Kuhn-Tucker conditions prove a fit optimal."""
+    from scipy.optimize import nnls
 
     rng = np.random.default_rng(seed)
     x = rng.uniform(1, 5, 25)
     y = polyval(x - 3, rng.normal(0, [1, 1, 0.4, 0.3])) + rng.normal(3, 0.3, 25)
     grid = np.arange(x.min() - 0.01, x.max() + 0.01, 0.1)
-
-    def loss(b):
-        return np.sum((polyval(x, b) - y) ** 2)
-
-    def slopes(b):
-        return polyval(grid, b[1:] * [1, 2, 3])
+    slopes = np.stack([0 * grid, grid**0, 2 * grid, 3 * grid**2], axis=1)
+    design = np.vander(x, 4, increasing=True)
 
     ours = fit("third_order", x, y)
-    other = minimize(
-        loss, [0, 1, 0, 0], method="SLSQP", constraints={"type": "ineq", "fun": slopes}
-    )
-    assert slopes(ours).min() > -1e-8
-    assert loss(ours) <= other.fun + 1e-3 or not other.success
+    assert (slopes @ ours).min() > -1e-8
+    # The loss's gradient must be a sum, with no negative weight, of the constraints that bind.
+    gradient = design.T @ (design @ ours - y)
+    binding = slopes * (slopes @ ours < 1e-8)[:, None]
+    assert nnls(binding.T, gradient)[1] < 1e-6
 
 
 @pytest.mark.parametrize(
@@ -175,3 +172,33 @@ def test_a_stray_quotation_mark_does_not_swallow_ratings(run):
 def test_tables_and_options_that_would_mislead_are_named(run, table, options, status, message):
     Path("files.csv").write_text(table)
     assert message in run("evaluate", "files.csv", *options, status=status).err
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("delimiter", [",", "\t", " "])
+def test_ratings_without_a_header(run, nisqa, delimiter):
+    rows = [f"{path},{1.5 + index}" for index, path in enumerate(write_corpus(Path("clips"), 3))]
+    Path("named.csv").write_text("\n".join(["path,mos", *rows]))
+    Path("bare.txt").write_text("\n".join(rows).replace(",", delimiter))
+    expected = run("evaluate", "named.csv", "-m", nisqa, "-j1")
+    assert expected.rows[0]["n_files"] == "3"
+    assert run("evaluate", "bare.txt", "-m", nisqa, "-j1").out == expected.out
+
+
+def test_two_columns_of_numbers_without_a_header(run):
+    Path("bare.csv").write_text("a.wav,3,0.5\nb.wav,4,0.2\n")
+    assert (
+        "column_2 or column_3. Choose one with --mos-column"
+        in run("evaluate", "bare.csv", status=1).err
+    )
+
+
+@pytest.mark.slow
+def test_rated_segments_and_a_damaged_line(run, nisqa):
+    write_corpus(Path("clips"), 1, seconds=1)
+    rows = [f"clips/000.wav,{start},{start + 0.3},{2 + start}" for start in (0, 0.3, 0.6)]
+    Path("t.csv").write_text("\n".join(["path,start,end,mos", "x.wav,1,2,3,4", *rows]))
+    result = run("evaluate", "t.csv", "-m", nisqa, "-j1", "--segments", status=1)
+    assert result.rows[0]["n_files"] == "3"
+    assert result.rows[0]["r_p_file"], "each segment has a score of its own"
+    assert "left out 1 of its rows" in result.err

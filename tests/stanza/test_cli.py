@@ -59,7 +59,7 @@ def test_files_as_windows_saves_them(annotate, content, encoding):
 
 def test_another_encoding_is_named(annotate):
     status, output, message = annotate(a=TEXT.encode("cp1252"))
-    assert (status, output) == (1, "") and "--encoding cp1252" in message
+    assert (status, output) == annotate(a=TEXT)[:2] and "read as cp1252" in message
     assert annotate("--encoding", "cp1252", a=TEXT.encode("cp1252")) == annotate(a=TEXT)
 
 
@@ -115,7 +115,7 @@ def test_json_lines_follow_the_outputs_name(annotate, model, tmp_path):
 
 
 def test_one_bad_input_does_not_stop_the_rest(annotate):
-    status, output, message = annotate(a="one", b=b"caf\xe9 noir", c="two")
+    status, output, message = annotate(a="one", b=b"\xef\xbb\xbfcaf\xe9 noir", c="two")
     assert status == 1 and message.startswith("error: b is not valid UTF-8")
     comments = [line for line in output.splitlines() if line.startswith(("# new", "# sent"))]
     assert comments == ["# newdoc id = a", "# sent_id = 0", "# newdoc id = c", "# sent_id = 1"]

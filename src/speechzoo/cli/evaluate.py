@@ -7,20 +7,25 @@ from typing import Annotated
 import numpy as np
 import typer
 
+from speechzoo.batch.output import files_read, protect_inputs
 from speechzoo.cli import common
 from speechzoo.cli import corpus_options as shared
 from speechzoo.cli.console import say
 from speechzoo.cli.results import ResultTable
 from speechzoo.cli.runs import AudioRun
-from speechzoo.errors import InputError, UsageError
+from speechzoo.errors import UsageError
 from speechzoo.files import expand_home
-from speechzoo.tables.delimited import Row
+from speechzoo.tables.inputs import is_dataset
+from speechzoo.tables.items import Row
 from speechzoo.tasks.nisqa import Nisqa
 from speechzoo.tasks.nisqa.rows import ScoreRows
 from speechzoo.workflows import evaluation
 from speechzoo.workflows.mappings import MAPPINGS
 from speechzoo.workflows.plots import Picture, draw_evaluation
-from speechzoo.workflows.ratings import Ratings, read_ratings
+from speechzoo.workflows.ratings import Ratings, collect_ratings, read_ratings
+
+_DEFAULT_MODEL = "nisqa"
+_NAME_THE_RATINGS = "Name the column of ratings with --mos-column."
 
 
 def command(
@@ -29,7 +34,8 @@ def command(
         typer.Argument(
             metavar="TABLE",
             help="A row for each file: mos (and noi, dis, col, loud), optionally db and con, "
-            "and either predictions (mos_pred, ...) or, with --model, paths.",
+            "and either predictions (mos_pred, ...) or, with --model, paths. "
+            "Without a header: a path and a rating.",
         ),
     ],
     model: Annotated[
@@ -57,6 +63,7 @@ def command(
     column: shared.ColumnOption = None,
     data_dir: shared.DataDirOption = None,
     encoding: shared.EncodingOption = None,
+    segments: shared.SegmentsOption = False,
     jobs: shared.JobsOption = None,
     scheduler: shared.SchedulerOption = None,
     revision: common.RevisionOption = None,
@@ -65,42 +72,43 @@ def command(
     """Compare NISQA's predictions with listeners' ratings: Pearson r, RMSE and P.1401's RMSE*."""
     if mapping not in MAPPINGS:
         raise UsageError(f"Unknown mapping {mapping!r}. Choose {', '.join(MAPPINGS)}.")
-    if model is not None and table == "-":
-        raise UsageError("With --model, TABLE must be a file.")
-    if model is None and (channel is not None or scheduler is not None):
-        flag = "--scheduler" if channel is None else "--channel"
-        raise UsageError(f"{flag} applies to scoring, so it needs --model.")
-    tables = [expand_home(name) for name in (table, conditions) if name]
-    destination = ResultTable(output, format, overwrite=overwrite, inputs=tables)
-    picture = None if plot is None else Picture(plot, overwrite=overwrite, results=destination.path)
+    if model is None and is_dataset(table):
+        model = _DEFAULT_MODEL
+    named = [expand_home(name) for name in (table, conditions) if name]
+    destination = ResultTable(output, format, overwrite=overwrite, inputs=named)
+    picture = None
+    if plot is not None:
+        picture = Picture(plot, overwrite=overwrite, results=destination.path, inputs=named)
 
-    files = read_ratings(table, encoding, mos_column)
-    files.require("mos", "Name the column of ratings with --mos-column.", called=mos_column)
+    files = None if model is not None else read_ratings(table, encoding, mos_column)
     per_condition = None
     if conditions is not None:
         per_condition = read_ratings(conditions, encoding, mos_column)
         per_condition.require("mos", "Add each condition's rating.", called=mos_column)
-    if model is not None:
+    failed = 0
+    if files is None or (not files.has_header and table != "-"):  # Then it has no predictions.
         run = AudioRun(
-            list_file=table,
-            model=model,
+            inputs=[table] if is_dataset(table) else None,
+            list_file=None if is_dataset(table) else table,
+            model=model or _DEFAULT_MODEL,
             output=os.devnull,
             column=column,
             data_dir=data_dir,
             encoding=encoding,
+            segments=segments,
             channel=channel,
             jobs=jobs,
             scheduler=scheduler,
             revision=revision,
             quiet=quiet,
         )
-        _predict(files, run, table)
-    files.require("mos_pred", "Pass --model to score the files that it lists.")
-    if model is None and {"start", "end"} <= set(files.columns):
-        say(
-            f"warning: {files.name} seems to have a row for each window; each counts as a file. "
-            "To compare whole files, score them without --window."
-        )
+        outputs = [path for path in (destination.path, picture and picture.path) if path]
+        files, failed = _score(run, table, mos_column, outputs)
+    else:
+        for flag, value in {"channel": channel, "scheduler": scheduler}.items():
+            if value is not None:
+                raise UsageError(f"--{flag} applies to scoring, so it needs --model.")
+        _check_saved_scores(files, mos_column, segments)
 
     results = evaluation.evaluate(files, per_condition, mapping)
     names = ["dimension", "db", *evaluation.FILE_COLUMNS]
@@ -109,26 +117,30 @@ def command(
     destination.write(names, evaluation.report(results))
     if picture is not None:
         draw_evaluation(picture, results, mapping)
-    if unscored := int(np.isnan(files.numbers["mos_pred"]).sum()):
+    if unscored := failed or int(np.isnan(files.numbers["mos_pred"]).sum()):
         say(f"error: {files.name}: left out {unscored:,} of its rows, for lack of a prediction.")
         raise typer.Exit(1)
 
 
-def _predict(files: Ratings, run: AudioRun, table: str) -> None:
-    """Replace any predictions in `files` with the model's."""
-    rows = ScoreRows(run.loader(Nisqa), run.channel)
-    names = [column.name for column in rows.columns]
-    scores: list[list[float | None]] = []
-
-    def keep(row: Row) -> None:
-        scores.append([row.get(name) for name in names])
-
-    run.process(rows, observe=keep)
-    if len(scores) != len(files.numbers["mos"]):
-        raise InputError(
-            f"{table} has {len(files.numbers['mos']):,} rows under the header of its ratings, but "
-            f"{len(scores):,} under that of its paths. Give it one header."
+def _check_saved_scores(files: Ratings, mos_column: str, segments: bool) -> None:
+    files.require("mos", _NAME_THE_RATINGS, called=mos_column)
+    files.require("mos_pred", "Pass --model to score the files that it lists.")
+    if {"start", "end"} <= set(files.columns) and not segments:
+        say(
+            f"warning: {files.name} seems to have a row for each window; each counts as a file. "
+            "Score whole files without --window, or pass --segments if each row has its own rating."
         )
-    for name in [name for name in files.numbers if name.endswith("_pred")]:
-        del files.numbers[name]
-    files.numbers.update(zip(names, np.array(scores, dtype=np.float64).T, strict=True))
+
+
+def _score(run: AudioRun, table: str, mos_column: str, outputs: list[Path]) -> tuple[Ratings, int]:
+    """The listed files' ratings with the model's predictions, and how many files failed."""
+    with run.listed() as inputs:
+        rated = ((f"{table}, {item.path}", item.cells) for item in inputs if item.cells)
+        files = collect_ratings(table, list(inputs.columns), rated, mos_column)
+        files.require("mos", _NAME_THE_RATINGS, called=mos_column)
+        rows = ScoreRows(run.loader(Nisqa), run.channel)
+        protect_inputs(outputs, files_read(rows, inputs))
+        scored: list[Row] = []
+        summary = run.process(rows, inputs, observe=scored.append)
+        predictions = [row for row, item in zip(scored, inputs, strict=True) if item.cells]
+    return files.with_predictions(predictions), summary.failed

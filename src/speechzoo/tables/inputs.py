@@ -26,7 +26,7 @@ from speechzoo.tables.numerals import ColumnSpelling
 from speechzoo.tables.paths import AUDIO_SUFFIXES, is_file
 from speechzoo.tables.textio import DamagedFileError
 
-__all__ = ["Inputs", "Item", "Numeral"]
+__all__ = ["Inputs", "Item", "Numeral", "is_dataset", "is_table"]
 
 _LIST = re.compile(r"\.(csv|tsv|tab|jsonl|ndjson|json|txt|lst|list|scp)(\.gz)?$", re.IGNORECASE)
 _CONTAINER_SUFFIXES = (*SHARD_SUFFIXES, ".parquet")
@@ -195,6 +195,17 @@ class Inputs:
         if member is None:
             return dataclasses.replace(item, error=f"{item.path} is not in {container}.")
         return dataclasses.replace(item, error=member.error, embedded=member.embedded)
+
+
+def is_table(path: str) -> bool:
+    """Whether this is named as a CSV, JSON or text table is."""
+    is_kaldi = path.lower().endswith((".scp", ".scp.gz"))
+    return _LIST.search(path) is not None and not is_kaldi and not expand_home(path).is_dir()
+
+
+def is_dataset(path: str) -> bool:
+    """Whether this is a folder, a shard or a parquet file."""
+    return path.lower().endswith(_CONTAINER_SUFFIXES) or expand_home(path).is_dir()
 
 
 def _is_kaldi_segments(path: Path) -> bool:

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from speechzoo.errors import InputError
 from speechzoo.notices import warn
-from speechzoo.tables.delimited import Row
-from speechzoo.workflows.mappings import MAPPINGS, Values, fit, group_means
+from speechzoo.tables.items import Row
+from speechzoo.workflows.mappings import MAPPINGS, fit, group_means
 from speechzoo.workflows.ratings import DIMENSIONS, Ratings
+from speechzoo.workflows.statistics import Values
 
 ONE_DATABASE = "all"
 FILE_COLUMNS = ("n_files", "r_p_file", "rmse_file", "rmse_map_file")
@@ -20,7 +21,7 @@ CONDITION_COLUMNS = ("n_con", "r_p_con", "rmse_con", "rmse_map_con", "rmse_star_
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Agreement:
     """Predictions against ratings, for the files or the conditions of one database."""
 
     predicted: Values
@@ -36,8 +37,8 @@ class Comparison:
 class DatabaseResult:
     dimension: str
     database: str
-    files: Comparison
-    conditions: Comparison | None
+    files: Agreement
+    conditions: Agreement | None
 
 
 def pearson(a: Values, b: Values) -> float:
@@ -53,13 +54,13 @@ def rmse(errors: Values, freedom: int = 0) -> float:
     return math.sqrt(np.sum(errors**2) / count) if count >= 1 else math.nan
 
 
-def compare(
+def measure_agreement(
     predicted: Values,
     rated: Values,
     mapping: str,
     groups: NDArray[np.intp] | None = None,
     intervals: Values | None = None,
-) -> Comparison:
+) -> Agreement:
     """With `groups`, which numbers each file's condition, `rated` has one value per condition."""
     coefficients = fit(mapping, predicted, rated, groups)
     freedom = MAPPINGS[mapping][1]
@@ -69,10 +70,15 @@ def compare(
     star = math.nan
     if intervals is not None:  # P.1401, equation 7-27: an error within the interval is none.
         star = rmse(np.maximum(np.abs(errors) - intervals, 0), freedom)
-    return Comparison(
-        means, rated, coefficients, pearson(means, rated), rmse(rated - means),
-        rmse(errors, freedom), star,
-    )  # fmt: skip
+    return Agreement(
+        predicted=means,
+        rated=rated,
+        coefficients=coefficients,
+        pearson=pearson(means, rated),
+        rmse=rmse(rated - means),
+        mapped_rmse=rmse(errors, freedom),
+        mapped_rmse_star=star,
+    )
 
 
 def evaluate(files: Ratings, conditions: Ratings | None, mapping: str) -> list[DatabaseResult]:
@@ -110,7 +116,7 @@ def _evaluate_dimension(
         if not usable.any():  # Many databases rate only some dimensions.
             continue
         if (unrated := np.count_nonzero(inside & np.isnan(rated))) > 0:
-            _warn(
+            warn(
                 f"{database}: left out {unrated:,} of its files, for lack of a {dimension} rating."
             )
         by_condition = None
@@ -121,7 +127,7 @@ def _evaluate_dimension(
             by_condition = _by_condition(
                 dimension, only, predicted[scored], names, conditions, mapping
             )
-        by_file = compare(predicted[usable], rated[usable], mapping)
+        by_file = measure_agreement(predicted[usable], rated[usable], mapping)
         yield DatabaseResult(dimension, database, by_file, by_condition)
 
 
@@ -132,7 +138,7 @@ def _by_condition(
     names: list[str],
     conditions: Ratings,
     mapping: str,
-) -> Comparison | None:
+) -> Agreement | None:
     """Conditions are matched by name, so the order of their table does not matter."""
     where = f" of {database}" if database else ""
     rows: dict[str, int] = {}
@@ -144,7 +150,7 @@ def _by_condition(
                 )
             rows[name] = index
     if missing := sorted(set(names) - set(rows) - {""}):
-        _warn(
+        warn(
             f"{conditions.name} lacks {len(missing)} of the conditions{where}, such as "
             f"{missing[0]!r}. Their files are left out of the results per condition."
         )
@@ -155,7 +161,7 @@ def _by_condition(
     used, groups = np.unique([rows[names[i]] for i in kept], return_inverse=True)
     intervals = conditions.numbers.get(f"{dimension}_ci")
     intervals = None if intervals is None else intervals[used]
-    return compare(predicted[kept], rated[used], mapping, groups, intervals)
+    return measure_agreement(predicted[kept], rated[used], mapping, groups, intervals)
 
 
 def report(results: list[DatabaseResult]) -> list[Row]:
@@ -164,30 +170,40 @@ def report(results: list[DatabaseResult]) -> list[Row]:
     for dimension in dict.fromkeys(result.dimension for result in results):
         parts = [result for result in results if result.dimension == dimension]
         own = [_row(part) for part in parts]
-        if len(parts) > 1:
-            mean: Row = {"dimension": dimension, "db": "(mean)"}
-            for column in (*FILE_COLUMNS[1:], *CONDITION_COLUMNS[1:]):
-                values = [row[column] for row in own if not math.isnan(row.get(column, math.nan))]
-                mean[column] = sum(values) / len(values) if values else math.nan
-            predicted = np.concatenate([part.files.predicted for part in parts])
-            rated = np.concatenate([part.files.rated for part in parts])
-            measures = (len(rated), pearson(predicted, rated), rmse(rated - predicted))
-            pooled = dict(zip(FILE_COLUMNS, measures, strict=False))
-            own += [mean, {"dimension": dimension, "db": "(pooled)", **pooled}]
         rows += own
-    return [
-        {name: value for name, value in row.items() if value == value} for row in rows
-    ]  # No NaN.
+        if len(parts) > 1:
+            rows.append({"dimension": dimension, "db": "(mean)", **_means(own)})
+            rows.append({"dimension": dimension, "db": "(pooled)", **_pooled(parts)})
+    return rows
 
 
 def _row(result: DatabaseResult) -> Row:
     row: Row = {"dimension": result.dimension, "db": result.database}
-    for columns, c in ((FILE_COLUMNS, result.files), (CONDITION_COLUMNS, result.conditions)):
-        if c is not None:
-            measures = (len(c.rated), c.pearson, c.rmse, c.mapped_rmse, c.mapped_rmse_star)
-            row |= zip(columns, measures, strict=False)
+    row |= _defined(FILE_COLUMNS, _measures(result.files))
+    if result.conditions is not None:
+        row |= _defined(CONDITION_COLUMNS, _measures(result.conditions))
     return row
 
 
-def _warn(message: str) -> None:
-    warn(message)
+def _measures(agreement: Agreement) -> tuple[float, ...]:
+    errors = (agreement.rmse, agreement.mapped_rmse, agreement.mapped_rmse_star)
+    return len(agreement.rated), agreement.pearson, *errors
+
+
+def _means(rows: list[Row]) -> Row:
+    means = {}
+    for column in (*FILE_COLUMNS[1:], *CONDITION_COLUMNS[1:]):
+        if values := [row[column] for row in rows if column in row]:
+            means[column] = sum(values) / len(values)
+    return means
+
+
+def _pooled(results: list[DatabaseResult]) -> Row:
+    predicted = np.concatenate([result.files.predicted for result in results])
+    rated = np.concatenate([result.files.rated for result in results])
+    return _defined(FILE_COLUMNS, (len(rated), pearson(predicted, rated), rmse(rated - predicted)))
+
+
+def _defined(columns: tuple[str, ...], values: tuple[float, ...]) -> Row:
+    cells = zip(columns, values, strict=False)
+    return {column: value for column, value in cells if not math.isnan(value)}

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-Values = NDArray[np.float64]
+from speechzoo.workflows.statistics import Values
 
 MAPPINGS = {  # Name: order, and the degrees of freedom that NISQA charges for it.
     "none": (0, 0),
