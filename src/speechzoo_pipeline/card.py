@@ -82,7 +82,7 @@ def _card_block(manifest: Manifest) -> Card:
 def _own_snippet(
     given: str | dict[str, str | None] | None, manifest: Manifest, graph: GraphInfo
 ) -> str | None:
-    """A snippet that a recipe gives in place of the template's: see `docs/extending.md`."""
+    """A snippet that a recipe gives in place of the template's: see `docs/recipes.md`."""
     if isinstance(given, dict):
         present = {*manifest.graphs, *(port.name for port in graph.inputs)}
         present |= {key for key, value in manifest.settings.items() if value}

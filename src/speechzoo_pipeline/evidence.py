@@ -107,7 +107,7 @@ def make_probes(job: Job, settings: Mapping[str, object] | Record) -> list[Probe
 
 def _from_original(job: Job, converted: Converted, probes: Sequence[Probe]) -> Expected:
     if not job.recipe.reference:
-        raise MissingExtraError("The recipe names no reference. Add one: see docs/extending.md.")
+        raise MissingExtraError("The recipe names no reference. Add one: see docs/recipes.md.")
     reference = job.part("reference")(converted.conversion.original)
     cases = [(probe, reference.observe(probe)) for probe in probes]
     return Expected("original", cases, versions(getattr(reference, "packages", ())))

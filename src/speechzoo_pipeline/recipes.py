@@ -215,7 +215,7 @@ def _compose(overrides: list[str], literals: dict[str, str | None], config_dir: 
     resolved.update(literals)
     resolved["model"] = {"name": name, "family": name} | resolved["model"]
     if missing := [key for key in _REQUIRED if not resolved["model"].get(key)]:
-        raise RecipeError(f"The recipe {name} lacks {', '.join(missing)}. See docs/extending.md.")
+        raise RecipeError(f"The recipe {name} lacks {', '.join(missing)}. See docs/recipes.md.")
     try:
         job = Job(Recipe.read(resolved["model"], "model"), read_record(resolved, Options), resolved)
     except msgspec.ValidationError as error:

@@ -1,4 +1,4 @@
-"""A recipe, as its YAML states it and a manifest keeps it. `docs/extending.md` has the keys."""
+"""A recipe, as its YAML states it and a manifest keeps it. `docs/recipes.md` has the keys."""
 
 from typing import Literal, Self, get_args
 

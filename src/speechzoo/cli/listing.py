@@ -130,7 +130,7 @@ def _recipes(folders: list[Path]) -> Iterator[ListedRecipe]:
             )
         except (yaml.YAMLError, OSError, AttributeError, TypeError, RecursionError) as error:
             raise RecipeError(
-                f"The recipe {name} cannot be read: {first_line(error)}. See docs/extending.md."
+                f"The recipe {name} cannot be read: {first_line(error)}. See docs/recipes.md."
             ) from error
 
 
