@@ -28,6 +28,7 @@ PUBLIC_MODULES = [
     "speechzoo.tasks.stanza",
     "speechzoo.tasks.transcription",
     "speechzoo.tasks.vocos",
+    "speechzoo.tasks.wav2vec2",
     "speechzoo.tensorflow",
     "speechzoo_conversion.base",
     "speechzoo_conversion.mapping",

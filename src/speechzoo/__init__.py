@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from speechzoo.tasks.silero_vad import SileroVad
     from speechzoo.tasks.stanza import Stanza
     from speechzoo.tasks.vocos import Vocos
+    from speechzoo.tasks.wav2vec2 import Wav2Vec2
 else:
     __getattr__ = lazy_exports(
         __name__,
@@ -45,6 +46,7 @@ else:
             "SileroVad": "tasks.silero_vad",
             "Stanza": "tasks.stanza",
             "Vocos": "tasks.vocos",
+            "Wav2Vec2": "tasks.wav2vec2",
         },
     )
 
@@ -68,6 +70,7 @@ __all__ = [
     "UsageError",
     "VerificationError",
     "Vocos",
+    "Wav2Vec2",
     "__version__",
     "load",
 ]

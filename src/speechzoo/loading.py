@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, Literal, overload
 
 if TYPE_CHECKING:
-    from speechzoo import Nisqa, SileroStt, SileroVad, Stanza, Vocos
+    from speechzoo import Nisqa, SileroStt, SileroVad, Stanza, Vocos, Wav2Vec2
     from speechzoo.bundle.finding import Source
     from speechzoo.bundle.session import Providers
 
@@ -45,6 +45,13 @@ def load(
     threads: int | None = None,
     providers: Providers = None,
 ) -> Stanza: ...
+@overload
+def load(
+    source: Literal["wav2vec2", "wav2vec2_int8", "wav2vec2_custom"],
+    revision: str | None = None,
+    threads: int | None = None,
+    providers: Providers = None,
+) -> Wav2Vec2: ...
 @overload
 def load(
     source: Source,

@@ -7,7 +7,9 @@ from speechzoo.bundle.recipe import OriginalFile
 from speechzoo.errors import CheckpointError, RecipeError
 from speechzoo.files import hash_file
 from speechzoo.originals.cache import cache_folder, checkpoints_folder
+from speechzoo.originals.downloads import from_repository
 from speechzoo.originals.fetching import Original, check_holds_weights, fetch
+from speechzoo.originals.hub_client import is_repo_id
 from speechzoo.records import read_record
 
 __all__ = ["Sources"]
@@ -21,7 +23,6 @@ class Sources:
     names a file of a Python package.
 
     Attributes:
-        checkpoint: The user's own file or folder, if they gave one. No checksum applies to it.
         used: For the manifest: the SHA-256 and address of each file that was handed out.
     """
 
@@ -31,12 +32,22 @@ class Sources:
         files: Mapping[str, OriginalFile | Mapping[str, object]] | None = None,
         checkpoint: Path | None = None,
     ) -> None:
-        if checkpoint is not None and not checkpoint.exists():
-            raise CheckpointError(f"The checkpoint {checkpoint} does not exist. Check the path.")
         self.family = family
         self.files = read_record(files or {}, dict[str, OriginalFile], "source.files")
-        self.checkpoint = checkpoint
         self.used: dict[str, OriginalFile] = {}
+        self._given = checkpoint
+
+    @property
+    def checkpoint(self) -> Path | None:
+        """The user's own file or folder, if they gave one. No checksum applies to it."""
+        if self._given is not None and not self._given.exists():
+            raise CheckpointError(f"The checkpoint {self._given} does not exist. Check the path.")
+        return self._given
+
+    @property
+    def folder_name(self) -> str:
+        """What messages call the original that `member` reads."""
+        return str(self._given or "The released checkpoint")
 
     @property
     def local_folder(self) -> Path | None:
@@ -54,6 +65,28 @@ class Sources:
         if not self.files:
             raise RecipeError("This recipe converts your own weights. Add checkpoint=PATH.")
         return self.file(next(iter(self.files)))
+
+    def member(self, name: str) -> Path | None:
+        """For a family of folders: one of the original's files, or None if it has no such file.
+
+        The checkpoint may be a folder, or ``OWNER/NAME`` on the Hub. Without a
+        checkpoint, the recipe's files are the folder.
+        """
+        given = self._given
+        if given is not None and not given.exists() and is_repo_id(given.as_posix()):
+            path = from_repository(given.as_posix(), name)
+            return path and self.use(path, name)
+        if checkpoint := self.checkpoint:
+            if not checkpoint.is_dir():
+                raise CheckpointError(f"{checkpoint} is a file. Give the model's whole folder.")
+            path = checkpoint / name
+            return self.use(path, name) if path.exists() else None
+        if not self.files:
+            raise RecipeError(
+                "This recipe converts your own weights. Add checkpoint=FOLDER, or "
+                "checkpoint=OWNER/NAME for a model on the Hub."
+            )
+        return self.file(name) if name in self.files else None
 
     def file(self, name: str) -> Path:
         """A file that the recipe lists under ``source.files``."""

@@ -16,6 +16,7 @@ from pathlib import Path
 import pooch
 import requests
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from huggingface_hub.errors import LocalEntryNotFoundError, RemoteEntryNotFoundError
 
 from speechzoo._version import __version__
 from speechzoo.errors import DownloadError
@@ -48,6 +49,22 @@ def download(original: Original, scratch: Path) -> Path:
         "the file arrived twice with the wrong checksum. Either a proxy damages it or its makers "
         "changed it: try another network."
     )
+
+
+def from_repository(repo: str, name: str) -> Path | None:
+    """A file of any model on the Hub, through the client's own cache. None if it has none."""
+    try:
+        with hub_client.redacted_logs():
+            return Path(hub_client.retry(lambda: hf_hub_download(repo, name)))
+    except RemoteEntryNotFoundError:
+        return None
+    except hub_client.CLIENT_ERRORS as error:
+        if isinstance(error, LocalEntryNotFoundError) and try_to_load_from_cache(repo, name):
+            return None  # offline, and the cache remembers that there is no such file
+        raise DownloadError(
+            f"{repo} is not a folder here, and its {name} could not be fetched from the Hub: "
+            f"{hub_client.explain(error, repo)}"
+        ) from None
 
 
 def _from_hub(original: Original, address: re.Match[str], folder: Path) -> Path:

@@ -16,6 +16,7 @@ TASKS = {
     "silero_vad": "SileroVad",
     "stanza": "Stanza",
     "vocos": "Vocos",
+    "wav2vec2": "Wav2Vec2",
 }
 
 

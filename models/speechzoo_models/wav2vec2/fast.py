@@ -1,0 +1,84 @@
+"""Layers that give `model.py`'s numbers sooner on onnxruntime, from the same parameters."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from speechzoo_models.layers.sizes import run_time_size
+from speechzoo_models.wav2vec2.model import (
+    ConvLayer,
+    PositionalConvolution,
+    TimeNorm,
+    Wav2Vec2ForCtc,
+    mask_padding,
+)
+
+
+def speed_up(model: Wav2Vec2ForCtc) -> None:
+    """Put the fast layers in. Their parameters are new, so load the weights afterwards."""
+    config, layers = model.config, model.feature_extractor.conv_layers
+    for index in range(len(layers)):
+        layers[index] = MatrixConvLayer(config, index)
+    if config.feat_extract_norm == "group":
+        layers[0] = FoldedNormConvLayer(config, 0)
+    model.encoder.pos_conv_embed = BlockedPositionalConvolution(config)
+
+
+class MatrixConvLayer(ConvLayer):
+    """The convolution as one matrix product, whose weights onnxruntime packs once, at load.
+
+    With channels last a window is a few whole rows, and nothing is ever transposed.
+    """
+
+    @property
+    def matrix(self) -> Tensor:
+        """`[outputs, kernel * inputs]`."""
+        return self.conv.weight.mT.flatten(1)
+
+    def convolve(self, x: Tensor) -> Tensor:
+        return functional.linear(self.windows(x), self.matrix, self.conv.bias)
+
+    def windows(self, x: Tensor) -> Tensor:
+        """`[B, T, inputs]` -> `[B, T', kernel * inputs]`."""
+        batch, steps, inputs = x.shape
+        # As a new symbol: seven nested divisions would take the exporter minutes to reason about.
+        count = run_time_size(self.output_lengths(torch.full((1,), steps)).sum())
+        rows = torch.arange(count)[:, None] * self.stride + torch.arange(self.kernel)
+        return x.index_select(1, rows.flatten()).reshape(batch, count, self.kernel * inputs)
+
+
+class FoldedNormConvLayer(MatrixConvLayer):
+    """The first convolution and its group norm, as one product with weights for each item.
+
+    Its output is the largest tensor of the network, and normalising that takes several passes.
+    But a channel is linear in a window's ten samples, so its variance follows from their 10 x 10
+    covariance, and its mean vanishes with theirs. The convolution's own bias cancels.
+    """
+
+    def forward(self, x: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        norm = self.layer_norm
+        assert isinstance(norm, TimeNorm)
+        lengths = self.output_lengths(lengths)
+        count = lengths.clamp(min=1)[:, None, None]
+        windows = mask_padding(self.windows(x), lengths)
+        windows = mask_padding(windows - windows.sum(1, keepdim=True) / count.float(), lengths)
+
+        # In float64: a filter that rejects most of the signal leaves a small difference of sums.
+        exact, filters = windows.double(), self.matrix.T.double()
+        covariance = exact.mT @ exact / count.double()  # [B, kernel, kernel]
+        variance = (covariance @ filters * filters).sum(1, keepdim=True).float()  # [B, 1, C]
+        weight = self.matrix.T * (norm.weight / (variance + norm.eps).sqrt())  # [B, kernel, C]
+
+        # A column of ones carries the norm's bias, which saves another pass.
+        bias = norm.bias.expand(x.shape[0], 1, -1)
+        y = functional.pad(windows, (0, 1), value=1.0) @ torch.cat([weight, bias], 1)
+        return self.activation(y), lengths
+
+
+class BlockedPositionalConvolution(PositionalConvolution):
+    """In two dimensions, for which onnxruntime has a direct kernel. In one, it copies each tap."""
+
+    def convolve(self, x: Tensor) -> Tensor:
+        image = functional.pad(x.mT, self.padding)[:, :, None]
+        weight = self.weight[:, :, None]
+        return functional.conv2d(image, weight, self.bias, groups=self.groups).squeeze(2).mT

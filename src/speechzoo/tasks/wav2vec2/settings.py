@@ -1,0 +1,21 @@
+"""What a wav2vec2 bundle states."""
+
+from speechzoo.tasks.transcription.settings import Positive, TranscriberSettings
+
+
+class Wav2Vec2Settings(TranscriberSettings, frozen=True):
+    """How frames are laid over the audio, and how their labels become text.
+
+    Attributes:
+        spellings: What each label writes: nothing for the blank, a space for the word delimiter.
+        frame_samples: The samples behind one frame, and so the shortest clip.
+        hop_samples: The samples from one frame to the next.
+    """
+
+    spellings: list[str]
+    frame_samples: Positive
+    hop_samples: Positive
+
+    def __post_init__(self) -> None:
+        if len(self.spellings) != len(self.labels):
+            raise ValueError("Expected as many `spellings` as `labels`")

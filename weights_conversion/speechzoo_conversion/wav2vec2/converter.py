@@ -1,0 +1,122 @@
+"""A `Wav2Vec2ForCTC` checkpoint in our terms: its dimensions, its vocabulary and its tensors."""
+
+from dataclasses import asdict
+
+import msgspec
+import torch
+
+from speechzoo.bundle.embedding import MAX_FILE_BYTES
+from speechzoo.errors import CheckpointError
+from speechzoo.records import Json, read_record
+from speechzoo.tasks.wav2vec2.settings import Wav2Vec2Settings
+from speechzoo_conversion.base import Architecture, Conversion
+from speechzoo_conversion.mapping import Drop, Rename, remap
+from speechzoo_conversion.sources import Sources
+from speechzoo_conversion.wav2vec2.files import Checkpoint
+from speechzoo_conversion.wav2vec2.vocabulary import Tokenizer, read_vocabulary
+from speechzoo_models.wav2vec2.config import Config
+from speechzoo_models.wav2vec2.model import ACTIVATIONS, Wav2Vec2ForCtc
+
+_POSITIONS = r"wav2vec2\.(encoder\.pos_conv_embed)\.conv\."
+
+RULES: list[Rename | Drop] = [
+    Drop(r"wav2vec2\.masked_spec_embed", "it replaces masked frames, in training"),
+    # PyTorch 2.1 renamed the two halves of a weight norm.
+    Rename(_POSITIONS + r"(?:weight_g|parametrizations\.weight\.original0)", r"\1.magnitude"),
+    Rename(_POSITIONS + r"(?:weight_v|parametrizations\.weight\.original1)", r"\1.direction"),
+    Rename(_POSITIONS + "bias", r"\1.bias"),
+    Rename(r"wav2vec2\.((?:feature_extractor|feature_projection|encoder)\..+)", r"\1"),
+    Rename(r"lm_head\.(?:weight|bias)"),
+]
+
+
+def convert(sources: Sources) -> Conversion:
+    """What cannot be converted is refused before any weights are fetched."""
+    checkpoint = Checkpoint(sources)
+    config = _read_config(checkpoint)
+    labels, tokenizer = read_vocabulary(checkpoint, config.vocab_size)
+    found = _describe(config, labels, tokenizer)
+    state = remap(checkpoint.read_weights(), RULES, checkpoint.name)
+    return Conversion(
+        original=checkpoint.folder,
+        hyperparameters=found.hyperparameters,
+        state_dict=state,
+        settings=found.settings,
+    )
+
+
+def architecture(labels: list[str], config: Json | None = None) -> Architecture:
+    """A checkpoint with this vocabulary. What `config` leaves out is as in the BASE model."""
+    stated = (config or {}) | {"vocab_size": len(labels)}
+    return _describe(read_record(stated, Config), labels, Tokenizer())
+
+
+def _describe(config: Config, labels: list[str], tokenizer: Tokenizer) -> Architecture:
+    spellings = [tokenizer.spell(label) for label in labels]
+    return Architecture(
+        hyperparameters={"config": asdict(config), "spellings": spellings},
+        rules=RULES,
+        settings=Wav2Vec2Settings(
+            sample_rate=config.sampling_rate,
+            labels=labels,
+            spellings=spellings,
+            frame_samples=config.frame_samples,
+            hop_samples=config.hop_samples,
+        ),
+    )
+
+
+def _read_config(checkpoint: Checkpoint) -> Config:
+    stated = checkpoint.read_json("config.json")
+    _refuse_other_models(stated, checkpoint.name)
+    # transformers 5 saves the feature extractor inside the processor's file, and reads that first.
+    extractor = checkpoint.read_json("processor_config.json", required=False).get(
+        "feature_extractor"
+    ) or checkpoint.read_json("preprocessor_config.json")
+    audio = {
+        "sampling_rate": extractor.get("sampling_rate", Config.sampling_rate),
+        "do_normalize": extractor.get("do_normalize", Config.do_normalize),
+    }
+    try:
+        config = read_record(stated | audio, Config)
+    except msgspec.ValidationError as error:
+        raise CheckpointError(
+            f"The configuration of {checkpoint.name} is not valid: {error}. Correct it there."
+        ) from error
+    for activation in (config.hidden_act, config.feat_extract_activation):
+        if activation not in ACTIVATIONS:
+            raise CheckpointError(
+                f"{checkpoint.name} uses the activation {activation!r}, which is not supported. "
+                f"These are: {', '.join(ACTIVATIONS)}."
+            )
+    _check_size(config, checkpoint.name)
+    return config
+
+
+def _refuse_other_models(stated: Json, name: str) -> None:
+    if (kind := stated.get("model_type", "wav2vec2")) != "wav2vec2":
+        raise CheckpointError(
+            f"{name} is a {kind} model, which is not supported. Give a Wav2Vec2ForCTC checkpoint."
+        )
+    classes = stated.get("architectures") or ["Wav2Vec2ForCTC"]
+    if "Wav2Vec2ForCTC" not in classes:
+        raise CheckpointError(
+            f"{name} is a {classes[0]}, which writes no text. Give a Wav2Vec2ForCTC checkpoint: "
+            "one that was fine-tuned for speech recognition."
+        )
+    for key in ("add_adapter", "adapter_attn_dim"):
+        if stated.get(key):
+            raise CheckpointError(
+                f"{name} has adapter layers ({key} in config.json), which are not supported. "
+                "Give a checkpoint without adapters, such as an XLSR-53 or XLS-R 300M fine-tune."
+            )
+
+
+def _check_size(config: Config, name: str) -> None:
+    with torch.device("meta"):
+        size = sum(parameter.nbytes for parameter in Wav2Vec2ForCtc(config).parameters())
+    if size > MAX_FILE_BYTES:
+        raise CheckpointError(
+            f"{name} has {size / 1e9:.1f} GB of weights, and one ONNX file holds "
+            f"{MAX_FILE_BYTES / 1e9:.1f} GB. Give a smaller model: those of 300M parameters fit."
+        )

@@ -1,0 +1,61 @@
+"""Probes for wav2vec2. A ready model runs them on first use, so most are short."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from speechzoo.audio import builtin_speech, read_audio, resample
+from speechzoo.errors import RecipeError
+from speechzoo.files import expand_home
+from speechzoo.probes import Probe
+from speechzoo.tables.lists import AUDIO_SUFFIXES
+from speechzoo.tasks.transcription import TranscribeOptions
+
+__all__ = ["probes"]
+
+
+def probes(settings: Mapping[str, Any], speech: str | None = None) -> list[Probe]:
+    """`speech` is a folder of recordings, whose words are compared in place of the built-in's."""
+    rate, frame, hop = settings["sample_rate"], settings["frame_samples"], settings["hop_samples"]
+    words = _read(builtin_speech(), rate)[rate // 2 :]
+    clips = {
+        "speech": words[: 3 * rate // 2],
+        "one_frame": words[:frame],
+        "a_sample_short_of_three_frames": words[: frame + 2 * hop - 1],
+        "quiet_and_off_centre": words[: rate // 2] / 100 + 0.01,
+        "noise": np.random.RandomState(0).normal(0, 0.1, rate // 4),  # a stream numpy keeps frozen
+    }
+    found = [
+        Probe(name, "probabilities", {"audio": _pcm(clip), "sample_rate": rate})
+        for name, clip in clips.items()
+    ]
+
+    # Each item's padding is more speech, which would show if any layer saw it.
+    waveform = (_pcm(words[: 3 * (rate // 2)]) / np.float32(32768)).reshape(3, -1)
+    lengths = np.array([rate // 3, rate // 2, frame + hop])
+    found.append(Probe("padded_batch", "padded_batch", {"waveform": waveform, "lengths": lengths}))
+
+    paths = [builtin_speech()] if speech is None else _recordings(expand_home(speech))
+    whole = int(TranscribeOptions.max_piece * rate)  # the original would not cut a longer one
+    audio = [_pcm(_read(path, rate)[:whole]) for path in paths]
+    name = "synthetic_speech" if speech is None else "recorded_speech"
+    return [*found, Probe(name, "transcribe_batch", {"audio": audio, "sample_rate": rate})]
+
+
+def _recordings(folder: Path) -> list[Path]:
+    paths = [path for path in folder.glob("[!.]*") if path.suffix.lower() in AUDIO_SUFFIXES]
+    if not paths:
+        raise RecipeError(f"{folder} holds no audio files. Give a folder as model.probes.speech=.")
+    return sorted(paths)
+
+
+def _read(path: Path, rate: int) -> NDArray[np.float32]:
+    audio = read_audio(path)
+    return resample(audio.samples, audio.sample_rate, rate)
+
+
+def _pcm(clip: ArrayLike) -> NDArray[np.int16]:
+    return np.round(np.multiply(clip, 32768)).clip(-32768, 32767).astype(np.int16)

@@ -1,0 +1,72 @@
+"""The original: transformers' model, feature extractor and tokenizer, on one clip at a time."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike, NDArray
+
+from speechzoo.audio import read_audio
+from speechzoo.errors import CheckpointError, first_line, require
+from speechzoo.probes import Observation, Probe
+
+__all__ = ["Reference"]
+
+
+class Reference:
+    packages = ("transformers",)
+
+    def __init__(self, original: Path) -> None:
+        transformers = require("transformers", "reference")
+        transformers.logging.set_verbosity_error()  # it reports a tensor that only training uses
+        transformers.logging.disable_progress_bar()
+        try:
+            self.model = transformers.Wav2Vec2ForCTC.from_pretrained(original, dtype=torch.float32)
+            self.extractor = transformers.Wav2Vec2FeatureExtractor.from_pretrained(original)
+            self.tokenizer = transformers.AutoTokenizer.from_pretrained(
+                original, do_phonemize=False, trust_remote_code=False
+            )
+        except (OSError, ValueError, TypeError) as error:
+            raise CheckpointError(
+                f"transformers cannot load {original}: {first_line(error)}. Save it again."
+            ) from error
+        self.model.eval()
+
+    def observe(self, probe: Probe) -> Observation:
+        inputs = probe.inputs
+        if probe.call == "probabilities":
+            return {"probabilities": self.probabilities(inputs["audio"])}
+        if probe.call == "padded_batch":  # alone, since the original's answers depend on padding
+            items = zip(inputs["waveform"], inputs["lengths"], strict=True)
+            return {"probabilities": [self.probabilities(row[:length]) for row, length in items]}
+        return self.decode([self.probabilities(clip) for clip in inputs["audio"]])
+
+    @torch.inference_mode()
+    def probabilities(self, audio: ArrayLike) -> NDArray[np.float32]:
+        """`[samples]` at the model's rate -> `[frames, labels]`."""
+        rate = self.extractor.sampling_rate
+        samples = read_audio(audio, rate).samples
+        inputs = self.extractor(samples, sampling_rate=rate, return_tensors="pt")
+        probabilities: NDArray[np.float32] = self.model(**inputs).logits[0].softmax(1).numpy()
+        return probabilities
+
+    def decode(self, clips: list[NDArray[np.float32]]) -> Observation:
+        """The text of each clip's probabilities, and all their words."""
+        texts = [
+            self.tokenizer.decode(clip.argmax(1), clean_up_tokenization_spaces=False)
+            for clip in clips
+        ]
+        return {
+            "text": texts,
+            "words": " ".join(texts).split(),
+            "word_times": np.concatenate([self._word_times(clip.argmax(1)) for clip in clips]),
+        }
+
+    def _word_times(self, labels: NDArray[np.intp]) -> NDArray[np.float64]:
+        if "Phoneme" in type(self.tokenizer).__name__:  # each phoneme counts as a word
+            words = self.tokenizer.decode(labels, output_char_offsets=True).char_offsets
+        else:
+            words = self.tokenizer.decode(labels, output_word_offsets=True).word_offsets
+        frames = np.array([(word["start_offset"], word["end_offset"]) for word in words])
+        step: float = self.model.config.inputs_to_logits_ratio / self.extractor.sampling_rate
+        return frames.reshape(-1, 2) * step
