@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from torch.nn import functional
 
 from speechzoo_models.layers import AdaptiveMaxPool2d
-from speechzoo_models.layers.max_pool import CellMaxPool, adaptive_cells, sliding_cells
+from speechzoo_models.layers.max_pool import CellMaxPool, adaptive_cells, sliding_cells, split_cells
 from tests.layers.running import exported
 
 SIZES = st.tuples(st.integers(1, 20), st.integers(1, 20))
@@ -33,6 +33,15 @@ def test_sliding_cells_equal_ordinary_pooling(size, kernel, stride, padding):
     x = noise(2, 3, size)
     pool = CellMaxPool(sliding_cells(size, kernel, stride, padding), 2)
     assert torch.equal(pool(x), functional.max_pool1d(x, kernel, stride, padding))
+
+
+@given(st.integers(1, 20), st.integers(1, 20))
+@example(7, 5)
+def test_ordinary_pooling_and_the_cells_left_equal_adaptive_pooling(size, count):
+    x = noise(2, 3, size)
+    window, cells_left = split_cells(adaptive_cells(size, count))
+    pooled = CellMaxPool(cells_left, 2)(functional.max_pool1d(x, *window))
+    assert torch.equal(pooled, functional.adaptive_max_pool1d(x, count))
 
 
 @pytest.mark.slow

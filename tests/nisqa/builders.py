@@ -1,4 +1,4 @@
-"""Seeded NISQA checkpoints, made by the original's own classes in its own file formats."""
+"""NISQA checkpoints with random weights, made by the original in its own file formats."""
 
 import contextlib
 import datetime
@@ -35,7 +35,7 @@ def lstm(stage="td", size=128, layers=1, bidirectional=True):
 
 # The architecture of the released five-score model.
 NISQA = {
-    "name": "seeded",
+    "name": "random",
     "model": "NISQA_DIM",
     "ms_sr": None,
     "ms_fmax": 20000,

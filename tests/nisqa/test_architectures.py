@@ -7,7 +7,7 @@ import torch
 import speechzoo
 from speechzoo.errors import AudioError
 from speechzoo_conversion.nisqa.reference import Reference
-from speechzoo_models.nisqa.fast import FoldedMelBands, PlanarCnn
+from speechzoo_models.nisqa.fast import FastCnn, FoldedMelBands, accelerate
 from tests.nisqa.builders import MOS, TTS, attention, checkpoint, converted, lstm, speech
 
 pytestmark = pytest.mark.slow
@@ -51,7 +51,7 @@ VARIANTS = {
 def test_plain_and_fast_networks_equal_the_original(tmp_path, variant):
     path = checkpoint(tmp_path / "weights.tar", **NARROW | VARIANTS[variant])
     original, plain = Reference(path), converted(path).network
-    networks = plain, plain.accelerated()
+    networks = plain, accelerate(plain)
     for rate in (12_000, 22_050):
         clips = [speech(rate)[start : start + n] for start, n in ((0, 15_400), (6_000, 8_579))]
         expected = original.score_arrays(clips, rate)
@@ -65,8 +65,23 @@ def test_plain_and_fast_networks_equal_the_original(tmp_path, variant):
             np.testing.assert_allclose(network(*arguments), expected, atol=3e-5, rtol=0)
 
 
+@pytest.mark.parametrize("variant", ["released", "released_tts", "bands_to_nyquist"])
+def test_each_fast_stage_gives_the_plain_stages_numbers(tmp_path, variant):
+    plain = converted(checkpoint(tmp_path / "weights.tar", **VARIANTS[variant])).network
+    fast = accelerate(plain)
+    waveform = torch.tensor(speech(48_000, 0.3))[None]
+    for rate in (1_000, 8_000, 11_025, 48_000, 204_800):  # each has other groups of bins and bands
+        arguments = waveform, torch.tensor([waveform.shape[1]]), torch.tensor(rate)
+        decibels, _ = plain.spectrogram(*arguments)
+        torch.testing.assert_close(fast.spectrogram(*arguments)[0], decibels, atol=5e-3, rtol=0)
+
+    segments = torch.rand(32, 15, 48, generator=torch.Generator().manual_seed(0)) * -80
+    features = plain.framewise(segments)
+    assert (fast.framewise(segments) - features).abs().max() < 5e-5 * features.abs().max()
+
+
 @pytest.mark.parametrize(
-    ("variant", "folded", "planar"),
+    ("variant", "folded", "fast_cnn"),
     [
         ("released", True, True),
         ("released_tts", True, True),
@@ -75,11 +90,11 @@ def test_plain_and_fast_networks_equal_the_original(tmp_path, variant):
         ("odd_fft", False, True),
     ],
 )
-def test_fast_forms_are_used_where_they_fit(tmp_path, variant, folded, planar):
+def test_fast_forms_are_used_where_they_fit(tmp_path, variant, folded, fast_cnn):
     network = converted(checkpoint(tmp_path / "weights.tar", **NARROW | VARIANTS[variant])).network
     [graph] = network.graphs()
     assert isinstance(graph.module.spectrogram.bands, FoldedMelBands) == folded
-    assert isinstance(graph.module.framewise, PlanarCnn) == planar
+    assert isinstance(graph.module.framewise, FastCnn) == fast_cnn
     network.fast = False
     assert network.graphs()[0].module is network
 

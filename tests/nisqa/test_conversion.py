@@ -25,11 +25,13 @@ def contents(tmp_path_factory):
     return torch.load(path, weights_only=True)
 
 
-def test_the_trainers_file_gives_the_same_weights_as_a_bare_one(seeded, contents, tmp_path):
+def test_the_trainers_file_gives_the_same_weights_as_a_bare_one(
+    random_checkpoint, contents, tmp_path
+):
     with pytest.raises(pickle.UnpicklingError):  # PyTorch's safe loader cannot read it.
-        torch.load(seeded, weights_only=True)
+        torch.load(random_checkpoint, weights_only=True)
     torch.save(contents, tmp_path / "bare.tar")
-    bare, full = read(tmp_path / "bare.tar"), read(seeded)
+    bare, full = read(tmp_path / "bare.tar"), read(random_checkpoint)
     assert full.hyperparameters == bare.hyperparameters
     torch.testing.assert_close(full.state_dict, bare.state_dict, atol=0, rtol=0)
     assert len(full.state_dict) == len(contents["model_state_dict"])
@@ -41,7 +43,7 @@ def test_code_that_a_checkpoint_names_is_not_run(contents, tmp_path):
             return os.mkdir, (str(tmp_path / "ran"),)
 
     torch.save(contents | {"db_results": Results()}, tmp_path / "weights.tar")
-    assert read(tmp_path / "weights.tar").settings["name"] == "seeded"
+    assert read(tmp_path / "weights.tar").settings.name == "random"
     assert not (tmp_path / "ran").exists()
 
 
@@ -50,7 +52,7 @@ def test_code_that_a_checkpoint_names_is_not_run(contents, tmp_path):
     [({}, 300), (TTS, 120), (attention(heads=4), 150), (attention(positions=True), 114)],
 )
 def test_the_longest_clip_follows_from_the_architecture(tmp_path, changes, seconds):
-    assert read(checkpoint(tmp_path / "weights.tar", **changes)).settings["max_seconds"] == seconds
+    assert read(checkpoint(tmp_path / "weights.tar", **changes)).settings.max_seconds == seconds
 
 
 def test_a_double_ended_checkpoint_is_refused(tmp_path):
@@ -88,7 +90,7 @@ def test_another_familys_file_is_refused(tmp_path, other):
         ({"model": "OTHER"}, "one of NISQA, NISQA_DIM"),
         ({"td_sa_nhead": 5}, "5 heads"),
         ({"td_sa_num_layers": 3}, "lacks time_dependency.0.layers.2"),
-        ({"cnn_c_out_1": 8}, "wrong shape for framewise.blocks.0"),
+        ({"cnn_c_out_1": 8}, "wrong shape for framewise.conv1"),
     ],
 )
 def test_settings_that_cannot_be_right_are_named(contents, tmp_path, changes, message):
@@ -104,6 +106,6 @@ def test_a_file_that_the_original_cannot_load_is_named(contents, tmp_path):
         Reference(tmp_path / "weights.tar")
 
 
-def test_a_recipe_refuses_another_recipes_architecture(seeded):
+def test_a_recipe_refuses_another_recipes_architecture(random_checkpoint):
     with pytest.raises(CheckpointError, match=r"segment_hop=1, but mine\.tar has 4"):
-        converted(seeded, "nisqa_tts")
+        converted(random_checkpoint, "nisqa_tts")

@@ -1,15 +1,17 @@
 """The released weights, on recorded speech."""
 
 import csv
-import json
 import sys
-from importlib.resources import files
 
 import numpy as np
 import pytest
+import soundfile
+import torch
 
 import speechzoo
-from speechzoo.errors import AudioError
+from speechzoo_conversion import nisqa
+from speechzoo_conversion.nisqa.reference import Reference
+from speechzoo_conversion.sources import Sources
 from speechzoo_pipeline.convert import convert
 from speechzoo_pipeline.evidence import gather
 from speechzoo_pipeline.recipes import compose_jobs
@@ -26,17 +28,21 @@ COLUMNS = {
 }
 
 
+def read(checkpoints, recipe):
+    return nisqa.convert(Sources("nisqa", checkpoint=checkpoints / "nisqa" / RECIPES[recipe]))
+
+
 @pytest.fixture
-def released(export, checkpoints):
+def exported(export, checkpoints):
     return lambda recipe: speechzoo.load(export(f"model={recipe}"), threads=1)
 
 
 @pytest.mark.parametrize("recipe", RECIPES)
-def test_every_expected_score(released, test_data, recipe):
+def test_every_expected_score(exported, test_data, recipe):
     with (test_data / "speech" / "expected.csv").open(newline="") as file:
         rows = [row for row in csv.DictReader(file) if row["checkpoint"] == RECIPES[recipe]]
     assert len(rows) == 33
-    model = released(recipe)
+    model = exported(recipe)
     for row in rows:
         scores = model.score(test_data / "speech" / row["file"])
         for column, field in COLUMNS.items():
@@ -45,8 +51,8 @@ def test_every_expected_score(released, test_data, recipe):
 
 
 @pytest.mark.parametrize("recipe", ["nisqa", "nisqa_tts"])
-def test_one_padded_batch_equals_its_items(released, test_data, recipe):
-    model = released(recipe)
+def test_one_padded_batch_equals_its_items(exported, test_data, recipe):
+    model = exported(recipe)
     speech = speechzoo.audio.read_audio(test_data / "speech" / "libri_61_16k.flac").samples
     lengths = np.array([2_240, 50_001, 16_000, 31_999])
     waveform = np.tile(speech[: lengths.max()], (len(lengths), 1))
@@ -56,33 +62,48 @@ def test_one_padded_batch_equals_its_items(released, test_data, recipe):
     np.testing.assert_allclose(batch, expected, atol=1e-5, rtol=0)
 
 
-def test_channels_of_a_clean_and_a_noisy_recording(released, test_data):
-    model, path = released("nisqa"), test_data / "speech" / "edge_stereo_48k.wav"
-    scores = [model.score(path, channel=channel).mos for channel in (None, 0, 1)]
-    assert scores == pytest.approx([2.08, 4.80, 1.09], abs=0.005)
-    with pytest.raises(AudioError, match="no channel 2"):
-        model.score(path, channel=2)
+def test_each_channel_of_a_recording_equals_the_originals(exported, checkpoints, test_data):
+    model, path = exported("nisqa"), test_data / "speech" / "edge_stereo_48k.wav"
+    samples, rate = soundfile.read(path, dtype="float32")
+    original = Reference(checkpoints / "nisqa" / "nisqa.tar", max_segments=300)
+    clean, noisy = original.score_arrays(list(samples.T), rate)[:, 0]
+    assert model.score(path, channel=0).mos == pytest.approx(clean, abs=1e-4)
+    assert model.score(path, channel=1).mos == pytest.approx(noisy, abs=1e-4)
+    assert clean - noisy > 1
 
 
-def test_limits(released):
-    assert [released(recipe).max_seconds for recipe in RECIPES] == [300, 300, 120]
+def test_nisqa_mos_is_nisqas_mos_plus_a_constant(checkpoints):
+    """As the docs say: the two files differ, for the MOS, in the last bias alone."""
+    full, single = (read(checkpoints, recipe).state_dict for recipe in ("nisqa", "nisqa_mos"))
+    different = [name for name in single if not torch.equal(single[name], full[name])]
+    assert different == ["pooling.0.output.bias"]
+    assert (single[different[0]] - full[different[0]]).item() == pytest.approx(0.056, abs=5e-4)
 
 
 @pytest.mark.parametrize("recipe", RECIPES)
-def test_without_the_original_its_recorded_answers_stand_in(released, monkeypatch, recipe):
-    model = released(recipe)
+def test_the_blueprint_states_what_the_checkpoint_holds(checkpoints, recipe):
+    [job] = compose_jobs([f"model={recipe}"])
+    stated, found = job.part("blueprint")(), read(checkpoints, recipe)
+    assert (stated.hyperparameters, stated.settings) == (found.hyperparameters, found.settings)
+
+
+def test_a_checkpoint_that_others_trained_exports_and_matches(export, checkpoints, test_data):
+    [path] = (checkpoints / "nisqa_third_party").glob("*.tar")
+    model = speechzoo.load(export("model=nisqa_custom", f"checkpoint={path}"))
+    assert model.bundle.report().evidence == "original"
+    clips = [test_data / "speech" / name for name in ("vctk_a_48k.wav", "deg_dropouts_16k.wav")]
+    scores = [[getattr(s, name) for name in model.outputs] for s in model.score_batch(clips)]
+    np.testing.assert_allclose(scores, Reference(path).score_files(*clips), atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_without_the_original_its_recorded_answers_are_used(exported, monkeypatch, recipe):
+    model = exported(recipe)
     monkeypatch.setitem(sys.modules, "nisqa.NISQA_model", None)
     [job] = compose_jobs([f"model={recipe}"])
     evidence = gather(job, convert(job), lambda: model)
-    assert evidence.kind == "recorded"
+    assert evidence.evidence == "recorded"
     assert "pip install --no-deps nisqa" in evidence.absence
     for probe, expected in evidence.cases:
         actual = model.observe(probe)["scores"]
         np.testing.assert_allclose(actual, expected["scores"], atol=1e-4, rtol=0)
-
-
-@pytest.mark.parametrize("recipe", RECIPES)
-def test_the_recording_is_of_the_pinned_checkpoint(recipe):
-    [job] = compose_jobs([f"model={recipe}"])
-    recording = json.loads((files("speechzoo_configs") / f"recorded/{recipe}.json").read_text())
-    assert recording["checksums"] == [job.recipe["source"]["files"][RECIPES[recipe]]["sha256"]]

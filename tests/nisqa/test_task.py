@@ -1,4 +1,4 @@
-"""`score` and `score_batch`, and the lone graph, on a seeded checkpoint."""
+"""`score` and `score_batch`, and the lone graph, on random weights."""
 
 import dataclasses
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from speechzoo.errors import AudioError, InputError, SpeechZooWarning
-from speechzoo.tasks import nisqa
+from speechzoo.tasks.nisqa import task
 from speechzoo_conversion.nisqa.reference import Reference
 from tests.audio.builders import stereo
 from tests.nisqa.builders import speech
@@ -23,8 +23,8 @@ def table(results):
 
 
 @pytest.fixture(scope="module")
-def original(seeded):
-    return Reference(seeded, max_segments=40)
+def original(random_checkpoint):
+    return Reference(random_checkpoint, max_segments=40)
 
 
 @settings(max_examples=20)
@@ -36,9 +36,9 @@ def test_equals_the_original_at_any_rate_and_around_any_hop(model, original, rat
     np.testing.assert_allclose(table([model.score(clip, rate)]), expected, atol=1e-4, rtol=0)
 
 
-def test_a_clip_over_the_originals_cap_equals_it_with_the_cap_raised(model, seeded):
+def test_a_clip_over_the_originals_cap_equals_it_with_the_cap_raised(model, random_checkpoint):
     clip = np.resize(speech(8_000, 7.0), 8_000 * 53)
-    expected = Reference(seeded, max_segments=1400).score_arrays([clip], 8_000)
+    expected = Reference(random_checkpoint, max_segments=1400).score_arrays([clip], 8_000)
     np.testing.assert_allclose(table([model.score(clip, 8_000)]), expected, atol=1e-4, rtol=0)
 
 
@@ -50,8 +50,17 @@ def test_files_arrays_and_channels(model, tmp_path):
     assert model.score_batch([path], channel=1) == [model.score(path, channel=1)]
 
 
+def test_a_stretch_and_a_dictionary_give_the_scores_of_their_samples(model):
+    expected = model.score(speech()[8_000:24_000], 16_000)
+    row = {"array": speech(), "sampling_rate": 16_000}
+    assert model.score(row, start=0.5, end=1.5) == expected != model.score(row)
+    assert model.score_batch([row], start=0.5, end=1.5) == [expected]
+    [window] = model.score_windows(row, start=0.5, end=1.5)
+    assert (window.start, window.end, window.mos) == (0.5, 1.5, expected.mos)
+
+
 def test_a_batch_of_mixed_lengths_and_rates_equals_its_items(model, tmp_path, monkeypatch):
-    monkeypatch.setattr(nisqa, "_HELD_SECONDS", 3.0)
+    monkeypatch.setattr(task, "_HELD_SECONDS", 3.0)
     paths = []
     for index, seconds in enumerate([1.0, 0.2, 0.9, 0.3, 1.1, 2.0, 0.14, 1.0, 0.25]):
         rate = (16_000, 22_050)[index % 3 == 1]
@@ -141,7 +150,7 @@ def test_a_batch_names_its_bad_item(model):
         model.score_batch([speech(), speech()[:100]], 16_000)
 
 
-@pytest.mark.parametrize("one", ["speech.wav", b"RIFF", np.zeros(16_000), 5])
+@pytest.mark.parametrize("one", ["speech.wav", b"RIFF", np.zeros(16_000), 5, {"array": [0.0]}])
 def test_a_batch_is_not_one_clip(model, one):
     with pytest.raises(InputError, match="For one clip, call score"):
         model.score_batch(one, 16_000)

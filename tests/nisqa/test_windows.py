@@ -2,7 +2,6 @@
 
 import itertools
 import tracemalloc
-from unittest import mock
 
 import numpy as np
 import pytest
@@ -10,13 +9,18 @@ import soundfile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from speechzoo.audio import open_audio
-from speechzoo.errors import AudioError, InputError
+from speechzoo.errors import AudioError, OptionError
 from speechzoo.tasks import nisqa
+from speechzoo.tasks.nisqa.options import WindowOptions
+from speechzoo.tasks.nisqa.settings import NisqaSettings
+from speechzoo.tasks.nisqa.windows import WindowCutter
 from tests.audio.builders import stereo
 from tests.nisqa.builders import speech
 
 pytestmark = pytest.mark.slow
+
+# At 1 kHz, the shortest clip of this model has five samples.
+TINY = NisqaSettings("tiny", ["mos"], None, 8, 0.001, 0.002, 6, 1, 300)
 
 
 @pytest.mark.parametrize(
@@ -49,9 +53,16 @@ def test_each_window_equals_its_clip(model, seconds, options, spans):
 )
 def test_windows_hold_the_right_samples_and_lose_none(total, size, hop, block):
     audio = np.arange(1, total + 1, dtype=np.float32) / 256
-    with mock.patch.object(nisqa, "_BLOCK", block), open_audio(audio, 1_000) as stream:
-        windows = list(nisqa._windows(stream, size, hop, 5))
+    options = WindowOptions(window=size / 1_000, hop=hop / 1_000)
+    hop = options.hop * 1_000  # with the same rounding
 
+    def cut(blocks):
+        cutter = WindowCutter(options, TINY, 1_000, "ramp")
+        found = [window for samples in blocks for window in cutter.push(samples)]
+        return [(round(w.start * 1_000), w.clip.samples) for w in [*found, *cutter.close()]]
+
+    windows = cut(np.split(audio, range(block, total, block)))
+    np.testing.assert_equal(windows, cut([audio]))
     assert [start for start, _ in windows] == [round(i * hop) for i in range(len(windows))]
     assert all(len(samples) == size for _, samples in windows[:-1])
     assert 5 <= len(windows[-1][1]) < size + 6
@@ -84,18 +95,18 @@ def test_memory_does_not_grow_with_the_recording(model, tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"window": 0}, "window must be a positive number"),
-        ({"window": "10"}, "window must be a positive number"),
-        ({"window": np.nan}, "window must be a positive number"),
-        ({"hop": -1}, "hop must be a positive number"),
-        ({"hop": np.inf}, "hop must be a positive number"),
+        ({"window": 0}, "`window` must be a positive number"),
+        ({"window": "10"}, "`window` must be a positive number"),
+        ({"window": np.nan}, "`window` must be a positive number"),
+        ({"hop": -1}, "`hop` must be a positive number"),
+        ({"hop": np.inf}, "`hop` must be a positive number"),
         ({"window": 301}, "limit of 300 s"),
         ({"window": 0.1}, "at least 0.14 s"),
         ({"hop": 1e-9}, "at least one sample"),
     ],
 )
 def test_impossible_windows_are_refused(model, options, message):
-    with pytest.raises(InputError, match=message):
+    with pytest.raises(OptionError, match=message):
         list(model.score_windows(speech(), 16_000, **options))
 
 

@@ -11,7 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import speechzoo
-from speechzoo.audio import WavWriter, builtin_speech, read_audio
+from speechzoo.audio import WavWriter, builtin_speech, read_audio, resample
+from speechzoo.errors import OptionError
+from speechzoo.tasks.silero_vad import Segment
 from speechzoo.tasks.silero_vad.scoring import BLOCK_FRAMES
 from speechzoo_conversion.silero_vad.probes import speech_at
 
@@ -28,12 +30,11 @@ RECORDINGS = [
     "libri_2412_16k.flac",
     "libri_61_16k.flac",
     "mfa_whisper_16k.flac",
+    "deg_phone_ulaw_8k.wav",
+    "edge_shortest_8k.wav",
+    "fsdd_jackson_0_8k.wav",
+    "fsdd_lucas_3_8k.wav",
 ]
-
-
-@pytest.fixture(scope="module")
-def vad(export):
-    return speechzoo.load(export("model=silero_vad"), threads=1)
 
 
 @pytest.fixture(scope="module")
@@ -41,27 +42,56 @@ def original(package):
     return package.load_silero_vad()
 
 
-@pytest.fixture(scope="module")
-def speech():
-    return np.tile(speech_at(RATE), 3)
+def audio_forward(original, samples, rate=RATE):
+    return original.audio_forward(torch.from_numpy(samples)[None], rate)[0].numpy()
 
 
-def audio_forward(original, samples):
-    return original.audio_forward(torch.from_numpy(samples)[None], RATE)[0].numpy()
-
-
-def in_samples(segments):
-    return [{"start": round(s.start * RATE), "end": round(s.end * RATE)} for s in segments]
+def in_samples(segments, rate=RATE):
+    return [{"start": round(s.start * rate), "end": round(s.end * rate)} for s in segments]
 
 
 @pytest.mark.filterwarnings("ignore:.*digital silence")
 @pytest.mark.parametrize("name", RECORDINGS)
 def test_recorded_speech(vad, package, original, test_data, name):
     path = test_data / "speech" / name
-    samples = read_audio(path).samples
-    np.testing.assert_allclose(vad.probabilities(path), audio_forward(original, samples), 0, 1e-4)
-    expected = package.get_speech_timestamps(torch.from_numpy(samples), original)
-    assert in_samples(vad.detect(path)) == expected
+    audio = read_audio(path)
+    samples, rate = audio.samples, audio.sample_rate
+    expected = audio_forward(original, samples, rate)
+    np.testing.assert_allclose(vad.probabilities(path), expected, 0, 1e-4)
+    spans = package.get_speech_timestamps(torch.from_numpy(samples), original, sampling_rate=rate)
+    assert in_samples(vad.detect(path), rate) == spans
+
+
+def test_telephone_audio_goes_to_the_8_khz_network(vad, package, original):
+    samples = np.tile(speech_at(8_000), 2)
+    expected = audio_forward(original, samples, 8_000)
+    np.testing.assert_allclose(vad.probabilities(samples, 8_000), expected, 0, 1e-4)
+    spans = package.get_speech_timestamps(
+        torch.from_numpy(samples), original, sampling_rate=8_000, max_speech_duration_s=1
+    )
+    assert in_samples(vad.detect(samples, 8_000, max_speech=1), 8_000) == spans != []
+
+
+@pytest.mark.parametrize(("rate", "network"), [(6_000, 8_000), (11_025, 16_000)])
+def test_a_low_rate_goes_to_the_network_that_loses_nothing(vad, rate, network):
+    samples = speech_at(rate)
+    expected = vad.probabilities(resample(samples, rate, network), network)
+    np.testing.assert_array_equal(vad.probabilities(samples, rate), expected)
+
+
+def test_a_released_bundle_has_no_8_khz_network_and_resamples(vad, released):
+    old = speechzoo.load(released / "8cfb47c" / "bundles" / "silero_vad")
+    samples = speech_at(8_000)
+    expected = vad.probabilities(resample(samples, 8_000, RATE), RATE)
+    np.testing.assert_allclose(old.probabilities(samples, 8_000), expected, 0, 1e-4)
+
+
+def test_a_stretch_and_a_dictionary_keep_the_recordings_times(vad, speech):
+    row, clip = {"array": speech, "sampling_rate": RATE}, speech[2 * RATE : 6 * RATE]
+    found = vad.probabilities(row, start=2, end=6)
+    np.testing.assert_array_equal(found, vad.probabilities(clip, RATE))
+    shifted = [Segment(2 + s.start, 2 + s.end) for s in vad.detect(clip, RATE)]
+    assert vad.detect(row, start=2, end=6) == shifted != []
 
 
 @pytest.mark.parametrize("length", [512, 513, 1023, BLOCK - 1, BLOCK, BLOCK + 1, 2 * BLOCK + 700])
@@ -185,7 +215,7 @@ def test_memory_does_not_grow_with_length(vad, speech, tmp_path, verb):
     ],
 )
 def test_a_bad_option_is_named(vad, speech, option):
-    with pytest.raises(speechzoo.InputError, match=f"^{next(iter(option))} must be"):
+    with pytest.raises(OptionError, match=f"^`{next(iter(option))}` must be"):
         vad.detect(speech, RATE, **option)
 
 

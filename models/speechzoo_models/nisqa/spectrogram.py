@@ -19,7 +19,7 @@ __all__ = ["LogMelSpectrogram", "MelBands"]
 
 _FLOOR = 1e-4  # of a magnitude
 _RANGE_DB = 80.0  # below a clip's loudest value
-_FRAMES_PER_CHUNK = 32
+_FRAMES_PER_CHUNK = 64  # with fewer, onnxruntime keeps each elementwise pass on one thread
 
 
 class LogMelSpectrogram(nn.Module):

@@ -49,8 +49,12 @@ class Mixer:
         self.frames += len(mono)
         return mono
 
+    @property
+    def is_over_scale(self) -> bool:
+        return self._peak > _SUSPICIOUS_PEAK
+
     def warn_about_level(self) -> None:
-        if self._peak > _SUSPICIOUS_PEAK:
+        if self.is_over_scale:
             warn(
                 f"{self._name} peaks at {self._peak:.0f}, but full scale is 1. If these are floats "
                 "at int16 scale, divide them by 32768."

@@ -3,7 +3,7 @@
 from numbers import Integral, Real
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from speechzoo.audio.arrays import MAX_CHANNELS, pcm_to_float
 from speechzoo.audio.decoder import Samples
@@ -43,26 +43,22 @@ class LiveAudio:
         """`[samples]` or `[samples, channels]`, float or integer PCM, as a new mono array."""
         if self.closed:
             raise InputError("This stream is closed. Start another with live().")
-        # A copy, because audio callbacks hand over the same buffer again and again.
-        data = np.array(chunk)
-        if data.dtype.kind != "f" and data.dtype.name not in _INTEGER_PCM:
-            raise AudioError(
-                f"A chunk must be an array of floats, or of {', '.join(_INTEGER_PCM)} PCM, not "
-                f"{type(chunk).__name__} (dtype {data.dtype}). For bytes of 16-bit PCM, pass "
-                "numpy.frombuffer(data, 'int16')."
-            )
+        data = _as_new_array(chunk)
         if data.size == 0:
             return np.zeros(0, np.float32)
         frames = data[:, None] if data.ndim == 1 else data
         if frames.ndim != 2 or frames.shape[1] != self._channels:
             self._check_layout(frames.shape)
+        was_over_scale = self._mixer.is_over_scale
         mono = self._mixer.mix(pcm_to_float(frames))
         self._channels = frames.shape[1]
+        if self._mixer.is_over_scale and not was_over_scale:
+            self._mixer.warn_about_level()  # now, because the stream may go on for hours
         return mono
 
     def close(self) -> None:
         self.closed = True
-        if self._mixer.frames:
+        if self._mixer.frames and not self._mixer.is_over_scale:
             self._mixer.warn_about_level()
 
     def _check_layout(self, shape: tuple[int, ...]) -> None:
@@ -81,3 +77,19 @@ class LiveAudio:
                 f"{self.name} has no channel {self._channel}: it has {shape[1]}, counted from 0. "
                 "Choose one of those, or none to average them."
             )
+
+
+def _as_new_array(chunk: ArrayLike) -> NDArray[np.number]:
+    """A copy, because audio callbacks hand over the same buffer again and again."""
+    try:
+        data = np.asarray(chunk).copy()
+    except ValueError:
+        found = "rows of unequal length"
+    else:
+        if data.dtype.kind == "f" or data.dtype.name in _INTEGER_PCM:
+            return data
+        found = f"{type(chunk).__name__} (dtype {data.dtype})"
+    raise AudioError(
+        f"A chunk must be an array of floats, or of {', '.join(_INTEGER_PCM)} PCM, not {found}. "
+        "For bytes of 16-bit PCM, pass numpy.frombuffer(data, 'int16')."
+    )
