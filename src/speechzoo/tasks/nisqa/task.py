@@ -93,7 +93,7 @@ class Nisqa(Task):
         audio: AudioLike,
         sample_rate: int | None = None,
         *,
-        window: float = WindowOptions.window,
+        window: float = 10.0,
         hop: float | None = None,
         channel: int | None = None,
         start: float | None = None,
@@ -114,7 +114,7 @@ class Nisqa(Task):
         self,
         sample_rate: int,
         *,
-        window: float = WindowOptions.window,
+        window: float = 10.0,
         hop: float | None = None,
         channel: int | None = None,
     ) -> LiveNisqa:

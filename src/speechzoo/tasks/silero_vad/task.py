@@ -70,12 +70,12 @@ class SileroVad(Task):
         channel: int | None = None,
         start: float | None = None,
         end: float | None = None,
-        threshold: float = DetectOptions.threshold,
+        threshold: float = 0.5,
         silence_threshold: float | None = None,
-        min_speech: float = DetectOptions.min_speech,
+        min_speech: float = 0.25,
         max_speech: float | None = None,
-        min_silence: float = DetectOptions.min_silence,
-        padding: float = DetectOptions.padding,
+        min_silence: float = 0.1,
+        padding: float = 0.03,
     ) -> list[Segment]:
         """The stretches of speech, as Silero's `get_speech_timestamps` gives them.
 
@@ -113,12 +113,12 @@ class SileroVad(Task):
         sample_rate: int,
         *,
         channel: int | None = None,
-        threshold: float = DetectOptions.threshold,
+        threshold: float = 0.5,
         silence_threshold: float | None = None,
-        min_speech: float = DetectOptions.min_speech,
+        min_speech: float = 0.25,
         max_speech: float | None = None,
-        min_silence: float = DetectOptions.min_silence,
-        padding: float = DetectOptions.padding,
+        min_silence: float = 0.1,
+        padding: float = 0.03,
     ) -> LiveVad:
         """Start a stream. Its events are the starts and ends that `detect` finds in the whole."""
         options = DetectOptions(
