@@ -49,7 +49,7 @@ def test_bad_files_get_their_rows_and_the_rest_go_on(run, nisqa, jobs):
         assert scores(result.rows[index]) == pytest.approx(
             astuple(model.score(paths[index])), abs=1e-6
         )
-        assert result.rows[index]["model"] == "seeded"
+        assert result.rows[index]["model"] == "random"
 
 
 def test_released_weights_give_the_originals_scores(run, export, checkpoints, test_data):

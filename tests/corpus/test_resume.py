@@ -69,7 +69,7 @@ def test_resuming_after_a_signal(run, nisqa, how):
     run(*command, "-j1", "--resume")
     rows = parse_csv(RESULTS.read_text())
     assert [row["deg"] for row in rows] == list(map(str, paths))
-    assert all(row["loud_pred"] and row["model"] == "seeded" for row in rows)
+    assert all(row["loud_pred"] and row["model"] == "random" for row in rows)
 
 
 def test_resuming_after_a_full_disk(run, nisqa):
@@ -237,7 +237,7 @@ def test_format_1_can_be_resumed_for_ever(run, nisqa):
     )
     RESULTS.write_bytes(kept + b"clips/001.wav,3.")
     journal = (
-        '{"format_version":1,"command":"score","model":"seeded","fingerprint":"FINGERPRINT",'
+        '{"format_version":1,"command":"score","model":"random","fingerprint":"FINGERPRINT",'
         '"options":{},"format":"csv","columns":["deg","mos_pred","noi_pred","dis_pred","col_pred",'
         '"loud_pred","model","error"]}\n'
         f'["aca7242d63c7a8c5",{len(kept)},{zlib.crc32(kept)},false]\n'
