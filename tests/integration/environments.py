@@ -23,7 +23,9 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["
 
 def run(*command, check=True, timeout=900, env=None, **options):
     """Run a command with `env` added to our variables. A failure shows what it printed."""
-    variables = {k: v for k, v in os.environ.items() if k not in ("PYTHONPATH", "VIRTUAL_ENV")}
+    # Packages are installed without bytecode. Unless it is kept, TensorFlow takes 20 s to import.
+    ours_alone = ("PYTHONPATH", "VIRTUAL_ENV", "PYTHONDONTWRITEBYTECODE")
+    variables = {k: v for k, v in os.environ.items() if k not in ours_alone}
     result = subprocess.run(
         [str(part) for part in command],
         capture_output=True,

@@ -1,45 +1,76 @@
 """Runs the tests under `inside_tensorflow/` in an environment that has TensorFlow and no torch."""
 
+import os
 import re
 from pathlib import Path
 
 import pytest
 
+import speechzoo
+from tests.audio.builders import encoded, speech
 from tests.integration.bundles import RECIPES
 from tests.integration.environments import PROJECT, ROOT, python_environment
+from tests.pages import program
 
 pytestmark = pytest.mark.integration
-CHECKS = sorted(Path(__file__).with_name("inside_tensorflow").glob("check_*.py"))
+INSIDE = Path(__file__).with_name("inside_tensorflow")
 
 
 @pytest.fixture(scope="module")
 def tensorflow():
-    """The `tensorflow` extra, with the smaller build that has no GPU kernels."""
+    """The `tensorflow` extra, with the smaller build that has no GPU kernels, and LiteRT."""
     extra = PROJECT["optional-dependencies"]["tensorflow"]
     on_cpu = [re.sub(r"^tensorflow\b", "tensorflow-cpu", requirement) for requirement in extra]
-    return python_environment(*on_cpu, "hypothesis", "pytest", "pytest-xdist", source=True)
+    tools = ["ai-edge-litert", "hypothesis", "pytest", "pytest-xdist"]
+    return python_environment(*on_cpu, *tools, source=True)
 
 
-@pytest.mark.parametrize("path", CHECKS, ids=lambda path: path.stem)
-def test_inside_tensorflow(tensorflow, zoo, tmp_path, path):
+@pytest.fixture
+def check(tensorflow, zoo, tmp_path):
     [bundles] = {zoo(name).parent for name in RECIPES}
-    options = [
-        "--fail-on-skip",
-        "--tb=short",
-        "-q",
-        "-p",
-        "no:cacheprovider",
-        "--basetemp",
-        tmp_path,
-    ]
-    variables = {"SPEECHZOO_TEST_BUNDLES": str(bundles)}
-    result = tensorflow.python("-m", "pytest", path, *options, env=variables, cwd=ROOT)
-    assert re.search(r"\d+ passed", result.stdout)
+
+    def run(path, **variables):
+        options = ["--fail-on-skip", "--tb=short", "-q", "-p", "no:cacheprovider"]
+        variables["SPEECHZOO_TEST_BUNDLES"] = str(bundles)
+        command = ["-m", "pytest", path, *options, "--basetemp", tmp_path]
+        assert re.search(r"\d+ passed", tensorflow.python(*command, env=variables, cwd=ROOT).stdout)
+
+    return run
 
 
-def test_without_tensorflow_the_command_says_how_to_install_it(zoo, tmp_path):
+@pytest.mark.parametrize("path", sorted(INSIDE.glob("check_*.py")), ids=lambda path: path.stem)
+def test_inside_tensorflow(check, path):
+    check(path)
+
+
+@pytest.mark.parametrize(
+    "path", ["check_metric.py", "check_loss.py::test_training_after_reloading"]
+)
+def test_on_the_oldest_keras(check, path):
+    """The oldest that the extra allows, put on the path before the current one."""
+    [packages] = python_environment("--no-deps", "keras==3.10.0").folder.glob("lib/*/site-packages")
+    check(INSIDE / path, PYTHONPATH=os.pathsep.join(map(str, [packages, ROOT / "src"])))
+
+
+def test_the_manual_runs_on_ready_models(tensorflow, zoo, checkpoints, tmp_path):
+    speechzoo.load("silero_vad")  # into the run's cache, from the package that only we have
+    (tmp_path / "onnx_exports").mkdir()
+    (tmp_path / "onnx_exports" / "stanza").symlink_to(zoo("stanza"))
+    (tmp_path / "speech.wav").write_bytes(encoded(speech(), 16000))
+    (command := tmp_path / "speechzoo").write_text('#!/bin/sh\nexec python -m speechzoo "$@"\n')
+    command.chmod(0o755)
+    path = os.pathsep.join(map(str, [tmp_path, tensorflow.folder / "bin", os.environ["PATH"]]))
+
+    page = program(ROOT / "docs" / "tensorflow.md")
+    checks = "assert np.isfinite(gradient).all() and np.any(gradient) and probability < 0.1"
+    (tmp_path / "page.py").write_text(f"{page}\n{checks}\n", "utf-8")
+    tensorflow.python("page.py", cwd=tmp_path, env={"PATH": path})
+
+
+@pytest.mark.parametrize("name", ["savedmodel", "tflite"])
+def test_without_tensorflow_the_command_says_how_to_install_it(zoo, tmp_path, name):
     base = python_environment("onnxruntime==1.17.3", "numpy<2", source=True)
-    command = ["-m", "speechzoo", "savedmodel", zoo("silero_vad"), "-o", tmp_path / "out"]
+    command = ["-m", "speechzoo", name, zoo("silero_vad"), "-o", tmp_path / "out"]
     result = base.python(*command, check=False)
     assert result.returncode == 1
     assert re.fullmatch(

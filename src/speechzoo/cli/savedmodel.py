@@ -11,6 +11,12 @@ from speechzoo.cli.console import say
 from speechzoo.tasks.finding import open_bundle
 
 
+def silence_tensorflow() -> None:
+    """Keep its start-up messages out of ours. Call this before it is imported."""
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # its notice ignores the log level
+
+
 def command(
     source: SourceArgument,
     output: Annotated[
@@ -21,8 +27,7 @@ def command(
 ) -> None:
     """Write a TensorFlow SavedModel, and check it against the bundle."""
     bundle = open_bundle(source, revision)  # before TensorFlow, which takes seconds to import
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # its notice ignores the log level
+    silence_tensorflow()
     from speechzoo.tensorflow import save
 
     for deviation in save(bundle.folder, output, overwrite=overwrite):

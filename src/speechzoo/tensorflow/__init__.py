@@ -1,7 +1,8 @@
 """The models inside TensorFlow, with no PyTorch.
 
-`as_function` and `MeanNisqa` call onnxruntime from a TensorFlow graph. `as_module` and `save`
-translate a bundle into TensorFlow's own operations, which gives gradients and a SavedModel.
+`as_function` and `MeanNisqa` call onnxruntime from a TensorFlow graph. The rest translate a
+bundle into TensorFlow's own operations, which gives gradients (`as_module`, `NisqaLoss`), a
+SavedModel (`save`) and a LiteRT file (`save_tflite`).
 """
 
 from speechzoo.errors import require
@@ -9,8 +10,18 @@ from speechzoo.errors import require
 require("tensorflow", "tensorflow")
 require("onnx", "tensorflow")
 
+from speechzoo.tensorflow.litert import LiteRtFile, save_tflite  # noqa: E402
+from speechzoo.tensorflow.loss import NisqaLoss  # noqa: E402
 from speechzoo.tensorflow.metric import MeanNisqa  # noqa: E402
 from speechzoo.tensorflow.native import as_module, save  # noqa: E402
 from speechzoo.tensorflow.wrapper import as_function  # noqa: E402
 
-__all__ = ["MeanNisqa", "as_function", "as_module", "save"]
+__all__ = [
+    "LiteRtFile",
+    "MeanNisqa",
+    "NisqaLoss",
+    "as_function",
+    "as_module",
+    "save",
+    "save_tflite",
+]

@@ -1,15 +1,19 @@
 """NISQA as a Keras metric."""
 
+import inspect
 import os
+import traceback
 from typing import Any
 
 import keras
-import numpy as np
 import tensorflow as tf
 
 from speechzoo.bundle.finding import Source
 from speechzoo.errors import InputError
-from speechzoo.loading import load
+from speechzoo.tasks import Task
+from speechzoo.tasks.nisqa import Nisqa
+from speechzoo.tasks.nisqa.tensorflow import fewest_samples
+from speechzoo.tensorflow.clips import clips_of
 from speechzoo.tensorflow.wrapper import graph_function
 
 
@@ -17,13 +21,17 @@ from speechzoo.tensorflow.wrapper import graph_function
 class MeanNisqa(keras.metrics.Metric):  # type: ignore[misc]
     """The mean NISQA scores of a model's output, as `{name}_mos`, `{name}_noisiness` and so on.
 
-    NISQA needs no reference, so `y_true` is ignored. Compile the model with `jit_compile=False`.
-    A clip that is too short or not finite makes the means NaN, and does not stop the training.
+    Higher is better. NISQA needs no reference, so `y_true` is ignored. Compile the model with
+    `jit_compile=False`. A clip that is too short or not finite makes the means NaN, and does not
+    stop the training. Where one model has several of the same name, Keras's prefixes tell them
+    apart: `{output}_{name}_mos`, `weighted_{name}_mos`.
 
     Args:
         source: A NISQA bundle, as for `speechzoo.load`; `revision` and `threads` likewise.
         sample_rate: The rate of the model's output, in hertz.
     """
+
+    _direction = "up"  # read by Keras's callbacks when their mode is "auto"
 
     def __init__(
         self,
@@ -35,17 +43,10 @@ class MeanNisqa(keras.metrics.Metric):  # type: ignore[misc]
         name: str = "nisqa",
         dtype: str | None = None,
     ) -> None:
+        self._logged_keys: tuple[str, ...] = ()
         super().__init__(name=name, dtype=dtype)
-        model = load(source, revision, threads)
-        if (task := model.bundle.manifest.task) != "nisqa":
-            raise InputError(
-                f"{source} is a {task} bundle, and MeanNisqa needs a nisqa one. To make one: "
-                "speechzoo-export model=nisqa"
-            )
-        if not isinstance(sample_rate, int | np.integer) or sample_rate < 1000:
-            raise InputError(f"sample_rate must be a whole number of hertz, not {sample_rate!r}.")
-        if (trained := model.settings["resample_to"]) not in (None, sample_rate):
-            raise InputError(f"{source} was trained on {trained} Hz. Give it audio at that rate.")
+        model = load_nisqa(source, revision, threads)
+        fewest_samples(model.settings, sample_rate)  # refuses a rate that NISQA cannot take
         self._options = {
             "source": os.fspath(source),
             "sample_rate": int(sample_rate),
@@ -57,31 +58,78 @@ class MeanNisqa(keras.metrics.Metric):  # type: ignore[misc]
         self.count = self.add_variable((), "zeros", name="count")
 
     def update_state(
-        self, y_true: Any, y_pred: Any, sample_weight: Any = None, *, lengths: Any = None
+        self,
+        y_true: tf.Tensor,
+        y_pred: tf.Tensor,
+        sample_weight: tf.Tensor = None,
+        *,
+        lengths: tf.Tensor = None,
     ) -> None:
-        """Add a batch `[batch, samples]` or `[batch, samples, 1]`, with a weight for each clip.
+        """Add a batch `[batch, samples]` or `[batch, samples, 1]`.
 
-        In a loop of your own, `lengths` gives the samples of each clip in a padded batch.
+        Args:
+            sample_weight: For each clip, or for each sample with 0 on padding. What a Keras mask
+                hides is padding too.
+            lengths: In a loop of your own, the samples of each clip in a padded batch.
         """
-        waveform = tf.convert_to_tensor(y_pred)
-        if waveform.shape.rank == 3 and waveform.shape[2] == 1:
-            waveform = waveform[:, :, 0]
-        if waveform.shape.rank not in (2, None):
-            raise InputError(
-                f"MeanNisqa takes [batch, samples] or [batch, samples, 1], not {waveform.shape}."
-            )
-        scores = self._score(waveform, lengths, self._options["sample_rate"])["scores"]
-        scores = tf.cast(scores, self.dtype)
-        weights = tf.ones_like(scores[:, :1])
-        if sample_weight is not None:
-            given = tf.reshape(tf.cast(sample_weight, self.dtype), [-1, 1])
-            weights = tf.broadcast_to(given, tf.shape(weights))
-        self.total.assign_add(tf.reduce_sum(tf.math.multiply_no_nan(scores, weights), 0))
-        self.count.assign_add(tf.reduce_sum(weights))
+        clips = clips_of(y_pred, sample_weight, lengths)
+        scores = self._score(clips.waveform, clips.lengths, self._options["sample_rate"])["scores"]
+        weighted = tf.math.multiply_no_nan(scores, clips.weights[:, None])
+        self.total.assign_add(tf.cast(tf.reduce_sum(weighted, axis=0), self.dtype))
+        self.count.assign_add(tf.cast(tf.reduce_sum(clips.weights), self.dtype))
 
     def result(self) -> dict[str, tf.Tensor]:
+        prefix = self._name_in_logs()
+        self._logged_keys = tuple(f"{prefix}_{score}" for score in self._outputs)
         means = tf.unstack(tf.math.divide_no_nan(self.total, self.count))
-        return {f"{self.name}_{key}": mean for key, mean in zip(self._outputs, means, strict=True)}
+        return dict(zip(self._logged_keys, means, strict=True))
 
-    def get_config(self) -> dict[str, Any]:
+    def get_config(self) -> dict[str, object]:
         return {**super().get_config(), **self._options}
+
+    # Keras assumes one key for each metric, and tells a metric nothing of its model or callbacks.
+    # So the two methods below ask who is calling. If Keras changes, both give the plain name.
+
+    @property
+    def name(self) -> str:
+        """The name given, except to a callback that is looking for the metric it monitors."""
+        if caller := _caller("._set_monitor_op"):
+            key: str = caller["self"].monitor.removeprefix("val_")
+            if key in self._logged_keys:
+                return key
+        return self._name
+
+    @name.setter
+    def name(self, name: str) -> None:
+        self._name = name
+
+    def _name_in_logs(self) -> str:
+        """Keras makes each compiled metric's name unique, but drops it if the result has keys."""
+        if caller := _caller("CompileMetrics.result"):
+            namesakes = [metric for metric in caller["self"].metrics if metric.name == self.name]
+            if sum(metric is self for metric in namesakes) > 1:
+                raise InputError(
+                    "One MeanNisqa is compiled into this model twice, which would mix its means. "
+                    "Make a new one for each place."
+                )
+            if len(namesakes) > 1:
+                return str(caller.get("name", self.name))
+        return self.name
+
+
+def load_nisqa(source: Source, revision: str | None, threads: int | None = None) -> Nisqa:
+    model = Task.load(source, revision, threads)
+    if not isinstance(model, Nisqa):
+        raise InputError(
+            f"{source} is a {model.bundle.manifest.task} bundle, and this needs a nisqa one. "
+            'Give "nisqa" for the released model.'
+        )
+    return model
+
+
+def _caller(method: str) -> dict[str, Any]:
+    """The local variables of the innermost running method of that name, or none."""
+    for frame, _ in traceback.walk_stack(inspect.currentframe()):
+        if frame.f_code.co_qualname.endswith(method):
+            return dict(frame.f_locals)
+    return {}

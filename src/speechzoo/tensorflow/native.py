@@ -3,23 +3,21 @@
 import os
 import shutil
 from pathlib import Path
-from typing import Any
 
-import onnx
 import tensorflow as tf
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from speechzoo.bundle import LICENSE, MAIN_GRAPH, MANIFEST, Bundle, GraphInfo
 from speechzoo.bundle.finding import Source
 from speechzoo.bundle.parity import replay, worst
 from speechzoo.bundle.report import Deviation
-from speechzoo.bundle.session import prepare_inputs
+from speechzoo.bundle.session import Array, prepare_inputs
 from speechzoo.errors import ExportError, UsageError, VerificationError
 from speechzoo.files import atomic_folder, expand_home
 from speechzoo.notices import warn
 from speechzoo.tasks.finding import open_bundle
 from speechzoo.tasks.registry import task_class
-from speechzoo.tensorflow.translation import Translator
+from speechzoo.tensorflow.translation import Function, Translator, translate_graph
 
 _MARKER = "saved_model.pb"
 _EXTRAS = "assets.extra"  # the format's place for files that TensorFlow itself does not read
@@ -45,7 +43,7 @@ def save(
     """Write `as_module(source)` as a SavedModel, which loads with TensorFlow alone.
 
     The main graph is the signature `serving_default`; any other keeps its name. The files are
-    loaded again and held against the bundle's stored outputs before they take their place.
+    loaded again and compared with the bundle's stored outputs before they take their place.
 
     Returns:
         The worst deviation of each checked quantity.
@@ -69,10 +67,8 @@ def _translate(bundle: Bundle) -> tf.Module:
             "TensorFlow. speechzoo.tensorflow.as_function runs it inside TensorFlow."
         )
     bundle.check(manifest.runtime_files)
-    translator, graphs = Translator(), {}
-    for name, info in manifest.graphs.items():
-        path = bundle.path(info.file)
-        graphs[name] = translator.translate(onnx.load(path, load_external_data=False), str(path))
+    translator = Translator()
+    graphs = {name: translate_graph(translator, bundle, name) for name in manifest.graphs}
 
     class Graphs(tf.Module):  # type: ignore[misc]
         __call__ = staticmethod(graphs[MAIN_GRAPH])
@@ -99,10 +95,10 @@ def _write(module: tf.Module, bundle: Bundle, folder: Path) -> None:
 class _Signature:
     """One signature of a loaded SavedModel, as a task's graph."""
 
-    def __init__(self, function: Any, info: GraphInfo) -> None:
+    def __init__(self, function: Function, info: GraphInfo) -> None:
         self._function, self._info = function, info
 
-    def run(self, /, **arrays: ArrayLike) -> dict[str, NDArray[Any]]:
+    def run(self, /, **arrays: ArrayLike) -> dict[str, Array]:
         feed = prepare_inputs(self._info, arrays)
         outputs = self._function(**{name: tf.constant(array) for name, array in feed.items()})
         return {name: tensor.numpy() for name, tensor in outputs.items()}
@@ -123,8 +119,7 @@ def _check(bundle: Bundle, folder: Path) -> list[Deviation]:
             f"{'; '.join(failed)}. `speechzoo check` tells whether the bundle itself does."
         )
     if unchecked:
-        message = f"No stored output covers {', '.join(sorted(unchecked))}, so that is unchecked."
-        warn(message)
+        warn(f"No stored output covers {', '.join(sorted(unchecked))}, so that is unchecked.")
     return deviations
 
 
@@ -138,4 +133,4 @@ def _check_target(target: Path, overwrite: bool) -> None:
     if others := sorted(entries - _OWN_ENTRIES):
         raise UsageError(f"{target} also holds {others[0]}. Move that out, or give a new folder.")
     if entries and not overwrite:
-        raise UsageError(f"{target} holds a SavedModel. Give a new folder, or pass --overwrite.")
+        raise UsageError(f"{target} holds a SavedModel. Give a new folder, or pass `overwrite`.")

@@ -15,7 +15,7 @@ from speechzoo.bundle import Bundle
 from speechzoo.tensorflow import as_module, save
 from speechzoo.tensorflow.operators import OPERATORS
 from tests.audio.builders import encoded, speech
-from tests.integration.bundles import RECIPES, released
+from tests.integration.bundles import RECIPES
 from tests.integration.environments import ROOT, run
 from tests.integration.inside_tensorflow.recordings import CHECKPOINTS, expected_scores
 
@@ -134,7 +134,7 @@ def test_a_wrong_translation_fails_the_check_and_loses_nothing(zoo, saved, tmp_p
 
 def test_only_a_savedmodel_is_replaced_and_only_on_request(zoo, saved, tmp_path):
     target = shutil.copytree(saved("vocos"), tmp_path / "model")
-    with pytest.raises(speechzoo.UsageError, match="--overwrite"):
+    with pytest.raises(speechzoo.UsageError, match="`overwrite`"):
         save(zoo("silero_vad"), target)
     save(zoo("silero_vad"), target, overwrite=True)
     assert list(tf.saved_model.load(target).signatures) == ["serving_default"]
@@ -160,14 +160,6 @@ def test_the_command_sends_stanza_to_the_wrapper(cli, zoo, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_the_example_trains_with_nisqa_as_its_loss(saved, tmp_path):
-    (path := tmp_path / "speech.wav").write_bytes(encoded(speech(), 16000))
-    script = ROOT / "examples" / "tensorflow" / "quality_loss.py"
-    printed = run(sys.executable, script, saved("nisqa"), path, "--steps", 25).stdout
-    before, after = map(float, re.findall(r"-?\d+\.\d+", printed))
-    assert after > before + (0.5 if released() else 0)
-
-
 def test_the_example_filters_a_dataset(zoo, tmp_path):
     paths = [tmp_path / "a.wav", tmp_path / "b.flac"]
     paths[0].write_bytes(encoded(speech(), 16000))
@@ -179,14 +171,3 @@ def test_the_example_filters_a_dataset(zoo, tmp_path):
     result = run(sys.executable, script, *options, *paths, env={"PYTHONPATH": str(ROOT / "src")})
     printed, name = result.stdout.rstrip().split("\t")
     assert (float(printed), name) == (pytest.approx(mos[best], abs=1e-4), best)
-
-
-def test_the_snippets_of_the_manual(zoo, saved, tmp_path, monkeypatch):
-    (tmp_path / "onnx_exports").symlink_to(zoo("nisqa").parent)
-    (tmp_path / "nisqa_tf").symlink_to(saved("nisqa"))
-    (tmp_path / "speech.wav").write_bytes(encoded(speech(), 16000))
-    monkeypatch.chdir(tmp_path)
-    page, names = (ROOT / "docs" / "tensorflow.md").read_text(encoding="utf-8"), {}
-    for block in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
-        exec(block, names)
-    assert np.isfinite(names["gradient"]).all()

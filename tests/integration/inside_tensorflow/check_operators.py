@@ -4,7 +4,7 @@ import numpy as np
 import onnxruntime
 import pytest
 import tensorflow as tf
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from onnx import TensorProto, helper, numpy_helper
 
@@ -97,6 +97,8 @@ CASES = [
     ("Log", [abs(X)], {}),
     ("Sqrt", [np.float32([0, 1e-20, 4, -1, np.nan, np.inf])], {}),
     ("Pow", [X, Fixed(2)], {}),
+    ("Pow", [ints(4, 9, 2), np.float32([0.5, 1.5, -1])], {}),
+    ("Pow", [ints(3, -1, 2, 1), ints(5, -3, -1, -2)], {}),
     ("Max", [X, ROW, -X], {}),
     ("Cast", [3 * X], {"to": TensorProto.INT64}),
     ("Cast", [ints(0, 2, -1)], {"to": TensorProto.BOOL}),
@@ -108,11 +110,13 @@ CASES = [
     ("Gemm", [normal(4, 3), normal(5, 4), normal(5)], {"transA": 1, "transB": 1}),
     ("LayerNormalization", [X, ROW, -ROW], {"epsilon": 0.1}),
     ("LayerNormalization", [X, X[0]], {"axis": 1}),
+    ("InstanceNormalization", [IMAGE, ROW, -ROW], {"epsilon": 0.1}),
     ("BatchNormalization", [IMAGE, ROW, -ROW, 2 * ROW, abs(ROW)], {"epsilon": 0.1}),
     ("Shape", [X], {"start": 1, "end": -1}),
     ("ConstantOfShape", [ints(2, 3)], {}),
     ("ConstantOfShape", [ints(2, 0)], {"value": numpy_helper.from_array(ints(7))}),
     *(("Range", [scalar(5), scalar(end), Fixed(step)], {}) for end in (0, 9) for step in (2, -2)),
+    *(("Range", [scalar(0.0), scalar(end), scalar(0.1)], {}) for end in (0.3, 0.6, 0.7, 1.0, 1.2)),
     ("Reshape", [X, ints(0, -1, 2, 1)], {}),
     ("Reshape", [X, Fixed([0, 12])], {}),
     ("Reshape", [X[:0], ints(5, 0)], {"allowzero": 1}),
@@ -128,6 +132,7 @@ CASES = [
     ("Slice", [X, ints(1, -2), ints(FAR, -1)], {}),
     ("Pad", [X, ints(0, 2, 1, 0, 0, 3)], {"mode": "reflect"}),
     ("Pad", [X, ints(0, -1, 2, 1, 0, -3), scalar(1.5)], {}),
+    ("Pad", [X, ints(0, 0, -1, 0, 0, 2)], {"mode": "reflect"}),
     *(("Gather", [X, np.int64([[-1, 0], [1, -2]])], {"axis": axis}) for axis in (0, 1, -1)),
     ("Gather", [SIGNED[0], scalar(-1)], {}),
     ("GatherElements", [X, np.int64([[[-1, 0], [3, 2]]])], {"axis": -1}),
@@ -152,14 +157,19 @@ def test_every_operator_has_a_case():
 
 
 @given(
-    start=st.integers(-4, 6),
+    start=st.integers(-10, 6),
     end=st.integers(-6, 6) | st.just(-FAR),
     step=st.sampled_from([-2, -1, 1, 3]),
     axis=st.sampled_from([2, -1]),
     kind=st.sampled_from([np.asarray, Fixed]),
 )
+@example(start=-10, end=-FAR, step=-1, axis=2, kind=Fixed)
+@example(start=-10, end=-FAR, step=-1, axis=2, kind=np.asarray)
 def test_slices(start, end, step, axis, kind):
     assert_same("Slice", X, kind([start]), kind([end]), Fixed([axis]), kind([step]))
+    assert_same(
+        "Slice", np.int64(9 * X), Fixed([start]), Fixed([end]), Fixed([axis]), Fixed([step])
+    )
 
 
 @given(
@@ -192,6 +202,35 @@ def test_the_square_root_has_a_gradient_at_zero():
     assert tape.gradient(y, x).numpy().tolist() == [0, 0.25]
 
 
+@pytest.mark.parametrize(("group", "stride"), [(1, 1), (2, 2), (4, 1)])
+def test_a_dilated_convolution_has_its_gradient(group, stride):
+    options = {"group": group, "strides": [stride], "dilations": [3], "pads": [1, 2]}
+    model, feed = build("Conv", normal(2, 4, 13), Fixed(normal(4, 4 // group, 3)), **options)
+    model.graph.output[0].CopyFrom(describe("y0", X))
+    convolve, x = Translator().translate(model, "the graph"), tf.constant(feed["x0"])
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        total = tf.reduce_sum(convolve(x)["y0"] ** 2) / 2
+    direction = normal(2, 13, 4).transpose(0, 2, 1)
+    slope = tf.reduce_sum(convolve(x)["y0"] * convolve(direction)["y0"])  # as it is linear
+    assert np.sum(tape.gradient(total, x) * direction) == pytest.approx(float(slope), rel=1e-4)
+
+
+def test_a_layer_norm_in_float16_takes_its_statistics_in_float32():
+    x = np.float16([[-900, -300, 300, 900]])  # whose squares float16 cannot hold
+    model, feed = build("LayerNormalization", x, Fixed(np.ones(4, np.float16)), stash_type=1)
+    model.graph.output[0].CopyFrom(describe("y0", x))
+    result = Translator().translate(model, "the graph")(**feed)["y0"].numpy()
+    np.testing.assert_allclose(result, np.float16([[-3, -1, 1, 3] / np.sqrt(5)]), 1e-3, strict=True)
+
+
+def test_gathernd_with_a_dynamic_last_axis_is_refused():
+    model, _ = build("GatherND", X, np.int64([[1], [-1]]))
+    model.graph.input[1].type.tensor_type.shape.dim[1].dim_param = "depth"
+    with pytest.raises(ExportError, match="GatherND with a dynamic last axis"):
+        Translator().translate(model, "the graph")
+
+
 def looping_over(node):
     body = running_sum()
     body.node[0].CopyFrom(node)
@@ -210,7 +249,8 @@ LSTM = [X, Fixed(normal(1, 8, 4)), Fixed(normal(1, 8, 2))]
         ("Scan", [ROW, X[0]], looping_over(helper.make_node("Atan", "s", "t")), "operator Atan"),
         ("LSTM", LSTM, {"hidden_size": 2, "clip": 1.0}, "the attribute clip of LSTM"),
         ("LSTM", LSTM, {"hidden_size": 2, "direction": "reverse"}, "LSTM with direction='reverse'"),
-        ("LSTM", [*LSTM, *[None] * 4, normal(1, 6)], {"hidden_size": 2}, "LSTM as used here"),
+        ("LSTM", [*LSTM, *[None] * 4, normal(1, 6)], {"hidden_size": 2}, "LSTM with peepholes"),
+        ("Add", [X, ints(1)], {}, "Add as used here"),
         ("Pad", [X, ints(0, 0, 1, 0, 0, 1)], {"mode": "edge"}, "Pad with mode='edge'"),
         ("MaxPool", [X], {"kernel_shape": [2], "ceil_mode": 1}, "MaxPool with ceil_mode=1"),
         ("MaxPool", [X], {"kernel_shape": [2], "outputs": 2}, "MaxPool with 2 outputs"),

@@ -1,16 +1,15 @@
-"""`as_function` and `MeanNisqa`, in tf.data, tf.function and Keras."""
+"""`as_function`, in tf.data and tf.function."""
 
 import dataclasses
 import importlib.util
 
-import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 
 import speechzoo
 from speechzoo import InputError
-from speechzoo.tensorflow import MeanNisqa, as_function
+from speechzoo.tensorflow import as_function
 from tests.audio.builders import encoded, speech
 from tests.integration.inside_tensorflow.recordings import CHECKPOINTS, expected_scores
 
@@ -174,9 +173,6 @@ def test_stanza_on_strings(zoo):
         (lambda zoo: as_function(zoo("nisqa"), "score")(b""), "audio file is empty"),
         (lambda zoo: as_function(zoo("stanza"))([[1]]), "vector of strings"),
         (lambda zoo: as_function(zoo("stanza"))(["ok", b"caf\xe9"]), "Text 2 is not UTF-8"),
-        (lambda zoo: MeanNisqa(zoo("vocos"), 16000), "needs a nisqa one"),
-        (lambda zoo: MeanNisqa(zoo("nisqa"), 22.05), "whole number of hertz"),
-        (lambda zoo: MeanNisqa(zoo("nisqa"), 16000)(None, np.zeros((1, 9, 2))), "samples, 1"),
     ],
 )
 def test_misuse_gets_one_clear_error(zoo, call, message):
@@ -184,38 +180,20 @@ def test_misuse_gets_one_clear_error(zoo, call, message):
         call(zoo)
 
 
-def means(bundle, clips, weights=None):
-    scores = speechzoo.load(bundle).score_batch(clips, 16000)
-    return {
-        f"nisqa_{name}": pytest.approx(
-            np.average([vars(s)[name] for s in scores], weights=weights), abs=1e-5
-        )
-        for name in vars(scores[0])
-    }
+def test_a_file_that_changed_is_read_again(zoo, tmp_path):
+    path, score = tmp_path / "take.wav", as_function(zoo("nisqa"), "score")
+    path.write_bytes(encoded(CLIPS[0], 16000))
+    first = speechzoo.load(zoo("nisqa")).score(path).mos
 
+    def record_again():
+        path.write_bytes(encoded(CLIPS[2], 16000))
+        return []
 
-def test_the_metric_in_training_and_evaluation_and_after_reloading(zoo, tmp_path):
-    gain = keras.layers.Dense(1, use_bias=False, kernel_initializer="ones")
-    model = keras.Sequential([keras.Input((None, 1)), gain])
-    metric = MeanNisqa(zoo("nisqa"), 16000)
-    model.compile(keras.optimizers.SGD(0.0), "mse", metrics=[metric], jit_compile=False)
-    x, expected = CLIPS[:, :, None], means(zoo("nisqa"), CLIPS)
+    @tf.function
+    def before_and_after():
+        before = score(str(path))["mos"]
+        tf.numpy_function(record_again, [], [])
+        return before, score(str(path))["mos"]
 
-    history = model.fit(x, 0 * x, batch_size=2, epochs=2, verbose=0).history
-    assert {name: history[name][1] for name in expected} == expected
-    model.save(tmp_path / "model.keras")
-    again = keras.models.load_model(tmp_path / "model.keras")
-    logs = again.evaluate(x[:1], x[:1], verbose=0, return_dict=True)
-    assert {name: logs[name] for name in expected} == means(zoo("nisqa"), CLIPS[:1])
-
-
-def test_the_metric_with_weights_and_lengths(zoo):
-    metric, lengths, weights = MeanNisqa(zoo("nisqa"), 16000), [16000, 7000, 5], [1, 3, 0]
-    metric.update_state(None, CLIPS, weights, lengths=lengths)
-    results = {name: float(value) for name, value in metric.result().items()}
-    assert results == means(zoo("nisqa"), [CLIPS[0], CLIPS[1, :7000]], weights[:2])
-
-
-@pytest.mark.parametrize("clips", [CLIPS[:, :500], np.where(np.arange(16000) == 99, np.nan, CLIPS)])
-def test_the_metric_is_nan_for_what_cannot_be_scored(zoo, clips):
-    assert np.isnan(MeanNisqa(zoo("nisqa"), 16000)(None, clips)["nisqa_mos"])
+    before, after = map(float, before_and_after())
+    assert before == first != after == speechzoo.load(zoo("nisqa")).score(path).mos

@@ -1,18 +1,33 @@
 """What Silero VAD offers to TensorFlow."""
 
-from speechzoo.tasks.offers import ArrayMethod, Offer, RecordMethod, Spec, Values
+import functools
+import math
+
+from speechzoo.bundle import MAIN_GRAPH
+from speechzoo.errors import OptionError
+from speechzoo.notices import warn
+from speechzoo.tasks.offers import (
+    ArrayMethod,
+    FixedGraph,
+    Method,
+    Offer,
+    RecordMethod,
+    Spec,
+    Values,
+)
 from speechzoo.tasks.silero_vad import Segment, SileroVad
+from speechzoo.tasks.silero_vad.settings import NARROWBAND_GRAPH, VadSettings
 
 _TIMES = dict.fromkeys(("start", "end"), Spec("float64", (None,)))
+_MAX_SECONDS = 120  # LiteRT copies a loop's results at each step, so time grows with the square
 
 
 def offer(model: SileroVad) -> Offer:
-    return Offer(
-        {
-            "detect": RecordMethod(model.detect, _times, _TIMES),
-            "probabilities": ArrayMethod(model.probabilities, (None,)),
-        }
-    )
+    methods: dict[str, Method] = {
+        "detect": RecordMethod(model.detect, _times, _TIMES),
+        "probabilities": ArrayMethod(model.probabilities, (None,)),
+    }
+    return Offer(methods, functools.partial(_fixed_graph, model.settings))
 
 
 def _times(segments: list[Segment]) -> Values:
@@ -20,3 +35,39 @@ def _times(segments: list[Segment]) -> Values:
         "start": [segment.start for segment in segments],
         "end": [segment.end for segment in segments],
     }
+
+
+def _fixed_graph(
+    settings: VadSettings, seconds: float | None, sample_rate: int | None
+) -> FixedGraph:
+    """One frame a call by default, as the original takes it."""
+    name, network = _network(settings, sample_rate)
+    frame_seconds = network.frame_samples / network.sample_rate
+    seconds = frame_seconds if seconds is None else seconds
+    if not frame_seconds <= seconds <= _MAX_SECONDS:
+        raise OptionError(
+            f"`seconds` must be from {frame_seconds:g} to {_MAX_SECONDS} for Silero VAD, not "
+            f"{seconds:g}. A longer recording goes through in chunks, carrying the state."
+        )
+    samples = round(seconds * network.sample_rate)
+    if samples % network.frame_samples:
+        whole = math.ceil(samples / network.frame_samples) * frame_seconds
+        warn(
+            f"{seconds:g} s ends inside a frame, so next_state cannot continue a stream. For "
+            f"that, give `seconds` in whole frames, such as {whole:g}."
+        )
+    return FixedGraph(name, samples, network.sample_rate, {"lengths": [samples]})
+
+
+def _network(settings: VadSettings, sample_rate: int | None) -> tuple[str, VadSettings]:
+    networks = {settings.sample_rate: (MAIN_GRAPH, settings)}
+    if settings.narrowband:
+        networks[settings.narrowband.sample_rate] = (NARROWBAND_GRAPH, settings.narrowband)
+    if sample_rate is None:
+        return MAIN_GRAPH, settings
+    if sample_rate not in networks:
+        raise OptionError(
+            f"`sample_rate` must be {' or '.join(map(str, networks))} for this Silero VAD, not "
+            f"{sample_rate}. The file does not resample, so do that before you call it."
+        )
+    return networks[sample_rate]

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable
 
 import tensorflow as tf
-from onnx import helper
+from onnx import TensorProto, helper
 
 from speechzoo.tensorflow.operators.common import Operator, constant, expect
 
@@ -45,11 +45,21 @@ def divide(x: tf.Tensor, y: tf.Tensor) -> tf.Tensor:
 
 
 def modulo(x: tf.Tensor, y: tf.Tensor, *, fmod: int = 0) -> tf.Tensor:
+    if x.dtype == tf.float16:  # for which the CPU has no kernel
+        return tf.cast(modulo(tf.cast(x, tf.float32), tf.cast(y, tf.float32), fmod=fmod), x.dtype)
     return tf.truncatemod(x, y) if fmod else tf.math.floormod(x, y)
 
 
 def power(x: tf.Tensor, y: tf.Tensor) -> tf.Tensor:
-    return tf.pow(x, tf.cast(y, x.dtype))
+    """The result has the base's type, which may be too narrow to hold the exponent."""
+    if x.dtype.is_floating:
+        wide = tf.float32 if x.dtype == tf.float16 else x.dtype
+        return tf.cast(tf.pow(tf.cast(x, wide), tf.cast(y, wide)), x.dtype)
+    truncated = tf.cast(tf.pow(tf.cast(x, tf.float64), tf.cast(y, tf.float64)), x.dtype)
+    if y.dtype.is_floating:
+        return truncated
+    exponent = tf.cast(y, x.dtype)  # TensorFlow's exact integer power fails on a negative one
+    return tf.where(exponent < 0, truncated, tf.pow(x, tf.maximum(exponent, 0)))
 
 
 def square_root(x: tf.Tensor) -> tf.Tensor:
@@ -84,10 +94,12 @@ def gemm(
     transA: int = 0,
     transB: int = 0,
 ) -> tf.Tensor:
-    expect("alpha", alpha, 1.0)
-    expect("beta", beta, 1.0)
     product = tf.matmul(a, b, transpose_a=bool(transA), transpose_b=bool(transB))
-    return product if bias is None else product + bias
+    if alpha != 1:
+        product *= alpha
+    if bias is None:
+        return product
+    return product + (bias if beta == 1 else beta * bias)
 
 
 def layer_normalization(
@@ -98,13 +110,20 @@ def layer_normalization(
     axis: int = -1,
     epsilon: float = 1e-5,
     stash_type: int = 1,
+) -> list[tf.Tensor]:
+    """The result, the mean and the inverse deviation. The statistics are taken in float32."""
+    expect("stash_type", stash_type, TensorProto.FLOAT)
+    axes = range(axis % x.shape.rank, x.shape.rank)
+    standard, mean, inverse = _standardise(x, axes, epsilon)
+    scaled = standard * scale
+    return [scaled if bias is None else scaled + bias, mean, inverse]
+
+
+def instance_normalization(
+    x: tf.Tensor, scale: tf.Tensor, bias: tf.Tensor, *, epsilon: float = 1e-5
 ) -> tf.Tensor:
-    expect("stash_type", stash_type, 1)
-    axes = list(range(axis % x.shape.rank, x.shape.rank))
-    centred = x - tf.reduce_mean(x, axes, keepdims=True)
-    variance = tf.reduce_mean(tf.square(centred), axes, keepdims=True)
-    scaled = centred / tf.sqrt(variance + epsilon) * scale
-    return scaled if bias is None else scaled + bias
+    standard, _, _ = _standardise(x, range(2, x.shape.rank), epsilon)
+    return standard * _per_channel(scale, x) + _per_channel(bias, x)
 
 
 def batch_normalization(
@@ -115,9 +134,22 @@ def batch_normalization(
     training_mode: int = 0,
 ) -> tf.Tensor:
     expect("training_mode", training_mode, 0)
-    shape = [-1] + [1] * (x.shape.rank - 2)
-    scale, bias, mean, variance = (tf.reshape(vector, shape) for vector in per_channel)
+    scale, bias, mean, variance = (_per_channel(vector, x) for vector in per_channel)
     return (x - mean) * (scale / tf.sqrt(variance + epsilon)) + bias
+
+
+def _standardise(x: tf.Tensor, axes: range, epsilon: float) -> list[tf.Tensor]:
+    """In float16, the square of a deviation above 256 would overflow."""
+    wide = tf.cast(x, tf.float32)
+    mean = tf.reduce_mean(wide, list(axes), keepdims=True)
+    centred = wide - mean
+    variance = tf.reduce_mean(tf.square(centred), list(axes), keepdims=True)
+    deviation = tf.sqrt(variance + epsilon)
+    return [tf.cast(centred / deviation, x.dtype), mean, 1 / deviation]
+
+
+def _per_channel(vector: tf.Tensor, x: tf.Tensor) -> tf.Tensor:
+    return tf.reshape(vector, [-1] + [1] * (x.shape.rank - 2))
 
 
 OPERATORS: dict[str, Operator] = {
@@ -137,6 +169,7 @@ OPERATORS: dict[str, Operator] = {
     "Greater": _variadic(tf.greater),
     "GreaterOrEqual": _variadic(tf.greater_equal),
     "Identity": _unary(tf.identity),
+    "InstanceNormalization": instance_normalization,
     "LayerNormalization": layer_normalization,
     "LeakyRelu": leaky_relu,
     "Less": _variadic(tf.less),

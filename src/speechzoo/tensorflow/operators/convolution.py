@@ -35,7 +35,7 @@ def convolution(
         image = image[:, :: steps[0], :: steps[1]]  # the kernel takes only equal strides
     else:
         groups = zip(tf.split(image, group, 3), tf.split(filters, group, 3), strict=True)
-        parts = [tf.nn.conv2d(*pair, steps, "VALID", dilations=spacing) for pair in groups]
+        parts = [_ungrouped(part, taps, steps, spacing) for part, taps in groups]
         image = tf.concat(parts, 3)
     return _from_image(image if bias is None else image + bias, x.shape.rank)
 
@@ -57,6 +57,14 @@ def max_pool(
     image = _to_image(x, pads, x.dtype.min)
     image = tf.nn.max_pool2d(image, _pair(kernel_shape), _pair(strides), "VALID")
     return _from_image(image, x.shape.rank)
+
+
+def _ungrouped(image: tf.Tensor, filters: tf.Tensor, steps: Sizes, spacing: Sizes) -> tf.Tensor:
+    if max(spacing) == 1:
+        return tf.nn.conv2d(image, filters, steps, "VALID")
+    # A dilated conv2d has no gradient on the CPU. This form has, but it takes no strides.
+    image = tf.nn.convolution(image, filters, padding="VALID", dilations=spacing)
+    return image[:, :: steps[0], :: steps[1]]
 
 
 def _pair(sizes: Sizes, default: int = 1) -> list[int]:

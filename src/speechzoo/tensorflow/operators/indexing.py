@@ -1,12 +1,11 @@
 """Operators that make, reshape, cut and pick from tensors without computing on their values."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import tensorflow as tf
-from numpy.typing import NDArray
 
+from speechzoo.bundle.session import Array
 from speechzoo.tensorflow.operators.common import (
     Operator,
     UnsupportedError,
@@ -15,19 +14,24 @@ from speechzoo.tensorflow.operators.common import (
     shape_of,
 )
 
-
-def shape(x: tf.Tensor, *, start: int = 0, end: int | None = None) -> tf.Tensor:
-    return shape_of(x)[start:end]
+_FAR = 2**31 - 1  # past any end; LiteRT keeps the bounds of a slice in 32 bits
 
 
-def constant_of_shape(sizes: tf.Tensor, *, value: NDArray[Any] | None = None) -> tf.Tensor:
+def shape(x: tf.Tensor, *, start: int = 0, end: int | None = None) -> tf.Tensor | Array:
+    """A constant if the sizes are known, so that all which follows from them is one too."""
+    sizes = x.shape.as_list()[start:end]
+    return shape_of(x)[start:end] if None in sizes else np.array(sizes, np.int64)
+
+
+def constant_of_shape(sizes: tf.Tensor, *, value: Array | None = None) -> tf.Tensor:
     return tf.fill(sizes, np.float32(0) if value is None else value.reshape(()))
 
 
 def range_(start: tf.Tensor, limit: tf.Tensor, delta: tf.Tensor) -> tf.Tensor:
-    """A limit that lies behind the start gives nothing, where TensorFlow would fail."""
-    towards = tf.maximum if constant("delta", delta) > 0 else tf.minimum
-    return tf.range(start, towards(start, limit), delta)
+    """TensorFlow's own range counts in the inputs' precision, and fails on an empty one."""
+    steps = tf.cast(limit - start, tf.float64) / tf.cast(delta, tf.float64)
+    count = tf.maximum(tf.cast(tf.math.ceil(steps), tf.int64), 0)
+    return start + tf.cast(tf.range(count), start.dtype) * delta
 
 
 def reshape(x: tf.Tensor, sizes: tf.Tensor, *, allowzero: int = 0) -> tf.Tensor:
@@ -57,7 +61,9 @@ def unsqueeze(x: tf.Tensor, axes: tf.Tensor) -> tf.Tensor:
 
 
 def transpose(x: tf.Tensor, *, perm: Sequence[int] | None = None) -> tf.Tensor:
-    return tf.transpose(x, perm)
+    # In 64 bits, because LiteRT's converter fails if this order is the very constant that a
+    # convolution inside a loop uses ("operand does not dominate this use").
+    return tf.transpose(x, None if perm is None else tf.constant(perm, tf.int64))
 
 
 def concatenate(*inputs: tf.Tensor, axis: int) -> tf.Tensor:
@@ -68,10 +74,13 @@ def split(
     x: tf.Tensor, sizes: tf.Tensor = None, *, axis: int = 0, num_outputs: int = 0
 ) -> list[tf.Tensor]:
     if sizes is None:  # equal parts, but for a shorter last one
-        total = shape_of(x)[axis]
+        total = shape_of(x)[axis] if x.shape[axis] is None else x.shape[axis]
         part = (total + num_outputs - 1) // num_outputs
-        sizes = tf.stack([part] * (num_outputs - 1) + [total - part * (num_outputs - 1)])
-    return list(tf.split(x, sizes, axis, num=sizes.shape[0]))
+        sizes = tf.convert_to_tensor(
+            [part] * (num_outputs - 1) + [total - part * (num_outputs - 1)]
+        )
+    known = tf.get_static_value(sizes)  # as plain numbers they are 32 bits, which LiteRT needs
+    return list(tf.split(x, sizes if known is None else known.tolist(), axis, num=sizes.shape[0]))
 
 
 def slice_(
@@ -82,18 +91,33 @@ def slice_(
     steps: tf.Tensor = None,
 ) -> tf.Tensor:
     rank, count = x.shape.rank, starts.shape[0]
-    chosen = list(range(count)) if axes is None else [a % rank for a in constant("axes", axes)]
-
-    def for_every_axis(values: tf.Tensor, default: int) -> tf.Tensor:
-        known = tf.get_static_value(values)  # constant bounds let TensorFlow infer the shape
-        items = tf.unstack(tf.cast(values, tf.int64), count) if known is None else known.tolist()
-        by_axis = dict(zip(chosen, items, strict=True))
-        return tf.convert_to_tensor([by_axis.get(a, default) for a in range(rank)], tf.int64)
-
+    chosen = range(count) if axes is None else [axis % rank for axis in constant("axes", axes)]
+    strides = [1] * count if steps is None else _items(steps)
+    begin, end, stride = [0] * rank, [0] * rank, [1] * rank
+    for axis, first, last, step in zip(chosen, _items(starts), _items(ends), strides, strict=True):
+        if not (isinstance(step, int) and step > 0):
+            first = _not_before_the_first(first, x, axis)
+        begin[axis], end[axis], stride[axis] = first, last, step
+    bounds = (tf.convert_to_tensor(values, tf.int64) for values in (begin, end, stride))
     whole = sum(1 << axis for axis in range(rank) if axis not in chosen)
-    strides = for_every_axis(tf.ones(count, tf.int64) if steps is None else steps, 1)
-    begin, end = for_every_axis(starts, 0), for_every_axis(ends, 0)
-    return tf.strided_slice(x, begin, end, strides, begin_mask=whole, end_mask=whole)
+    return tf.strided_slice(x, *bounds, begin_mask=whole, end_mask=whole)
+
+
+def _items(bounds: tf.Tensor) -> list[int | tf.Tensor]:
+    """Numbers where they are known, which lets TensorFlow infer the shape of the slice."""
+    known = tf.get_static_value(bounds)
+    if known is None:
+        return list(tf.unstack(tf.cast(bounds, tf.int64)))
+    return [max(-_FAR, min(bound, _FAR)) for bound in known.tolist()]
+
+
+def _not_before_the_first(start: int | tf.Tensor, x: tf.Tensor, axis: int) -> int | tf.Tensor:
+    """Going backwards from before it, ONNX takes the first item and TensorFlow takes none."""
+    if isinstance(start, int) and start >= -1:
+        return start
+    if isinstance(start, int) and x.shape[axis] is not None:
+        return max(start, -x.shape[axis])
+    return tf.maximum(tf.cast(start, tf.int64), -shape_of(x)[axis])
 
 
 def pad(
@@ -107,12 +131,18 @@ def pad(
     expect("mode", mode, "constant", "reflect")
     expect("axes", axes if axes is None else constant("axes", axes), None)
     pairs = tf.transpose(tf.reshape(pads, [2, x.shape.rank]))
-    known = tf.get_static_value(pads)
-    if known is None or (known < 0).any():  # a negative amount crops
-        cuts, pairs = tf.maximum(-pairs, 0), tf.maximum(pairs, 0)
-        x = tf.slice(x, cuts[:, 0], shape_of(x) - cuts[:, 0] - cuts[:, 1])
     filler = tf.zeros([], x.dtype) if value is None else tf.reshape(value, [])
-    return tf.pad(x, pairs, mode, filler)
+    known = tf.get_static_value(pads)
+    if known is not None and (known >= 0).all():
+        return tf.pad(x, pairs, mode, filler)
+    cuts, pairs = tf.maximum(-pairs, 0), tf.maximum(pairs, 0)  # a negative amount crops
+    if mode == "reflect":  # mirrors what is left
+        return tf.pad(_crop(x, cuts), pairs, mode)
+    return _crop(tf.pad(x, pairs, mode, filler), cuts)  # a cut may reach into the padding
+
+
+def _crop(x: tf.Tensor, cuts: tf.Tensor) -> tf.Tensor:
+    return tf.slice(x, cuts[:, 0], shape_of(x) - cuts[:, 0] - cuts[:, 1])
 
 
 def gather(x: tf.Tensor, indices: tf.Tensor, *, axis: int = 0) -> tf.Tensor:
@@ -130,6 +160,8 @@ def gather_elements(x: tf.Tensor, indices: tf.Tensor, *, axis: int = 0) -> tf.Te
 
 def gather_nd(x: tf.Tensor, indices: tf.Tensor, *, batch_dims: int = 0) -> tf.Tensor:
     expect("batch_dims", batch_dims, 0)
+    if indices.shape[-1] is None:  # the result's rank would depend on the data
+        raise UnsupportedError("a dynamic last axis of its indices")
     return tf.gather_nd(x, _from_the_start(indices, shape_of(x)[: indices.shape[-1]]))
 
 
