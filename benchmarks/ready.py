@@ -8,7 +8,7 @@ import numpy as np
 
 import speechzoo
 from benchmarks.harness import Bench, Result
-from speechzoo.audio import WavWriter, builtin_speech, read_audio
+from speechzoo.audio import WavWriter, builtin_speech, read_audio, resample
 from speechzoo.bundle.blueprint import Blueprint
 from speechzoo.originals.fetching import fetch
 from speechzoo.tasks.ready import cached_folder
@@ -30,8 +30,8 @@ speechzoo.load({source!r}, threads=1).score({audio!r})
 def run(bench: Bench) -> Iterator[Result]:
     exported, blueprint = bench.export("model=nisqa"), Blueprint.named("nisqa")
     checkpoints = fetch(blueprint.original).parents[1].absolute()
-    speech = read_audio(builtin_speech(), resample_to=RATE)
-    clip = np.resize(speech.samples, 10 * RATE)
+    speech = read_audio(builtin_speech())
+    clip = np.resize(resample(speech.samples, speech.sample_rate, RATE), 10 * RATE)
     audio = bench.scratch / "ready.wav"
     with WavWriter(audio, RATE) as writer:
         writer.write(clip)

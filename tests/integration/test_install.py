@@ -10,7 +10,7 @@ import pytest
 import soundfile
 
 import speechzoo
-from speechzoo.audio import builtin_speech, read_audio
+from speechzoo.audio import builtin_speech, read_audio, resample
 from speechzoo.bundle.blueprint import SHIPPED, ready_names
 from tests.integration.environments import ROOT, Python, run
 
@@ -101,7 +101,8 @@ def test_eight_first_commands_detect_what_the_original_does(base, tmp_path, monk
     import silero_vad
     import torch
 
-    clip = read_audio(builtin_speech(), resample_to=16000).samples
+    speech = read_audio(builtin_speech())
+    clip = resample(speech.samples, speech.sample_rate, 16000)
     soundfile.write(tmp_path / "call.wav", clip, 16000, "FLOAT")
     monkeypatch.setenv("SPEECHZOO_CACHE", str(tmp_path / "cache"))
     for variable in ("SPEECHZOO_CHECKPOINTS", "PYTHONPATH"):
