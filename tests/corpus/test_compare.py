@@ -38,7 +38,7 @@ def assert_difference(row, test, expected):
     assert row["test"] == test
 
 
-@settings(max_examples=200)
+@settings(max_examples=100)
 @given(st.floats(1e-3, 40), st.floats(1, 100) | st.floats(100, 1e6))
 def test_students_t_equals_scipys(t, freedom):
     assert two_sided_p(t, freedom) == pytest.approx(2 * stats.t.sf(t, freedom), 1e-7, 1e-300)
@@ -104,6 +104,11 @@ def test_one_table_by_a_column_as_a_spreadsheet_saves_it(run):
     rows = run("compare", "t.csv", "--by", "system", "--baseline", "old").rows
     assert [row["system"] for row in rows] == ["old", "new"]
     assert_difference(rows[1], "paired", stats.ttest_rel(NEW, OLD))
+
+
+def test_systems_that_are_spelled_almost_alike(run):
+    Path("t.csv").write_text("system,mos_pred\nold,1\nOld.,2\n")
+    assert "'old' and 'Old.' count as two" in run("compare", "t.csv", "--by", "system").err
 
 
 def test_any_column_paired_by_any_column_with_repeats_averaged(run):

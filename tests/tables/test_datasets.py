@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 import pickle
+import sys
 import tarfile
 import tracemalloc
 from pathlib import Path
@@ -11,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from speechzoo.audio import read_audio
-from speechzoo.errors import AudioError, InputError
+from speechzoo.errors import AudioError, InputError, MissingExtraError
 from speechzoo.tables.inputs import Inputs
 from speechzoo.tables.lists import ListOptions
 from tests.tables.builders import RATE, assert_holds, clip, items, listing, pcm, write
@@ -33,6 +34,25 @@ def test_ljspeech(encoding):
     assert found[3].path == "lj/wavs/LJ001-3.wav", "a missing file keeps its row"
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        'Title;\nid;text\na;"Hi; you"\n',
+        '"a"|"Hi; you"|\n',
+        "# mine\n\na\tHi; you\n",
+    ],
+)
+def test_ljspeech_after_a_spreadsheet(text):
+    write("lj/wavs/a.wav")
+    [item], _ = listing(write("lj/metadata.csv", text))
+    assert (item.path, item.cells) == ("lj/wavs/a.wav", {"id": "a", "text": "Hi; you"})
+
+
+def test_a_list_that_names_its_files_is_not_ljspeech():
+    write("wavs/a.wav")
+    assert items(write("metadata.csv", "id|text|path\na|Hi|new/a.wav\n"))[0].path == "new/a.wav"
+
+
 def test_common_voice():
     write("cv/clips/0.mp3", clip(0))
     lines = [f"s{index}\t{index}.mp3\t{text}\t2\t\n" for index, text in enumerate(QUOTES)]
@@ -41,6 +61,9 @@ def test_common_voice():
     assert [item.cells["sentence"] for item in found] == QUOTES
     assert [item.path for item in found] == [f"cv/clips/{index}.mp3" for index in range(4)]
     assert items(name, data_dir=Path("cv")) == items(name, data_dir=Path("cv/clips")) == found
+    quoted = '"client_id"\t"path"\t"sentence"\n"s"\t"0.mp3"\t"Hi"\n'
+    [item] = items(write("cv/quoted.tsv", quoted))
+    assert (item.path, item.cells["sentence"]) == ("cv/clips/0.mp3", "Hi")
 
 
 def test_nemo():
@@ -107,6 +130,9 @@ def test_kaldi_segments_that_are_damaged(kaldi):
         assert problem in item.error
     assert [item.id for item in found] == list("abcdef")
     assert "such as one, have no segment" in message
+    write(kaldi / "segments")
+    with pytest.raises(InputError, match="segments is empty"):
+        items(kaldi)
 
 
 def test_kaldi_archives_by_kaldiio():
@@ -307,6 +333,21 @@ def test_other_ways_to_hold_audio_in_parquet():
     assert_holds(noisy, pcm(1))
     with pytest.raises(AudioError, match=r"two\.parquet/1 holds no audio"):
         read_audio(empty.audio)
+
+
+def test_times_beside_embedded_audio():
+    write_parquet("a.parquet", audio=[clip(0)], start=[0.5], end=[0.75])
+    write("a.tar", archive({"a.json": b'{"start": 0.5, "end": 0.75}', "a.wav": clip(0)}))
+    for name in ("a.parquet", "a.tar"):
+        assert_holds(items(name, segments=True)[0], pcm(0)[4000:6000])
+        assert "ignored without `segments`" in listing(name)[1][0]
+
+
+def test_parquet_without_the_extra(monkeypatch):
+    write_parquet("a.parquet", audio=[clip(0)])
+    monkeypatch.setitem(sys.modules, "pyarrow", None)
+    with pytest.raises(MissingExtraError, match=r"\[datasets\]"):
+        items("a.parquet")
 
 
 def test_damaged_and_oversized_parquet(monkeypatch):

@@ -51,6 +51,8 @@ def test_a_hash_in_another_column_is_no_comment():
             "My test\npath,mos\n# b.wav,2\na.wav,3\npath,mos\n# ok, then\nMean,3\n",
             [1, 3, 5, 6, 7],
         ),
+        ("l.csv", "My test,\n,\na.wav,3\n", [1]),
+        ("l.csv", "sep=;\na.wav;3\n", [1]),
         ("l.csv", "lost,2\na.wav,3\n", [1]),
         ("l.txt", "My files\n# b.wav\na.wav\n#the end\n", [1, 2, 4]),
         ("l.jsonl", '// mine\n{"path": "a.wav"}\n', [1]),

@@ -3,7 +3,6 @@
 import contextlib
 import importlib
 import io
-import lzma
 import threading
 import zlib
 from collections.abc import Iterator
@@ -16,8 +15,8 @@ from speechzoo.audio.view import RepairedView
 from speechzoo.errors import AudioError, first_line, require
 
 MAX_EMBEDDED_BYTES = 1_000_000_000
-ARCHIVE_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError)
-_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZh9": "bz2", b"\xfd7zXZ\0": "lzma"}
+ARCHIVE_ERRORS = (OSError, EOFError, zlib.error)
+_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZh9": "bz2"}
 
 
 class _Position(threading.local):
@@ -45,7 +44,7 @@ _position = _Position()
 
 
 def open_archive(path: str | Path) -> IO[bytes]:
-    """Open a file, decompressing it if it is gzip, bzip2 or xz."""
+    """Open a file, decompressing it if it is gzip or bzip2."""
     with Path(path).open("rb") as file:
         head = file.read(8)
     for signature, module in _COMPRESSIONS.items():

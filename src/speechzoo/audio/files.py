@@ -96,8 +96,11 @@ class _SndfileDecoder:
         self._file.seek(0, io.SEEK_END)
         found = index.view_from(self._file, frame)
         size = self._file.seek(0, io.SEEK_END)
-        source, position = found or (_source(self._file, size, self._repair), 0)
-        self._sound = _SequentialFile(source)
+        if found is None:
+            self._sound = _SequentialFile(_source(self._file, size, self._repair))
+            return 0
+        view, position = found
+        self._sound = _SequentialFile(io.BufferedReader(view))  # It reads a few bytes at a time.
         return position
 
     def close(self) -> None:

@@ -10,6 +10,7 @@ import typer
 from speechzoo.batch.output import files_read, protect_inputs
 from speechzoo.cli import common
 from speechzoo.cli import corpus_options as flags
+from speechzoo.cli.console import say
 from speechzoo.cli.results import ResultTable
 from speechzoo.cli.runs import AudioRun
 from speechzoo.errors import InputError, UsageError
@@ -111,7 +112,9 @@ def command(
     table.write(comparison.COLUMNS, [result.row() for result in results])
     if picture is not None:
         draw_comparison(picture, results)
-    raise typer.Exit(1 if systems.failed else 0)
+    if systems.failed:
+        say(f"error: left out {systems.failed:,} file(s), for lack of a score.")
+        raise typer.Exit(1)
 
 
 def _score(arguments: dict[int, str], systems: Systems, run: AudioRun, outputs: list[Path]) -> None:

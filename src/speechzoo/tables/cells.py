@@ -100,7 +100,8 @@ class Splitter:
         typed = line.text.split(None if self._delimiter == " " else self._delimiter)
         if '"' not in line.text:
             return typed, False
-        if self._bare_quotes and len(typed) == self._width:
+        is_resaved = line.text.startswith('"')  # By a program that quotes every cell.
+        if self._bare_quotes and len(typed) == self._width and not is_resaved:
             return [unquote(cell) if '""' in cell else cell for cell in typed], False
         if (strict := self._split_strictly(line)) is not None:
             return strict, False

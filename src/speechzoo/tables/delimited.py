@@ -103,7 +103,8 @@ class _Reader:
         is_json = re.search(r"\.(nd)?jsonl?(\.gz)?$", self._name.lower())
         if any(_JSON_START.match(text) for text in texts[: None if is_json else 1]):
             return self._json_table(self._json_lines(lines))
-        header = find_header(sample, self._expected, is_csv=".csv" in self._name.lower()[-7:])
+        is_csv = re.search(r"\.(csv|tsv|tab)(\.gz)?$", self._name.lower()) is not None
+        header = find_header(sample, self._expected, is_csv=is_csv)
         if header is None:
             rows = self._plain_rows(lines, self._title_lines(sample))
             return Table(self._name, ["path"], rows, "\n", has_header=False)
@@ -225,7 +226,8 @@ class _Reader:
                 try:
                     yield self._json_row(line.number, _parse_json(clean(line.text)))
                 except (ValueError, RecursionError) as error:
-                    yield self._damage(line.number, _not_json(error))
+                    advice = "JSON Lines needs one whole object on each line"
+                    yield self._damage(line.number, f"{_not_json(error)}. {advice}")
             elif clean(line.text):
                 self._skip(line.number, line.text, "is taken for a comment")
 
@@ -288,4 +290,4 @@ def _parse_json(text: str) -> object:
 
 def _not_json(error: Exception) -> str:
     reason = getattr(error, "msg", "too deep or too long")
-    return f"is not valid JSON ({reason}). JSON Lines needs one whole object on each line"
+    return f"is not valid JSON ({reason})"

@@ -126,6 +126,9 @@ def _by_value(rows: list[Cells], delimiter: str, expected: Expected, is_csv: boo
         return None
     while index > 0 and len(rows[index - 1].values) == len(values):
         above = rows[index - 1]
+        is_padded_title = not any(above.values[1:]) and any(values[1:])
+        if is_padded_title and not expected.may_be_value(above.values[column]):
+            break
         is_under_another = index > 1 and len(rows[index - 2].values) == len(values)
         is_like_data = is_under_another and any(map(is_number, above.values))
         if not (is_like_data or expected.may_be_value(above.values[column])):

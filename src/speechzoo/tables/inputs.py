@@ -15,7 +15,7 @@ from speechzoo.files import expand_home
 from speechzoo.notices import collect_warnings, warn
 from speechzoo.tables.datasets.kaldi import kaldi_files, kaldi_items
 from speechzoo.tables.datasets.lhotse import is_lhotse, lhotse_items
-from speechzoo.tables.datasets.ljspeech import find_audio_folder, ljspeech_items
+from speechzoo.tables.datasets.ljspeech import find_metadata, ljspeech_items
 from speechzoo.tables.datasets.parquet import parquet_items
 from speechzoo.tables.datasets.shards import SHARD_SUFFIXES, shard_items
 from speechzoo.tables.delimited import Table
@@ -25,6 +25,7 @@ from speechzoo.tables.lists import ListOptions, list_items, open_list
 from speechzoo.tables.numerals import ColumnSpelling
 from speechzoo.tables.paths import AUDIO_SUFFIXES, is_file
 from speechzoo.tables.textio import DamagedFileError
+from speechzoo.tables.times import Segmenter
 
 __all__ = ["Inputs", "Item", "Numeral", "is_dataset", "is_table"]
 
@@ -152,8 +153,8 @@ class Inputs:
                 self._extend(kaldi_items(script, options))
             elif file.name.lower().endswith(_CONTAINER_SUFFIXES):
                 self._extend(_container_items(str(file), options))
-            elif audio_folder := find_audio_folder(path, options):
-                self._extend(ljspeech_items(path, audio_folder, options))
+            elif metadata := find_metadata(path, options):
+                self._extend(ljspeech_items(metadata, options.encoding))
             else:
                 with open_list(path, options) as table:
                     self.add_table(table, path, options, keep_column=keep_column)
@@ -213,6 +214,7 @@ def _is_kaldi_segments(path: Path) -> bool:
 
 
 def _container_items(path: str, options: ListOptions) -> Iterator[Item]:
-    if path.lower().endswith(".parquet"):
-        return parquet_items(path, options)
-    return shard_items(path, options.column)
+    is_parquet = path.lower().endswith(".parquet")
+    segmenter = Segmenter(path, enabled=options.segments)
+    for item in parquet_items(path, options) if is_parquet else shard_items(path, options.column):
+        yield item if item.embedded is None else segmenter.apply(item, item.path)

@@ -1,14 +1,12 @@
 """List files: from each row to an item, by way of the column that holds the paths."""
 
 import contextlib
-import dataclasses
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from speechzoo.errors import InputError
-from speechzoo.notices import warn
 from speechzoo.tables.cells import clean
 from speechzoo.tables.delimited import Damage, Table, find_column, key, look_ahead, open_table
 from speechzoo.tables.header import Expected, is_number
@@ -21,7 +19,7 @@ from speechzoo.tables.paths import (
     locate,
     possible_bases,
 )
-from speechzoo.tables.times import time_columns
+from speechzoo.tables.times import Segmenter, time_columns
 
 __all__ = ["AUDIO_SUFFIXES", "ListOptions", "has_audio_suffix", "list_items", "open_list"]
 
@@ -81,7 +79,7 @@ def list_items(
         )
     bases = possible_bases(path, options.data_dir)
     base = choose_base(path, bases, [_text(row.get(column)) for row in rows])
-    ignored_times = False
+    segmenter = Segmenter(table.name, enabled=options.segments)
     for line, row in entries:
         if isinstance(row, Damage):
             yield Item("", error=row.message)
@@ -91,20 +89,7 @@ def list_items(
         if not (text := _text(row.get(own))):
             yield Item("", cells, f"{table.name}, line {line} names no file.")
             continue
-        item, times = Item(locate(base, text), cells), time_columns(tuple(row))
-        if options.segments:
-            try:
-                start, end = times.read(row)
-                item = dataclasses.replace(item, start=start, end=end)
-            except InputError as error:
-                item = dataclasses.replace(item, error=f"{table.name}, line {line}: {error}")
-        elif not ignored_times and (times.start or times.end):
-            ignored_times = True
-            warn(
-                f"{table.name} has times ({' and '.join(times.names)}), which are ignored without "
-                "`segments`: each row's result is for its whole file."
-            )
-        yield item
+        yield segmenter.apply(Item(locate(base, text), cells), f"{table.name}, line {line}")
 
 
 def path_column(table: Table, rows: list[Row], wanted: str | None) -> str:

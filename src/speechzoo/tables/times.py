@@ -1,13 +1,15 @@
 """The columns of a list that choose a stretch of each recording."""
 
+import dataclasses
 import functools
 import re
 from dataclasses import dataclass
 
 from speechzoo.errors import InputError
+from speechzoo.notices import warn
 from speechzoo.tables.cells import clean
 from speechzoo.tables.delimited import key
-from speechzoo.tables.items import Row
+from speechzoo.tables.items import Item, Row
 
 _COLUMN = re.compile(
     r"(?P<role>start|begin|onset|offset|end|stop|duration|dur)_?(?:time)?"
@@ -40,6 +42,31 @@ class TimeColumns:
         if end is not None and end <= (start or 0.0):
             raise InputError(f"the end ({end:g} s) is not after the start ({start or 0:g} s).")
         return start, end
+
+
+class Segmenter:
+    """Limits one list's items to the times in their cells, or says once that it does not."""
+
+    def __init__(self, name: str, *, enabled: bool) -> None:
+        self._name = name
+        self._enabled = enabled
+        self._has_warned = False
+
+    def apply(self, item: Item, where: str) -> Item:
+        columns = time_columns(tuple(item.cells))
+        if self._enabled:
+            try:
+                start, end = columns.read(item.cells)
+            except InputError as error:
+                return dataclasses.replace(item, error=f"{where}: {error}")
+            return dataclasses.replace(item, start=start, end=end)
+        if (columns.start or columns.end) and not self._has_warned:
+            self._has_warned = True
+            warn(
+                f"{self._name} has times ({' and '.join(columns.names)}), which are ignored "
+                "without `segments`: each row's result is for its whole file."
+            )
+        return item
 
 
 @functools.lru_cache(maxsize=64)

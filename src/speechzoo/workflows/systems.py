@@ -2,8 +2,9 @@
 
 import math
 import os
+import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -111,6 +112,8 @@ class Systems:
                 whole.models |= system.models
         if self._without_system:
             warn(f"Left out {self._without_system:,} row(s) with no {self._options.by!r}.")
+        if self._options.by is not None:
+            _warn_about_misspellings(systems)
         baseline = self._options.baseline
         if baseline is not None and baseline not in systems:
             raise UsageError(
@@ -183,6 +186,14 @@ class Systems:
 
     def _cell(self, row: Row, name: str) -> object:
         return row[name] if name in row else row.get(find_column(row, name, "A row") or "")
+
+
+def _warn_about_misspellings(names: Iterable[str]) -> None:
+    seen: dict[str, str] = {}
+    for name in names:
+        plain = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+        if seen.setdefault(plain, name) != name:
+            warn(f"{seen[plain]!r} and {name!r} count as two systems. Is one misspelled?")
 
 
 def _times(row: Row) -> Times:

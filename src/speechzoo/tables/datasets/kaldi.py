@@ -8,9 +8,9 @@ import dataclasses
 import itertools
 import math
 import re
-import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from speechzoo.audio.embedded import MAX_EMBEDDED_BYTES, ArchiveMember, too_large
 from speechzoo.errors import InputError
@@ -20,6 +20,9 @@ from speechzoo.tables.items import Item, Row
 from speechzoo.tables.lists import ListOptions
 from speechzoo.tables.paths import choose_base, is_file, locate, possible_bases
 from speechzoo.tables.textio import open_text
+
+if TYPE_CHECKING:
+    import sqlite3
 
 _COLUMN_FILES = {"text": "text", "utt2spk": "speaker"}
 _ARCHIVE_OFFSET = re.compile(r"(.+):(\d{1,18})")
@@ -33,13 +36,15 @@ def kaldi_files(script: Path) -> list[Path]:
 
 def kaldi_items(script: Path, options: ListOptions) -> Iterator[Item]:
     """An item for each segment or, without `segments`, for each recording."""
+    import sqlite3
+
     with contextlib.closing(sqlite3.connect("")) as database:
         folder = _DataFolder(script, options, database)
         yield from folder.segments() if "segments" in folder.files else folder.recordings()
 
 
 class _DataFolder:
-    def __init__(self, script: Path, options: ListOptions, database: sqlite3.Connection) -> None:
+    def __init__(self, script: Path, options: ListOptions, database: "sqlite3.Connection") -> None:
         self.files = {file.name: file for file in kaldi_files(script)}
         self._script = script
         self._encoding = options.encoding
@@ -63,6 +68,8 @@ class _DataFolder:
             yield self._described(self._recording(name, value, line), name, {})
 
     def segments(self) -> Iterator[Item]:
+        if next(self._entries("segments"), None) is None:
+            raise InputError(f"{self.files['segments']} is empty. Delete it to take whole files.")
         for name, value, line in self._entries("segments"):
             try:
                 yield self._segment(name, value.split())

@@ -21,7 +21,7 @@ from speechzoo.notices import warn
 from speechzoo.tables.items import Item, Row
 from speechzoo.tables.paths import has_audio_suffix
 
-SHARD_SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
+SHARD_SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.bz2")
 MAX_TEXT_BYTES = 16_000_000
 _TEXT_SUFFIXES = ("txt", "text", "transcript", "cls", "lab", "json")
 _MEMBER = re.compile(r"(?P<key>(?:.*/)?[^./]+)\.(?P<field>[^/]*)", re.DOTALL)
