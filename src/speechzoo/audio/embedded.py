@@ -146,7 +146,7 @@ class ParquetCell(AudioSource):
             soundfile.write(file, fields["array"], fields["sampling_rate"], "FLOAT", format="WAV")
             return file
         if fields.get("path"):  # The dataset was saved without its audio.
-            path = Path(self.container).parent / fields["path"]
+            path = Path(self.container).parent / str(fields["path"])
             if path.is_file():
                 return path.open("rb")
             raise AudioError(f"{self.name} holds no audio, only the path {path}, which is missing.")

@@ -79,7 +79,8 @@ class MediaDecoder:
     def _seek(self, start: int) -> tuple[Any, int]:
         """A decoded frame at or before sample `start`, and the number of its first sample."""
         seconds = start / self.sample_rate - WARM_UP_SECONDS
-        first, tick = self._first, self._stream.time_base
+        first: Any = self._first
+        tick = self._stream.time_base
         if seconds <= 0 or first.pts is None:
             return first, 0
         with self._reporting_damage():

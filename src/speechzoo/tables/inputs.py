@@ -32,6 +32,7 @@ __all__ = ["Inputs", "Item", "Numeral", "is_dataset", "is_table"]
 _LIST = re.compile(r"\.(csv|tsv|tab|jsonl|ndjson|json|txt|lst|list|scp)(\.gz)?$", re.IGNORECASE)
 _CONTAINER_SUFFIXES = (*SHARD_SUFFIXES, ".parquet")
 _INSIDE_CONTAINER = re.compile(rf"(.+?(?:{'|'.join(map(re.escape, _CONTAINER_SUFFIXES))}))/.+")
+_MOST_REMEMBERED_MEMBERS = 100_000
 _SOURCES = {source.__name__: source for source in (ArchiveMember, ParquetCell)}
 
 
@@ -59,7 +60,7 @@ class Inputs:
         self._skip = skip
         self._spellings: dict[str, ColumnSpelling] = {}
         self._widths: dict[str, int] = {}
-        self._indexed: tuple[str, dict[str, Item]] = ("", {})
+        self._members: dict[str, dict[str, Item]] = {}
         self._spool = tempfile.TemporaryFile()  # noqa: SIM115
 
     def __enter__(self) -> Self:
@@ -187,12 +188,14 @@ class Inputs:
         inside = _INSIDE_CONTAINER.fullmatch(item.path)
         if inside is None or item.error or not is_file(container := inside[1]):
             return item
-        if self._indexed[0] != container:
+        if container not in self._members:
+            if sum(map(len, self._members.values())) > _MOST_REMEMBERED_MEMBERS:
+                self._members.clear()
             with collect_warnings():  # They are about other members.
-                members = _container_items(container, ListOptions())
-                self._indexed = (container, {member.path: member for member in members})
+                found = _container_items(container, ListOptions())
+                self._members[container] = {m.path: dataclasses.replace(m, cells={}) for m in found}
             self.lists.append(Path(container))
-        member = self._indexed[1].get(item.path)
+        member = self._members[container].get(item.path)
         if member is None:
             return dataclasses.replace(item, error=f"{item.path} is not in {container}.")
         return dataclasses.replace(item, error=member.error, embedded=member.embedded)

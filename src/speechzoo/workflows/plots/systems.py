@@ -44,7 +44,9 @@ def _draw_system(panel: Axes, line: int, result: Result, colour: str) -> None:
     if mean.low is not None:
         panel.plot([mean.low, mean.high], [line, line], color="0.1", linewidth=1.8)
     panel.plot(mean.value, line, "o", color="white", markeredgecolor="0.1", markersize=5)
-    panel.text(0.01, line - 0.3, _note(result), fontsize=8, transform=panel.get_yaxis_transform())
+    backdrop = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}
+    across = panel.get_yaxis_transform()
+    panel.text(0.015, line - 0.32, _note(result), fontsize=8, transform=across, bbox=backdrop)
 
 
 def _note(result: Result) -> str:
