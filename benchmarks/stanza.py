@@ -11,7 +11,7 @@ from pathlib import Path
 
 import speechzoo
 from benchmarks.harness import Bench, Result
-from speechzoo_conversion.reference.stanza import Reference
+from speechzoo_conversion.stanza.reference import Reference
 from tests.stanza import builders, corpus
 
 PEER = "stanza.Pipeline"

@@ -26,9 +26,9 @@ def snippets(hub, publish):
 
     def run(folder):
         assert publish(folder=folder).status == 0
-        first, second = run_snippets(hub.repositories[REPO].files["README.md"].decode())
-        assert first["stdout"] and second["stdout"] and "speechzoo" not in second
-        return speechzoo.load(folder), first, second
+        first, *bare = run_snippets(hub.repositories[REPO].files["README.md"].decode())
+        assert first["stdout"] and all(each["stdout"] and "speechzoo" not in each for each in bare)
+        return speechzoo.load(folder), first, *bare
 
     return run
 
@@ -87,8 +87,10 @@ def test_vocos_on_codes(snippets, export, tmp_path):
     np.testing.assert_allclose(bare["waveform"][0], first["audio"], atol=1e-5)
 
 
-def test_stanza(snippets, export, tmp_path):
+def test_stanza_says_that_its_text_handling_needs_the_package(snippets, export, tmp_path):
     folder = stanza.resources(tmp_path / "own", mwt=None, pos=None, lemma=None)
-    local, first, bare = snippets(export("model=stanza", f"checkpoint={folder}"))
+    bundle = export("model=stanza", f"checkpoint={folder}")
+    card = (bundle / "README.md").read_text("utf-8")
+    assert "need the speechzoo package.\n\n## " in card and "InferenceSession" not in card
+    local, first = snippets(bundle)
     assert first["stdout"] == f"{local.annotate('The dogs bark.').to_conllu()}\n"
-    assert bare["inputs"].keys() == {port.name for port in bare["session"].get_inputs()}

@@ -37,7 +37,7 @@ def test_older_release(tmp_path, release, dictionary, characters, separator):
     run(sys.executable, "-c", BUILD, folder, characters, separator, **older)
 
     tagger, lemmatizer = (
-        torch.load(folder / "en" / kind / "seeded.pt", weights_only=True)
+        torch.load(folder / "en" / kind / "random.pt", weights_only=True)
         for kind in ("pos", "lemma")
     )
     assert "ufeats_hid.weight" in tagger["model"] and "tag_columns" not in tagger["config"]

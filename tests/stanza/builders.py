@@ -1,4 +1,4 @@
-"""Seeded Stanza resources folders, written by whichever release of Stanza is installed.
+"""Small Stanza resources folders, written by whichever release of Stanza is installed.
 
 `resources(folder, pos={"charlm": True}, mwt=None)` makes the package `default` of the language
 `en`. Each processor takes overrides of its trainer's arguments, or None to be left out. Taggers
@@ -36,7 +36,7 @@ from stanza.utils.conll import CoNLL
 
 from tests.stanza import corpus
 
-MODEL = "seeded"
+MODEL = "random"
 FLAGS = ["space_before", "capitalized", "numeric", "end_of_para", "start_of_para"]
 _TINY = {
     "tokenize": {"emb_dim": 8, "hidden_dim": 12},
@@ -118,7 +118,7 @@ class _Builder:
         return str(self.folder / "en" / kind / f"{MODEL}.pt")
 
     def arguments(self, module, kind, options):
-        parsed = module.parse_args(["--shorthand", "en_seeded"])
+        parsed = module.parse_args(["--shorthand", "en_random"])
         arguments = dict(parsed) if isinstance(parsed, dict) else vars(parsed)
         sizes = {} if self.official_size else _TINY[kind]
         return arguments | {"lang": "en", "device": "cpu"} | sizes | options
@@ -203,9 +203,9 @@ class _Builder:
         vocabularies = pos_data.Dataset.init_vocab([self.document], arguments)
         rows = pos_data.Dataset.load_doc(self.document)
         vocabularies["xpos"] = (
-            WordVocab(rows, "en_seeded", idx=2, ignore=["_"])
+            WordVocab(rows, "en_random", idx=2, ignore=["_"])
             if separator is None
-            else XPOSVocab(rows, "en_seeded", idx=2, sep=separator)
+            else XPOSVocab(rows, "en_random", idx=2, sep=separator)
         )
         vectors = self.vectors if arguments["pretrain"] else None
         trainer = pos_trainer.Trainer(arguments, vocabularies, vectors, device="cpu")

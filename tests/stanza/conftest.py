@@ -5,7 +5,7 @@ import torch
 
 import speechzoo
 from speechzoo.bundle import Bundle, FileInfo, GraphInfo, Manifest, Port
-from speechzoo_conversion.reference.stanza import Reference
+from speechzoo_conversion.stanza.reference import Reference
 from speechzoo_pipeline.convert import convert, plain
 from speechzoo_pipeline.eager import eager_task
 from speechzoo_pipeline.recipes import compose_jobs
@@ -13,19 +13,19 @@ from tests.stanza import builders
 
 
 @pytest.fixture(scope="session")
-def seeded(tmp_path_factory):
+def random_models(tmp_path_factory):
     """A resources folder with all four processors. Do not change it."""
-    return builders.resources(tmp_path_factory.mktemp("seeded"))
+    return builders.resources(tmp_path_factory.mktemp("random"))
 
 
 @pytest.fixture
-def copy(seeded, tmp_path):
-    return shutil.copytree(seeded, tmp_path / "copy")
+def copy(random_models, tmp_path):
+    return shutil.copytree(random_models, tmp_path / "copy")
 
 
 @pytest.fixture(scope="session")
-def bundle(export, seeded):
-    return export("model=stanza", f"checkpoint={seeded}")
+def bundle(export, random_models):
+    return export("model=stanza", f"checkpoint={random_models}")
 
 
 @pytest.fixture(scope="session")
@@ -34,8 +34,8 @@ def model(bundle):
 
 
 @pytest.fixture(scope="session")
-def original(seeded):
-    return Reference(seeded, lang="en")
+def original(random_models):
+    return Reference(random_models, lang="en")
 
 
 @pytest.fixture(scope="session")
@@ -43,7 +43,8 @@ def eager(tmp_path_factory):
     """`eager(*overrides)` gives the task on the PyTorch networks, which saves an export."""
 
     def build(*overrides):
-        converted = convert(compose_jobs(["model=stanza", *overrides])[0])
+        [job] = compose_jobs(["model=stanza", *overrides])
+        converted = convert(job, job.precision)
         folder, specs = tmp_path_factory.mktemp("eager"), converted.network.graphs()
         for name, content in converted.conversion.assets.items():
             (folder / name).write_bytes(content)

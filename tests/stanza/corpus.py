@@ -1,4 +1,4 @@
-"""Made-up English, and a rule-made treebank of any text, for seeded checkpoints to learn from."""
+"""Made-up English, and a rule-made treebank of any text, for test models to learn from."""
 
 import random
 import re

@@ -56,8 +56,8 @@ def test_bad_arguments_are_named(model, verb, arguments, message):
         getattr(model, verb)(*arguments)
 
 
-def test_a_narrowed_bundle_does_what_it_can_and_names_what_it_lacks(eager, seeded, model):
-    tagger = eager(f"checkpoint={seeded}", "model.processors=pos")
+def test_a_narrowed_bundle_does_what_it_can_and_names_what_it_lacks(eager, random_models, model):
+    tagger = eager(f"checkpoint={random_models}", "model.processors=pos")
     assert (tagger.processors, tagger.columns) == (("pos",), ("upos", "xpos", "feats"))
     assert tagger.tag([["a", "cat"]]).words[1].xpos == model.tag([["a", "cat"]]).words[1].xpos
     with pytest.raises(InputError, match="no tokenize processor, only pos"):
@@ -65,7 +65,7 @@ def test_a_narrowed_bundle_does_what_it_can_and_names_what_it_lacks(eager, seede
     with pytest.raises(InputError, match="no lemma processor"):
         tagger.lemmatize(["a"], ["X"])
 
-    untagged = eager(f"checkpoint={seeded}", "model.processors=[tokenize,lemma]")
+    untagged = eager(f"checkpoint={random_models}", "model.processors=[tokenize,lemma]")
     assert untagged.processors == ("tokenize", "mwt", "lemma")
     assert {word.lemma for word in untagged.annotate("She reads.").words} == {None}
     with pytest.raises(InputError, match="Give UPOS tags"):
@@ -90,8 +90,10 @@ def test_annotating_imports_neither_torch_nor_stanza(bundle):
     assert subprocess.check_output([sys.executable, "-c", program, bundle], text=True) == "set()\n"
 
 
-def test_fp16_halves_the_weights_within_its_tolerances(export, seeded, bundle):
-    half = export("model=stanza", f"checkpoint={seeded}", "model.processors=pos", "precision=fp16")
+def test_fp16_halves_the_weights_within_its_tolerances(export, random_models, bundle):
+    half = export(
+        "model=stanza", f"checkpoint={random_models}", "model.processors=pos", "precision=fp16"
+    )
     assert json.loads((half / "report.json").read_text())["evidence"] == "original"
 
     def weights(folder):

@@ -1,4 +1,4 @@
-"""Every kind of network that Stanza's packages use, against Stanza on seeded checkpoints."""
+"""Every kind of network that Stanza's packages use, against Stanza on random weights."""
 
 import json
 
@@ -9,8 +9,8 @@ from stanza.models.pos.tag_columns import build_tag_columns
 import speechzoo
 from speechzoo.bundle.probes import Probe
 from speechzoo.tasks.stanza.patterns import SPAN_FLAGS
-from speechzoo_conversion.probes.stanza import probes
-from speechzoo_conversion.reference.stanza import Reference
+from speechzoo_conversion.stanza.probes import probes
+from speechzoo_conversion.stanza.reference import Reference
 from tests.stanza import builders, corpus
 
 NONE = dict.fromkeys(("tokenize", "mwt", "pos", "lemma"))
@@ -64,7 +64,7 @@ VARIANTS = {
 
 def assert_same(model, original):
     extra = [Probe("more", "annotate", {"text": CHINESE + corpus.prose(12, seed=1)})]
-    for probe in probes(model.settings) + extra * ("tokenize" in model.processors):
+    for probe in probes(model.bundle.manifest.settings) + extra * ("tokenize" in model.processors):
         ours, theirs = model.observe(probe), original.observe(probe)
         assert ours.keys() == theirs.keys()
         for quantity, expected in theirs.items():
@@ -91,7 +91,7 @@ def test_plain_package_exports(bundle, model, original):
 @pytest.mark.slow
 def test_probes_reach_every_graph(bundle):
     model = speechzoo.load(bundle, threads=1)
-    for probe in probes(model.settings):
+    for probe in probes(model.bundle.manifest.settings):
         model.observe(probe)
     assert model._graphs.keys() == model.bundle.manifest.graphs.keys()
 
@@ -116,7 +116,7 @@ def test_package_with_everything_exports(export, tmp_path):
     assert any(word.start_char is None for word in document.words), "the decoder ran"
 
 
-def test_seeded_models_are_lively_enough_to_judge_by(original):
+def test_random_models_are_lively_enough_to_judge_by(original):
     words = list(original.annotate(corpus.prose(40, seed=3)).iter_words())
     assert len({word.upos for word in words}) > 5
     assert len({word.xpos for word in words}) > 10

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from speechzoo.tasks.stanza.charlm import CharacterLanguageModel
+from speechzoo.tasks.stanza.settings import LanguageModelSettings
 
 START, PRIME = 7, 65521
 
@@ -22,10 +23,11 @@ class Checksum:
         return {"states": states, "next_hidden": last // 2, "next_cell": last - last // 2}
 
 
-def read(texts):
-    config = {"characters": {"a": 4}, "size": 1, "layers": 1, "forward": True}
+def read(texts, single_steps):
+    config = LanguageModelSettings(forward=True, size=1, layers=1, characters={"a": 4})
     lengths = np.array([len(text) for text in texts])
-    states = CharacterLanguageModel(config, Checksum()).states(np.concatenate(texts), lengths)
+    model = CharacterLanguageModel(config, Checksum(), single_steps)
+    states = model.states(np.concatenate(texts), lengths)
     return states[:, 0].tolist()
 
 
@@ -34,6 +36,9 @@ def alone(text):
     return [state := (31 * state + character) % PRIME for character in text]
 
 
-@given(st.lists(st.lists(st.integers(0, 9), min_size=1, max_size=30), min_size=1, max_size=40))
-def test_each_text_gets_the_states_that_it_has_alone(texts):
-    assert read(texts) == [state for text in texts for state in alone(text)]
+@given(
+    st.lists(st.lists(st.integers(0, 9), min_size=1, max_size=30), min_size=1, max_size=40),
+    st.booleans(),
+)
+def test_each_text_gets_the_states_that_it_has_alone(texts, single_steps):
+    assert read(texts, single_steps) == [state for text in texts for state in alone(text)]

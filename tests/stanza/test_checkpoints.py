@@ -10,7 +10,7 @@ import pytest
 import torch
 
 from speechzoo import CheckpointError, MissingExtraError
-from speechzoo_conversion.reference.stanza import Reference
+from speechzoo_conversion.stanza.reference import Reference
 from speechzoo_pipeline.convert import convert
 from speechzoo_pipeline.recipes import compose_jobs
 from tests.stanza.builders import edit
@@ -34,7 +34,7 @@ def by_tag(checkpoint):
     return json.loads(gzip.decompress(checkpoint["dicts"]))
 
 
-def test_old_head_names(copy, seeded):
+def test_old_head_names(copy, random_models):
     def rename(checkpoint):
         del checkpoint["config"]["tag_columns"]
         for key in list(checkpoint["model"]):
@@ -43,10 +43,10 @@ def test_old_head_names(copy, seeded):
         assert "ufeats_clf.0.W_bilin.weight" in checkpoint["model"]
 
     edit(copy, "pos", rename)
-    assert_same_conversion(copy, seeded)
+    assert_same_conversion(copy, random_models)
 
 
-def test_dictionary_as_a_pair(copy, seeded):
+def test_dictionary_as_a_pair(copy, random_models):
     def rewrite(checkpoint):
         tags = by_tag(checkpoint)
         words = tags.pop("*")
@@ -55,16 +55,16 @@ def test_dictionary_as_a_pair(copy, seeded):
         del checkpoint["dicts_version"]
 
     edit(copy, "lemma", rewrite)
-    assert_same_conversion(copy, seeded)
+    assert_same_conversion(copy, random_models)
 
 
-def test_dictionary_as_a_gzipped_pickle(copy, seeded):
+def test_dictionary_as_a_gzipped_pickle(copy, random_models):
     edit(
         copy,
         "lemma",
         lambda c: c.update(dicts=gzip.compress(pickle.dumps(by_tag(c))), dicts_version=2),
     )
-    assert_same_conversion(copy, seeded)
+    assert_same_conversion(copy, random_models)
     with pytest.raises(MissingExtraError, match=re.escape("stanza==1.14")):
         Reference(copy, lang="en")
 
@@ -76,17 +76,17 @@ def test_a_pickled_dictionary_runs_nothing(copy, tmp_path):
 
     stored = gzip.compress(pickle.dumps(MakesAFolder()))
     edit(copy, "lemma", lambda checkpoint: checkpoint.update(dicts=stored, dicts_version=2))
-    with pytest.raises(CheckpointError, match=r"seeded\.pt .*mkdir, and only plain data"):
+    with pytest.raises(CheckpointError, match=r"random\.pt .*mkdir, and only plain data"):
         converted(copy)
     assert not (tmp_path / "made").exists()
 
 
-def test_files_saved_from_a_gpu(copy, seeded, monkeypatch):
+def test_files_saved_from_a_gpu(copy, random_models, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(torch.serialization, "location_tag", lambda _: "cuda:0")
         for kind in ("tokenize", "mwt", "pos", "lemma", "pretrain"):
             assert b"cuda:0" in edit(copy, kind, lambda _: None).read_bytes()
-    assert_same_conversion(copy, seeded)
+    assert_same_conversion(copy, random_models)
 
 
 def tensors(**changes):
@@ -129,7 +129,7 @@ def test_a_file_that_does_not_fit_is_refused_by_name(copy, processor, change, ca
     edit(copy, processor, change)
     with pytest.raises(CheckpointError, match=re.escape(cause)) as error:
         converted(copy)
-    assert f"en/{processor}/seeded.pt" in str(error.value)
+    assert f"en/{processor}/random.pt" in str(error.value)
 
 
 def test_a_transformer_is_refused_with_a_way_out(copy):

@@ -75,8 +75,10 @@ def test_conllu_keeps_all_that_is_not_predicted(annotate, model):
         assert after == before
 
 
-def test_without_a_tagger_lemmas_come_from_the_files_tags(annotate, eager, seeded, monkeypatch):
-    lemmatizer = eager(f"checkpoint={seeded}", "model.processors=lemma")
+def test_without_a_tagger_lemmas_come_from_the_files_tags(
+    annotate, eager, random_models, monkeypatch
+):
+    lemmatizer = eager(f"checkpoint={random_models}", "model.processors=lemma")
     monkeypatch.setattr(ModelLoader, "load", lambda *_: lemmatizer)
     assert rows(annotate(a=CONLLU)[1])[-1][1:6] == ["reads", "reading", "ADJ", "old", "Old=Yes"]
 
@@ -145,3 +147,10 @@ def test_a_resumed_run_numbers_on_from_the_earlier_one(annotate, tmp_path, name)
     assert annotate("a", "b", "c", "-o", name, "--resume")[0] == 0
     whole = annotate("a", "b", "c", "-f", name.removeprefix("out."))[1]
     assert (tmp_path / name).read_text("utf-8") == whole
+
+
+@pytest.mark.parametrize("flag", ["--tokenize-no-ssplit", "--no-ssplit"])
+def test_no_ssplit(annotate, model, flag):
+    status, output, _ = annotate(flag, a=TEXT)
+    assert (status, output) == (0, model.annotate(TEXT, tokenize_no_ssplit=True).to_conllu())
+    assert output != model.annotate(TEXT).to_conllu()

@@ -5,13 +5,14 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import stanza
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from speechzoo.bundle.probes import Probe
 from speechzoo.tasks.stanza import limits, task
-from speechzoo_conversion.reference.stanza import Reference
-from tests.stanza import builders, corpus
+from speechzoo_conversion.stanza.reference import Reference
+from tests.stanza import builders, corpus, treebanks
 
 pytestmark = pytest.mark.slow
 
@@ -28,10 +29,10 @@ def erratic(request, eager, tmp_path_factory):
 
 
 @settings(max_examples=120)
-@given(text=st.lists(st.sampled_from(PIECES), max_size=25).map("".join))
-@example(text="a \n b\n \nc\x97\n\n\x97\n\n d")
-def test_any_whitespace_gives_the_originals_tokens_and_offsets(erratic, text):
-    probe = Probe("text", "annotate", {"text": text})
+@given(text=st.lists(st.sampled_from(PIECES), max_size=25).map("".join), no_ssplit=st.booleans())
+@example(text="a \n b\n \nc\x97\n\n\x97\n\n d", no_ssplit=False)
+def test_any_whitespace_gives_the_originals_tokens_and_offsets(erratic, text, no_ssplit):
+    probe = Probe("text", "annotate", {"text": text, "tokenize_no_ssplit": no_ssplit})
     assert erratic[0].observe(probe) == erratic[1].observe(probe)
 
 
@@ -55,6 +56,25 @@ def test_conllu_is_the_originals_without_its_made_up_heads(model, original):
     expected = re.sub(r"(?m)^(\d+(?:\t[^\t]*){5})\t\d+", r"\1\t_", f"{original.annotate(text):C}")
     assert "NumForm" in expected and "SpacesBefore" in expected
     assert model.annotate(text).to_conllu() == expected + "\n\n"
+
+
+def test_no_ssplit_gives_the_conllu_of_stanzas_own_option(model, random_models):
+    options = {"tokenize_no_ssplit": True, "download_method": None, "verbose": False}
+    pipeline = stanza.Pipeline("en", str(random_models), **options)
+    for text in (corpus.prose(20, seed=8), " ".join(corpus.prose(40, seed=9).split())):
+        document = model.annotate(text, tokenize_no_ssplit=True)
+        assert len(document.sentences) == len(corpus.paragraphs(text))
+        assert len(document.sentences) < len(model.annotate(text).sentences)
+        expected = treebanks.sentences(f"{pipeline(text):C}")
+        assert treebanks.sentences(document.to_conllu()) == expected
+
+
+def test_no_ssplit_keeps_a_paragraph_whole_across_passages(model, monkeypatch):
+    text = "\n\n".join(" ".join(corpus.prose(n, seed=n).split()) for n in (8, 70, 75, 3, 60))
+    whole = model.annotate(text, tokenize_no_ssplit=True)
+    monkeypatch.setattr(task, "PASSAGE", max(len(each.text) for each in whole.sentences) + 10)
+    assert len(whole.sentences) == 5
+    assert list(model.stream(text, tokenize_no_ssplit=True)) == whole.sentences
 
 
 @pytest.mark.parametrize("text", ["", " \n\n\t", "\x97", "\ufeff"])

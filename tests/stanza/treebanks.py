@@ -1,9 +1,9 @@
-"""Holding a model against Stanza's recorded output for whole treebanks."""
+"""Comparing a model with Stanza's recorded output for whole treebanks."""
 
 import gzip
 import re
 
-from speechzoo_conversion.reference.stanza import Reference
+from speechzoo_conversion.stanza.reference import Reference
 
 PACKAGES = [
     ("en", "default", "en.default"),

@@ -53,18 +53,19 @@ reference:
 probes:
   _target_: speechzoo_conversion.vocos.probes.probes
 
+# With phases as large as a trained model's, the original in float32 is 93 dB from itself in
+# float64, and 89 dB through the features. An approximate GELU, the least of faults, gives under 50.
 tolerances:
-  waveform: {metric: snr_db, limit: 90}
-  streamed_waveform: {metric: snr_db, limit: 90}
+  waveform: {metric: snr_db, limit: 75}
+  streamed_waveform: {metric: snr_db, limit: 75}
   mel: {metric: max_of_peak, limit: 1.0e-5}
   floor: {metric: max_abs, limit: 1.0e-4}
-  # The logarithm magnifies the rounding in quiet bands before the decoder sees them.
   resynthesis: {metric: snr_db, limit: 70}
 
-# Rounding the weights costs about 60 dB.
+# Rounding such weights leaves the original 30 dB from itself.
 tolerances_fp16:
-  waveform: {metric: snr_db, limit: 40}
-  streamed_waveform: {metric: snr_db, limit: 40}
+  waveform: {metric: snr_db, limit: 20}
+  streamed_waveform: {metric: snr_db, limit: 20}
   mel: {metric: max_of_peak, limit: 1.0e-5}
   floor: {metric: max_abs, limit: 1.0e-4}
-  resynthesis: {metric: snr_db, limit: 40}
+  resynthesis: {metric: snr_db, limit: 20}

@@ -8,6 +8,7 @@ import typer
 
 from speechzoo.cli.runs import Run, Summary, batch_command
 from speechzoo.tasks.stanza import Stanza
+from speechzoo.tasks.stanza.options import AnnotateOptions
 from speechzoo.tasks.stanza.rows import TEXT_SUFFIXES, SentenceRows, TextKind
 
 _HELP = {
@@ -30,9 +31,18 @@ def command(
             "words; or CoNLL-U. auto tells CoNLL-U from raw text.",
         ),
     ] = TextKind.auto,
+    tokenize_no_ssplit: Annotated[
+        bool,
+        typer.Option(
+            "--tokenize-no-ssplit",
+            "--no-ssplit",
+            help="In raw text, end a sentence only at a blank line.",
+        ),
+    ] = False,
 ) -> Summary:
     """Split text into sentences and words, and add tags, features and lemmas."""
     if not run.inputs and run.list_file is None and not sys.stdin.isatty():
         run = dataclasses.replace(run, inputs=["-"])
+    options = AnnotateOptions(tokenize_no_ssplit)
     with run.listed(TEXT_SUFFIXES, skip=run.destination.path, find_lists=False) as inputs:
-        return run.process(SentenceRows(run.loader(Stanza), kind, run.encoding), inputs)
+        return run.process(SentenceRows(run.loader(Stanza), kind, run.encoding, options), inputs)

@@ -1,22 +1,27 @@
 """Collecting the networks and data files of a package, and those that its processors share."""
 
-import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NamedTuple, ParamSpec
 
-from torch import Tensor
+from torch import Tensor, nn
 
-from speechzoo.errors import CheckpointError, SpeechZooError, first_line
+from speechzoo.records import Record, to_builtins
+from speechzoo.tasks.stanza.settings import Column, LanguageModelSettings, Processor
 from speechzoo.tasks.stanza.tables import Table, dump_json
 from speechzoo_conversion.mapping import Drop, Rename, load_strictly, remap
-from speechzoo_conversion.stanza.catalogue import Package
-from speechzoo_conversion.torch_files import read_torch_file
-from speechzoo_models.stanza import build_part
+from speechzoo_conversion.stanza.checkpoints import Checkpoint, alphabet, packed_lstm_rules, reading
+from speechzoo_conversion.stanza.package import Package
+from speechzoo_models.stanza.embeddings import CharacterLanguageModel, Vectors
+from speechzoo_models.stanza.graphs import KINDS
+
+State = dict[str, Tensor]
+
+_Arguments = ParamSpec("_Arguments")
 
 _SAMPLES = 40
+_LONGEST_SAMPLE = 29
 _CHARLM_RULES: list[Rename | Drop] = [
     Rename(r"char_emb\.weight"),
     Rename(r"charlstm_(._init)", r"\1"),
@@ -24,140 +29,117 @@ _CHARLM_RULES: list[Rename | Drop] = [
 ]
 
 
-@dataclass(frozen=True)
-class Checkpoint:
-    path: Path
-    data: Mapping[str, Any]
+class Shared(NamedTuple):
+    """Word vectors or a language model: its graph, and the width of its output."""
 
-    def refuse(self, feature: str) -> NoReturn:
-        raise CheckpointError(
-            f"{self.path} uses {feature}, which speechzoo does not export. Choose another "
-            "model.package=, or leave this processor out with model.processors=."
-        )
-
-
-@contextmanager
-def reading(path: Path) -> Iterator[Checkpoint]:
-    """Whatever a file lacks or has in the wrong form becomes one error that names the file."""
-    try:
-        yield Checkpoint(path, read_torch_file(path))
-    except SpeechZooError:
-        raise
-    except (LookupError, TypeError, ValueError, AttributeError, RuntimeError) as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else first_line(error)
-        raise CheckpointError(
-            f"{path} is not a Stanza {path.parent.name} file that speechzoo can read: {cause}. "
-            "Download it again, or choose another model.package=."
-        ) from error
-
-
-def packed_lstm_rules(source: str, target: str, directions: int, layers: int) -> list[Rename]:
-    """Stanza's LSTM wrapper holds an ``nn.LSTM``, or with recurrent dropout a list of cells."""
-    cells = [
-        Rename(
-            rf"{source}\.lstm\.cells\.{layer * directions + direction}\.(\w+)",
-            rf"{target}.\1_l{layer}{'_reverse' * direction}",
-        )
-        for layer in range(layers)
-        for direction in range(directions)
-    ]
-    return [*cells, Rename(rf"{source}\.lstm\.(\w+)", rf"{target}.\1")]
-
-
-def alphabet(vocabulary: Mapping[str, Any]) -> dict[str, int]:
-    """The id of each character that has one, with any case folding already applied."""
-    ids = vocabulary["_unit2id"]
-    if not vocabulary.get("lower"):
-        return {unit: index for unit, index in ids.items() if len(unit) == 1}
-    every = map(chr, range(sys.maxunicode + 1))
-    return {character: ids[character.lower()] for character in every if character.lower() in ids}
+    name: str
+    size: int
 
 
 class Assembly:
     """What the converters of a package's processors add to.
 
     Attributes:
+        parts: The arguments of each network.
         columns: The CoNLL-U columns that can be predicted.
         samples: Some of each model's own words, from which probes in its language are made.
     """
 
     def __init__(self, package: Package) -> None:
         self.package = package
-        self.parts: dict[str, dict[str, Any]] = {}
-        self.state: dict[str, Tensor] = {}
+        self.parts: dict[str, dict[str, object]] = {}
+        self.state: State = {}
         self.assets: dict[str, bytes] = {}
-        self.columns: set[str] = set()
+        self.columns: set[Column] = set()
         self.samples: dict[str, list[str]] = {}
         self.lemmas_need_upos = False
-        self._shared: dict[Path, tuple[str, int]] = {}
+        self._shared: dict[Path, Shared] = {}
 
     def add_part(
-        self, name: str, origin: Path, state: Mapping[str, Tensor], **arguments: Any
+        self,
+        name: str,
+        origin: Checkpoint,
+        state: State,
+        network: Callable[_Arguments, nn.Module],
+        *positional: _Arguments.args,
+        **arguments: _Arguments.kwargs,
     ) -> None:
-        """Add a network, once it is certain that the tensors fit it exactly."""
-        load_strictly(build_part(**arguments), state, str(origin))
-        self.parts[name] = arguments
+        """Add a network with these keyword arguments, if the tensors fit it exactly."""
+        load_strictly(network(*positional, **arguments), state, str(origin.path))
+        [kind] = [kind for kind, known in KINDS.items() if known is network]
+        self.parts[name] = {"kind": kind, **arguments}
         self.state |= {f"{name}.{key}": tensor for key, tensor in state.items()}
 
-    def add_config(self, name: str, **values: Any) -> None:
-        self.assets[f"{name}.json"] = dump_json(values)
+    def add_settings(self, name: str, settings: Record) -> None:
+        self.assets[f"{name}.json"] = dump_json(to_builtins(settings))
 
-    def add_table(self, name: str, entries: Mapping[str, Any]) -> None:
+    def add_table(self, name: str, entries: Mapping[str, object]) -> None:
         self.assets[f"{name}.jsonl"] = Table.dump(entries)
 
     def add_samples(self, processor: str, units: Iterable[str]) -> None:
         """Vocabularies start with their most frequent entries."""
-        usable = [unit for unit in units if 0 < len(unit) < 30 and unit.isprintable()]
+        usable = [unit for unit in units if 0 < len(unit) <= _LONGEST_SAMPLE and unit.isprintable()]
         usable = [unit for unit in usable if " " not in unit and not unit.startswith("<")]
         self.samples[processor] = usable[:_SAMPLES]
 
-    def vectors(self, processor: str) -> tuple[str, int]:
-        """The name and width of the word vectors that a processor reads."""
-        path = self.package.dependency(processor, "pretrain")
-        if path not in self._shared:
-            name = self._free_name("vectors")
-            with reading(path) as checkpoint:
-                weight = checkpoint.data["emb"]
-                if not isinstance(weight, Tensor):
-                    checkpoint.refuse("a pickled array (load and save it with Stanza 1.12.1)")
-                words, size = weight.shape
-                rows = checkpoint.data["vocab"]["_unit2id"]
-                if max(rows.values()) >= words:
-                    raise ValueError(f"its vocabulary is larger than its {words} vectors")
-                state = {"weight": weight.float()}
-                self.add_part(name, path, state, kind="vectors", words=words, size=size)
-                self.add_table(name, rows)
-            self._shared[path] = name, size
-        return self._shared[path]
+    def vectors(self, processor: Processor) -> Shared:
+        """The word vectors that a processor reads."""
+        return self._share(processor, "pretrain", "vectors", self._add_vectors)
 
-    def charlms(self, processor: str, directions: Sequence[str]) -> dict[str, int]:
-        """The names and widths of the language models that a processor reads."""
-        paths = [self.package.dependency(processor, f"{way}_charlm") for way in directions]
-        for path in paths:
-            if path not in self._shared:
-                with reading(path) as checkpoint:
-                    self._shared[path] = self._add_charlm(checkpoint)
-        return dict(self._shared[path] for path in paths)
+    def charlms(self, processor: Processor, directions: Sequence[str]) -> list[Shared]:
+        """The language models that a processor reads."""
+        kinds = [f"{direction}_charlm" for direction in directions]
+        return [self._share(processor, kind, kind, self._add_charlm) for kind in kinds]
 
-    def _add_charlm(self, checkpoint: Checkpoint) -> tuple[str, int]:
-        path, data = checkpoint.path, checkpoint.data
-        data = data if "state_dict" in data else data["model"]
-        name = self._free_name(path.parent.name)
-        size, layers = data["args"]["char_hidden_dim"], data["args"]["char_num_layers"]
+    def _share(
+        self, processor: Processor, kind: str, name: str, add: Callable[[str, Checkpoint], int]
+    ) -> Shared:
+        """Add a file the first time that a processor asks for it."""
+        path = self.package.dependency(processor, kind)
+        identity = path.resolve()
+        if identity not in self._shared:
+            if name in self.parts:
+                name = f"{name}_{len(self._shared) + 1}"
+            with reading(path, kind) as checkpoint:
+                self._shared[identity] = Shared(name, add(name, checkpoint))
+        return self._shared[identity]
+
+    def _add_vectors(self, name: str, checkpoint: Checkpoint) -> int:
+        weight = checkpoint.data["emb"]
+        if not isinstance(weight, Tensor):
+            checkpoint.refuse("a pickled array (load and save it with Stanza 1.12.1)")
+        words, size = weight.shape
+        rows = checkpoint.data["vocab"]["_unit2id"]
+        if max(rows.values()) >= words:
+            raise ValueError(f"its vocabulary is larger than its {words} vectors")
+        self.add_part(name, checkpoint, {"weight": weight.float()}, Vectors, words=words, size=size)
+        self.add_table(name, rows)
+        return size
+
+    def _add_charlm(self, name: str, checkpoint: Checkpoint) -> int:
+        data = checkpoint.data if "state_dict" in checkpoint.data else checkpoint.data["model"]
+        size: int = data["args"]["char_hidden_dim"]
+        layers: int = data["args"]["char_num_layers"]
         rules = [*_CHARLM_RULES, *packed_lstm_rules("charlstm", "lstm", 1, layers)]
         self.add_part(
             name,
-            path,
-            remap(data["state_dict"], rules, str(path)),
-            kind="charlm",
+            checkpoint,
+            remap(data["state_dict"], rules, str(checkpoint.path)),
+            CharacterLanguageModel,
             characters=len(data["vocab"]["_id2unit"]),
             embedding_size=data["args"]["char_emb_dim"],
             hidden_size=size,
             layers=layers,
         )
         forward, characters = bool(data["is_forward_lm"]), alphabet(data["vocab"])
-        self.add_config(name, forward=forward, size=size, layers=layers, characters=characters)
-        return name, size
+        self.add_settings(name, LanguageModelSettings(forward, size, layers, characters))
+        return size
 
-    def _free_name(self, name: str) -> str:
-        return f"{name}_{len(self._shared) + 1}" if name in self.parts else name
+
+def remap_into_parts(checkpoint: Checkpoint, rules: Sequence[Rename | Drop]) -> dict[str, State]:
+    """Divide a file's tensors among several networks, by rules whose targets are `PART/KEY`."""
+    parts: dict[str, State] = defaultdict(dict)
+    for target, tensor in remap(checkpoint.data["model"], rules, str(checkpoint.path)).items():
+        part, _, key = target.partition("/")
+        parts[part][key] = tensor
+    return parts

@@ -6,14 +6,19 @@ import json
 import pickle
 import zlib
 from collections import defaultdict
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable
 
+from msgspec.structs import asdict
+
+from speechzoo.records import Json
 from speechzoo.tasks.stanza.lemmatizer import ANY_TAG
+from speechzoo.tasks.stanza.settings import ContextualSettings, LemmatizerSettings
 from speechzoo.tasks.stanza.tables import PAD, UNKNOWN
 from speechzoo_conversion.mapping import Rename, remap
-from speechzoo_conversion.stanza.assembly import Assembly, Checkpoint
+from speechzoo_conversion.stanza.assembly import Assembly
+from speechzoo_conversion.stanza.checkpoints import Checkpoint, Seq2SeqConfig
 from speechzoo_conversion.stanza.seq2seq import add_seq2seq
+from speechzoo_models.stanza.model import ContextualClassifier
 
 _PAIR, _PICKLE, _JSON = 1, 2, 3  # the values of dicts_version
 _RESERVED = ["<PAD>", "<UNK>", "<EMPTY>", "<ROOT>"]
@@ -22,32 +27,43 @@ _BOTH_WAYS = ("forward", "backward")
 
 
 def add_lemmatizer(assembly: Assembly, checkpoint: Checkpoint) -> None:
-    config, vocabularies = checkpoint.data["config"], checkpoint.data["vocab"]
+    config, vocabularies = checkpoint.config(Seq2SeqConfig), checkpoint.data["vocab"]
     dictionary = _dictionary(checkpoint)
-    consulted = config["dict_only"] or config.get("ensemble_dict")
-    assembly.add_table("lemma_dictionary", dictionary if consulted else {})
+    is_consulted = config.dict_only or config.ensemble_dict
+    assembly.add_table("lemma_dictionary", dictionary if is_consulted else {})
     assembly.add_samples("lemma", dictionary)
     assembly.columns.add("lemma")
-    assembly.lemmas_need_upos = bool(config.get("pos"))
-    caseless = bool(config.get("caseless"))
-    if config["dict_only"]:
-        assembly.add_config("lemma", kind="dictionary", caseless=caseless, contextual=[])
+    assembly.lemmas_need_upos = bool(config.pos)
+    caseless = bool(config.caseless)
+    if config.dict_only:
+        settings = LemmatizerSettings("dictionary", caseless=caseless, contextual=[])
+        assembly.add_settings("lemma", settings)
         return
 
-    listed = assembly.package.dependencies("lemma")
-    ways = [w for w in _BOTH_WAYS if f"{w}_charlm" in listed or config.get(f"charlm_{w}_file")]
-    charlms = assembly.charlms("lemma", ways if config.get("charlm") else ())
+    charlms = assembly.charlms("lemma", _charlm_directions(assembly, config))
     network = add_seq2seq(assembly, checkpoint, "lemma", vocabularies["char"], charlms)
     contextual = [
         _add_contextual(assembly, checkpoint, f"lemma_contextual_{number}", saved)
         for number, saved in enumerate(checkpoint.data.get("contextual", []), 1)
     ]
-    tags = vocabularies["pos"]["_unit2id"] if config.get("pos") or charlms else None
-    assembly.add_config("lemma", **network, caseless=caseless, tags=tags, contextual=contextual)
+    tags = vocabularies["pos"]["_unit2id"] if config.pos or charlms else None
+    settings = LemmatizerSettings(
+        **asdict(network), caseless=caseless, tags=tags, contextual=contextual
+    )
+    assembly.add_settings("lemma", settings)
+
+
+def _charlm_directions(assembly: Assembly, config: Seq2SeqConfig) -> list[str]:
+    """A lemmatizer may read either language model alone. The file names those it trained with."""
+    if not config.charlm:
+        return []
+    trained_with = [way for way in _BOTH_WAYS if config[f"charlm_{way}_file"]]
+    given = [way for way in _BOTH_WAYS if assembly.package.has_dependency("lemma", f"{way}_charlm")]
+    return trained_with or given
 
 
 def _dictionary(checkpoint: Checkpoint) -> dict[str, dict[str, str]]:
-    """For each word, its lemma by UPOS, with ``ANY_TAG`` for the rest."""
+    """For each word, its lemma by UPOS, with `ANY_TAG` for the rest."""
     stored, version = checkpoint.data["dicts"], checkpoint.data.get("dicts_version", _PAIR)
     entries: dict[str, dict[str, str]] = defaultdict(dict)
     if version == _PAIR:
@@ -62,7 +78,9 @@ def _dictionary(checkpoint: Checkpoint) -> dict[str, dict[str, str]]:
             by_tag = json.loads(raw) if version == _JSON else _PlainData(io.BytesIO(raw)).load()
         except (OSError, EOFError, zlib.error, pickle.UnpicklingError) as error:
             raise ValueError(f"its dictionary cannot be read ({error})") from error
-        triples = [(word, tag, x) for tag, words in by_tag.items() for word, x in words.items()]
+        triples = [
+            (word, tag, lemma) for tag, words in by_tag.items() for word, lemma in words.items()
+        ]
     else:
         checkpoint.refuse(f"dictionary format {version}")
     for word, tag, lemma in triples:
@@ -74,7 +92,7 @@ def _dictionary(checkpoint: Checkpoint) -> dict[str, dict[str, str]]:
 class _PlainData(pickle.Unpickler):
     """Reads nested dictionaries of strings, and imports nothing."""
 
-    def find_class(self, module: str, name: str) -> Any:
+    def find_class(self, module: str, name: str) -> Callable[..., object]:
         if (module, name) == ("collections", "defaultdict"):
             return lambda *_: {}
         if (module, name) == ("builtins", "dict"):
@@ -83,40 +101,43 @@ class _PlainData(pickle.Unpickler):
 
 
 def _add_contextual(
-    assembly: Assembly, checkpoint: Checkpoint, name: str, saved: Mapping[str, Any]
-) -> dict[str, Any]:
-    arguments, words, tags = saved["args"], list(saved["known_words"]), saved["upos_to_id"] or {}
+    assembly: Assembly, checkpoint: Checkpoint, name: str, saved: Json
+) -> ContextualSettings:
+    arguments = saved["args"]
+    words = list(saved["known_words"])
+    tags = saved["upos_to_id"] or {}
     if saved["model_type"] != "LSTM":
         assembly.package.refuse_transformer("lemma")
     if arguments["num_heads"] > 0:
         checkpoint.refuse("a contextual classifier with attention")
-    vectors, vector_size = assembly.vectors("lemma")
+    vectors = assembly.vectors("lemma")
     charlms = assembly.charlms("lemma", _BOTH_WAYS if arguments["use_charlm"] else ())
     lemmas = sorted(saved["label_decoder"], key=saved["label_decoder"].get)
     assembly.add_part(
         name,
-        checkpoint.path,
+        checkpoint,
         remap(saved["params"], _CONTEXTUAL_RULES, str(checkpoint.path)),
-        kind="contextual_classifier",
-        vector_size=vector_size,
+        ContextualClassifier,
+        vector_size=vectors.size,
         words=len(words) + 1,
         tags=len(tags),
         tag_size=arguments["upos_emb_dim"],
-        context_size=sum(charlms.values()),
+        context_size=sum(charlm.size for charlm in charlms),
         hidden_size=arguments["hidden_dim"],
         lemmas=len(lemmas),
     )
     assembly.add_table(name, {word: index for index, word in enumerate(words)})
     assembly.add_samples(name, sorted(saved["target_words"]))
-    return {
-        "name": name,
-        "target_words": sorted(saved["target_words"]),
-        "target_upos": sorted(saved["target_upos"]),
-        "lemmas": lemmas,
-        "vectors": vectors,
-        "charlms": list(charlms),
-        "tags": tags,
-        # Older classifiers number their words and tags from 0, without reserved ids.
-        "unknown_word": UNKNOWN if words[: len(_RESERVED)] == _RESERVED else PAD,
-        "unknown_tag": tags.get("<UNK>", PAD),
-    }
+    # Older classifiers number their words and tags from 0, without reserved ids.
+    has_reserved_ids = words[: len(_RESERVED)] == _RESERVED
+    return ContextualSettings(
+        name=name,
+        target_words=sorted(saved["target_words"]),
+        target_upos=sorted(saved["target_upos"]),
+        lemmas=lemmas,
+        vectors=vectors.name,
+        charlms=[charlm.name for charlm in charlms],
+        tags=tags,
+        unknown_word=UNKNOWN if has_reserved_ids else PAD,
+        unknown_tag=tags.get("<UNK>", PAD),
+    )

@@ -1,10 +1,13 @@
 """The encoder-decoder that lemmatizers and some expanders share."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Sequence
 
-from speechzoo_conversion.mapping import Drop, Rename, remap
-from speechzoo_conversion.stanza.assembly import Assembly, Checkpoint, alphabet
+from speechzoo.records import Json
+from speechzoo.tasks.stanza.settings import WordModelSettings
+from speechzoo_conversion.mapping import Drop, Rename
+from speechzoo_conversion.stanza.assembly import Assembly, Shared, remap_into_parts
+from speechzoo_conversion.stanza.checkpoints import Checkpoint, Seq2SeqConfig, alphabet
+from speechzoo_models.stanza.seq2seq import Decoder, Encoder
 
 # Whatever its config says: Stanza's expander hands beam_size to the wrong parameter.
 _EXPANDER_BEAMS = 5
@@ -22,51 +25,46 @@ def add_seq2seq(
     assembly: Assembly,
     checkpoint: Checkpoint,
     name: str,
-    vocabulary: Mapping[str, Any],
-    charlms: Mapping[str, int],
-) -> dict[str, Any]:
-    """Add ``<name>_encoder`` and ``<name>_decoder``, and return what the task must know."""
-    config = checkpoint.data["config"]
-    if config["attn_type"] != "soft":
-        checkpoint.refuse(f"{config['attn_type']} attention")
-    halves: dict[str, dict[str, Any]] = {"encoder": {}, "decoder": {}}
-    for key, tensor in remap(checkpoint.data["model"], _RULES, str(checkpoint.path)).items():
-        half, _, key = key.partition("/")
-        halves[half][key] = tensor
-
-    tagged = bool(config.get("pos"))
-    sizes = {
-        "characters": len(vocabulary["_id2unit"]),
-        "embedding_size": config["emb_dim"],
-        "hidden_size": config["hidden_dim"],
-    }
+    vocabulary: Json,
+    charlms: Sequence[Shared] = (),
+) -> WordModelSettings:
+    """Add `<name>_encoder` and `<name>_decoder`, and return what the task must know."""
+    config = checkpoint.config(Seq2SeqConfig)
+    if config.attn_type != "soft":
+        checkpoint.refuse(f"{config.attn_type} attention")
+    states = remap_into_parts(checkpoint, _RULES)
+    symbols = vocabulary["_id2unit"]
     assembly.add_part(
         f"{name}_encoder",
-        checkpoint.path,
-        halves["encoder"],
-        kind="encoder",
-        **sizes,
-        layers=config["num_layers"],
-        tags=config["pos_vocab_size"] if tagged else 0,
-        context_size=sum(charlms.values()),
-        edits=config["num_edit"] if config.get("edit") else 0,
+        checkpoint,
+        states["encoder"],
+        Encoder,
+        characters=len(symbols),
+        embedding_size=config.emb_dim,
+        hidden_size=config.hidden_dim,
+        layers=config.num_layers,
+        tags=config.pos_vocab_size if config.pos else 0,
+        context_size=sum(charlm.size for charlm in charlms),
+        edits=config.num_edit if config.edit else 0,
     )
     assembly.add_part(
         f"{name}_decoder",
-        checkpoint.path,
-        halves["decoder"] | {"embedding.weight": halves["encoder"]["embedding.weight"]},
-        kind="decoder",
-        **sizes,
-        steps=config["max_dec_len"],
-        beams=config["beam_size"] if name == "lemma" else _EXPANDER_BEAMS,
-        tagged=tagged,
-        copy=bool(config.get("copy")),
+        checkpoint,
+        states["decoder"] | {"embedding.weight": states["encoder"]["embedding.weight"]},
+        Decoder,
+        characters=len(symbols),
+        embedding_size=config.emb_dim,
+        hidden_size=config.hidden_dim,
+        steps=config.max_dec_len,
+        beams=config.beam_size if name == "lemma" else _EXPANDER_BEAMS,
+        tagged=bool(config.pos),
+        copy=bool(config.copy),
         allow_unknown=name == "lemma",
     )
-    return {
-        "kind": "seq2seq",
-        "characters": alphabet(vocabulary),
-        "symbols": vocabulary["_id2unit"],
-        "charlms": list(charlms),
-        "steps": config["max_dec_len"],
-    }
+    return WordModelSettings(
+        kind="seq2seq",
+        characters=alphabet(vocabulary),
+        symbols=symbols,
+        charlms=[charlm.name for charlm in charlms],
+        steps=config.max_dec_len,
+    )

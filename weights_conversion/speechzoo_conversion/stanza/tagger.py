@@ -1,20 +1,30 @@
 """Taggers, under the head names of Stanza 1.15 or those of the releases before it."""
 
 import re
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable
 
 import torch
 from torch import Tensor
 
 from speechzoo.errors import CheckpointError
-from speechzoo_conversion.mapping import Drop, Rename, remap
-from speechzoo_conversion.stanza.assembly import Assembly, Checkpoint, alphabet, packed_lstm_rules
+from speechzoo.records import Json
+from speechzoo.tasks.stanza.settings import ColumnSettings, TaggerSettings
+from speechzoo_conversion.mapping import Drop, Rename
+from speechzoo_conversion.stanza.assembly import Assembly, State, remap_into_parts
+from speechzoo_conversion.stanza.checkpoints import (
+    Checkpoint,
+    TaggerConfig,
+    alphabet,
+    packed_lstm_rules,
+)
+from speechzoo_models.stanza.embeddings import Spelling
+from speechzoo_models.stanza.model import Tagger, TagHeads
 
-_EMPTY = 2
-_COLUMNS = ("xpos", "feats")
+_EMPTY = 2  # the id of an absent value
+_RESERVED_IDS = 4
+_PARENTS = 5  # where, in a row of `tag_columns`, the columns that it depends on stand
 _RULES: list[Rename | Drop] = [
-    Drop("drop_replacement", "stands in for words dropped in training"),
+    Drop("drop_replacement", "replaces the words that are dropped in training"),
     Rename(r"(word_emb|upos_hid|upos_clf)\..*", r"tagger/\g<0>"),
     Rename(r"taggerlstm_(._init)", r"tagger/\1"),
     Rename(r"taggerlstm\.(highway|gate)\.(\d+)\.(\w+)", r"tagger/layers.\2.\1.\3"),
@@ -30,138 +40,149 @@ _RULES: list[Rename | Drop] = [
 
 
 def add_tagger(assembly: Assembly, checkpoint: Checkpoint) -> None:
-    config, vocabularies = checkpoint.data["config"], checkpoint.data["vocab"]
-    if config.get("bert_model") or checkpoint.data.get("bert_lora"):
+    config, vocabularies = checkpoint.config(TaggerConfig), checkpoint.data["vocab"]
+    if config.bert_model or checkpoint.data.get("bert_lora"):
         assembly.package.refuse_transformer("pos")
-    parents = [list(row[5]) for row in (config.get("tag_columns") or [])[1:3] if len(row) > 5]
-    if config.get("tag_column_link", "tag_emb") != "tag_emb" or any(p != ["upos"] for p in parents):
-        checkpoint.refuse("XPOS or features that depend on more than the UPOS tag")
 
-    reads_characters = config["char"] and config["char_emb_dim"] > 0
-    spelt = reads_characters and not config.get("charlm")
-    bidirectional = bool(config.get("char_bidirectional"))
-    features: dict[str, list[int]] = {}  # by the name of the original's projection
-    vectors, charlms = None, {}
-    if config["pretrain"]:
-        vectors, size = assembly.vectors("pos")
-        features["trans_pretrained"] = [size, config["transformed_dim"]]
-    if spelt:
-        features["spelling"] = [config["transformed_dim"], 0]
-    elif reads_characters:
-        charlms = assembly.charlms("pos", ["forward", "backward"])
-        for way, size in zip(("forward", "backward"), charlms.values(), strict=True):
-            features[f"charmodel_{way}_transform"] = [size, config.get("charlm_transform_dim") or 0]
+    reads_characters = config.char and config.char_emb_dim > 0
+    has_spelling = reads_characters and not config.charlm
+    has_charlms = reads_characters and config.charlm
+    vectors = assembly.vectors("pos") if config.pretrain else None
+    charlms = assembly.charlms("pos", ["forward", "backward"] if has_charlms else [])
 
-    rules = [*_RULES]
-    for name, *_ in (config.get("tag_columns") or [])[3:]:
-        reason = "serves an extra column, which Stanza's pipeline discards"
-        rules.append(Drop(rf"tag_((hid|clf)\.{re.escape(name)}|emb)\..*", reason))
-    for index, name in enumerate(features):
-        rules.append(Rename(rf"{name}\.weight", f"tagger/projections.{index}.weight"))
-    for n in range(config["num_layers"]):
-        rules += packed_lstm_rules(rf"taggerlstm\.lstm\.{n}", f"tagger/layers.{n}.lstm", 2, 1)
-    layers = config["char_num_layers"]
-    rules += packed_lstm_rules(r"charmodel\.charlstm", "spelling/lstm", 1 + bidirectional, layers)
-    states: dict[str, dict[str, Tensor]] = {"tagger": {}, "spelling": {}, "heads": {}}
-    for key, tensor in remap(checkpoint.data["model"], rules, str(checkpoint.path)).items():
-        part, _, key = key.partition("/")
-        states[part][key] = tensor
+    # Each block's width and its projection's, by the name of the original's projection.
+    features: dict[str, list[int]] = {}
+    if vectors:
+        features["trans_pretrained"] = [vectors.size, config.transformed_dim]
+    if has_spelling:
+        features["spelling"] = [config.transformed_dim, 0]
+    for way, charlm in zip(("forward", "backward"), charlms, strict=False):
+        features[f"charmodel_{way}_transform"] = [charlm.size, config.charlm_transform_dim or 0]
 
-    if spelt:
+    states = remap_into_parts(checkpoint, _rules(checkpoint, config, features))
+    if has_spelling:
         assembly.add_part(
             "spelling",
-            checkpoint.path,
-            states.pop("spelling"),
-            kind="spelling",
+            checkpoint,
+            states.pop("spelling", {}),
+            Spelling,
             characters=len(vocabularies["char"]["_id2unit"]),
-            embedding_size=config["char_emb_dim"],
-            hidden_size=config["char_hidden_dim"],
-            layers=layers,
-            bidirectional=bidirectional,
-            output_size=config["transformed_dim"],
+            embedding_size=config.char_emb_dim,
+            hidden_size=config.char_hidden_dim,
+            layers=config.char_num_layers,
+            bidirectional=bool(config.char_bidirectional),
+            output_size=config.transformed_dim,
         )
-    upos = _slots(vocabularies["upos"])[0]
+    [upos] = _column(vocabularies["upos"]).slots
     assembly.add_part(
         "tagger",
-        checkpoint.path,
-        states["tagger"] | states.get("spelling", {}),  # any left over are reported as such
-        kind="tagger",
+        checkpoint,
+        states["tagger"] | states["spelling"],  # any left over are reported as such
+        Tagger,
         words=len(vocabularies["word"]["_id2unit"]),
-        embedding_size=config["word_emb_dim"],
+        embedding_size=config.word_emb_dim,
         features=list(features.values()),
-        hidden_size=config["hidden_dim"],
-        layers=config["num_layers"],
-        head_size=config["deep_biaff_hidden_dim"],
+        hidden_size=config.hidden_dim,
+        layers=config.num_layers,
+        head_size=config.deep_biaff_hidden_dim,
         tags=len(upos),
     )
-    assembly.add_table("pos_words", vocabularies["word"]["_unit2id"])
-    assembly.add_config(
-        "pos",
+    _add_heads(assembly, checkpoint, config, states, len(upos))
+
+    settings = TaggerSettings(
         lowercase=bool(vocabularies["word"]["lower"]),
-        characters=alphabet(vocabularies["char"]) if spelt else None,
-        vectors=vectors,
-        charlms=list(charlms),
+        characters=alphabet(vocabularies["char"]) if has_spelling else None,
+        vectors=vectors.name if vectors else None,
+        charlms=[charlm.name for charlm in charlms],
         upos=[None if tag == "_" else tag for tag in upos],
-        **_add_heads(assembly, checkpoint, states["heads"], states["tagger"], len(upos)),
+        xpos=_column(vocabularies["xpos"]),
+        feats=_column(vocabularies["feats"]),
     )
+    assembly.add_settings("pos", settings)
+    assembly.add_table("pos_words", vocabularies["word"]["_unit2id"])
     assembly.add_samples("pos", vocabularies["word"]["_id2unit"])
     assembly.columns.add("upos")
+    if _has_values(settings.xpos):
+        assembly.columns.add("xpos")
+    if _has_values(settings.feats):
+        assembly.columns.add("feats")
+
+
+def _rules(
+    checkpoint: Checkpoint, config: TaggerConfig, projections: Iterable[str]
+) -> list[Rename | Drop]:
+    """`_RULES`, and those that depend on this tagger's layers and columns."""
+    columns = checkpoint.data["config"].get("tag_columns") or []  # UPOS, XPOS, features, others
+    parents = [list(row[_PARENTS]) for row in columns[1:3] if len(row) > _PARENTS]
+    if config.tag_column_link != "tag_emb" or any(parent != ["upos"] for parent in parents):
+        checkpoint.refuse("XPOS or features that depend on more than the UPOS tag")
+
+    rules = [*_RULES]
+    for name, *_ in columns[3:]:
+        reason = "serves an extra column, which Stanza's pipeline discards"
+        rules.append(Drop(rf"tag_((hid|clf)\.{re.escape(name)}|emb)\..*", reason))
+    for index, name in enumerate(projections):
+        rules.append(Rename(rf"{name}\.weight", f"tagger/projections.{index}.weight"))
+    for n in range(config.num_layers):
+        rules += packed_lstm_rules(rf"taggerlstm\.lstm\.{n}", f"tagger/layers.{n}.lstm", 2, 1)
+    directions, layers = 2 if config.char_bidirectional else 1, config.char_num_layers
+    return [*rules, *packed_lstm_rules(r"charmodel\.charlstm", "spelling/lstm", directions, layers)]
 
 
 def _add_heads(
     assembly: Assembly,
     checkpoint: Checkpoint,
-    state: dict[str, Tensor],
-    tagger: Mapping[str, Tensor],
+    config: TaggerConfig,
+    states: dict[str, State],
     tags: int,
-) -> dict[str, Any]:
-    """Add the heads, and return the values that each column's slots stand for."""
-    config = checkpoint.data["config"]
-    embedding = None if config["share_hid"] else state.pop("upos")
-    arguments: dict[str, Any] = {}
-    columns = {}
-    for column in _COLUMNS:
+) -> None:
+    state = states["heads"]
+    upos_embedding = None if config.share_hid else state.pop("upos")
+    hidden_sizes, slot_sizes = {}, {}
+    for column in ("xpos", "feats"):
         vocabulary = checkpoint.data["vocab"][column]
-        slots, composite = _slots(vocabulary), "sep" in vocabulary
-        size = config["deep_biaff_hidden_dim"]
-        if embedding is None:
-            state |= {f"{column}.hidden.{k}": tagger[f"upos_hid.{k}"] for k in ("weight", "bias")}
-        elif composite:
-            size = config["composite_deep_biaff_hidden_dim"]
-        names = [f"{column}.{slot}" for slot in range(len(slots))] if composite else [column]
-        for name, slot in zip(names, slots, strict=True):
-            if f"{name}.weight" not in state or len(state[f"{name}.weight"]) != len(slot):
+        is_composite = "sep" in vocabulary
+        sizes = slot_sizes[column] = [len(slot) for slot in _column(vocabulary).slots]
+        hidden_sizes[column] = config.deep_biaff_hidden_dim
+        if config.share_hid:
+            for key in ("weight", "bias"):
+                state[f"{column}.hidden.{key}"] = states["tagger"][f"upos_hid.{key}"]
+        elif is_composite:
+            hidden_sizes[column] = config.composite_deep_biaff_hidden_dim
+
+        names = [f"{column}.{slot}" for slot in range(len(sizes))] if is_composite else [column]
+        for name, size in zip(names, sizes, strict=True):
+            if len(state.get(f"{name}.weight", ())) != size:
                 raise CheckpointError(
                     f"{checkpoint.path} does not fit its configuration: it has no classifier for "
-                    f"the {len(slot)} values of {name}. Download it again."
+                    f"the {size} values of {name}. Download it again."
                 )
-        weight, bias = (
-            torch.cat([state.pop(f"{n}.{k}") for n in names]) for k in ("weight", "bias")
-        )
-        state[f"{column}.weight"], state[f"{column}.bias"] = _by_tag(weight, bias, embedding, tags)
-        arguments |= {f"{column}_size": size, f"{column}_slots": [len(slot) for slot in slots]}
-        columns[column] = {"separator": vocabulary.get("sep") or "", "slots": slots}
-        if any(value != "_" for slot in slots for value in slot[4:]):
-            assembly.columns.add(column)
+        weight = torch.cat([state.pop(f"{name}.weight") for name in names])
+        bias = torch.cat([state.pop(f"{name}.bias") for name in names])
+        maps = _by_tag(weight, bias, upos_embedding, tags)
+        state[f"{column}.weight"], state[f"{column}.bias"] = maps
+
     assembly.add_part(
         "tag_heads",
-        checkpoint.path,
+        checkpoint,
         state,
-        kind="tag_heads",
-        state_size=2 * config["hidden_dim"],
+        TagHeads,
+        state_size=2 * config.hidden_dim,
         tags=tags,
-        **arguments,
+        xpos_size=hidden_sizes["xpos"],
+        xpos_slots=slot_sizes["xpos"],
+        feats_size=hidden_sizes["feats"],
+        feats_slots=slot_sizes["feats"],
     )
-    return columns
 
 
 def _by_tag(
     weight: Tensor, bias: Tensor, embedding: Tensor | None, tags: int
 ) -> tuple[Tensor, Tensor]:
-    """A classifier as one affine map for each UPOS: ``[tags, hidden, values]`` and its bias.
+    """A classifier as one affine map for each UPOS: `[tags, hidden, values]` and its bias.
 
-    The bilinear ``weight`` is ``[values, hidden + 1, embedding + 1]``, for inputs that end in a
-    one. Without an embedding, it is the same ``[values, hidden]`` for every tag.
+    The bilinear `weight` is `[values, hidden + 1, embedding + 1]`, for inputs that end in a
+    one. Without an embedding, it is the same `[values, hidden]` for every tag.
     """
     if embedding is None:
         return weight.T.expand(tags, -1, -1), bias.expand(tags, -1)
@@ -170,16 +191,23 @@ def _by_tag(
     return maps[:, :-1].float(), (maps[:, -1] + bias).float()
 
 
-def _slots(vocabulary: Mapping[str, Any]) -> list[list[str | None]]:
-    """For each slot of a tag, the text that each id adds to it."""
+def _column(vocabulary: Json) -> ColumnSettings:
+    """A composite vocabulary has a slot for each key or position; any other has one slot."""
     units = vocabulary["_id2unit"]
     if "sep" not in vocabulary:
         empty = _EMPTY if vocabulary.get("ignore") else None
-        return [[None if index == empty else unit for index, unit in enumerate(units)]]
-    return [
-        [
-            None if index == _EMPTY else f"{key}={unit}" if vocabulary["keyed"] else unit
-            for index, unit in enumerate(values)
-        ]
+        return ColumnSettings("", [_slot(units, "", empty)])
+    slots = [
+        _slot(values, f"{key}=" if vocabulary["keyed"] else "", _EMPTY)
         for key, values in units.items()
     ]
+    return ColumnSettings(vocabulary["sep"] or "", slots)
+
+
+def _slot(units: Iterable[str], prefix: str, empty: int | None) -> list[str | None]:
+    return [None if index == empty else prefix + unit for index, unit in enumerate(units)]
+
+
+def _has_values(column: ColumnSettings) -> bool:
+    """False if the treebank left this column empty."""
+    return any(value != "_" for slot in column.slots for value in slot[_RESERVED_IDS:])

@@ -7,9 +7,17 @@ import torch
 
 from speechzoo.errors import CheckpointError
 from speechzoo.tasks.stanza import patterns
+from speechzoo.tasks.stanza.settings import TokenizerSettings, WordModelSettings
 from speechzoo_conversion.mapping import Rename, remap
-from speechzoo_conversion.stanza.assembly import Assembly, Checkpoint, alphabet
+from speechzoo_conversion.stanza.assembly import Assembly, State
+from speechzoo_conversion.stanza.checkpoints import (
+    Checkpoint,
+    Seq2SeqConfig,
+    TokenizerConfig,
+    alphabet,
+)
 from speechzoo_conversion.stanza.seq2seq import add_seq2seq
+from speechzoo_models.stanza.model import CutClassifier, Tokenizer
 
 _TOKENIZER_RULES = [Rename(r"(embeddings|rnn2?|(tok|sent|mwt)_clf2?)\..*")]
 _CLASSIFIER_RULES = [Rename(r"(embedding|encoder|output_layer)\..*")]
@@ -17,50 +25,63 @@ _SENTENCE_MARKS = {"la_ittb": ":;"}
 
 
 def add_tokenizer(assembly: Assembly, checkpoint: Checkpoint) -> None:
-    config, vocabulary = checkpoint.data["config"], checkpoint.data["vocab"]
-    if config.get("conv_res") is not None:
+    config, vocabulary = checkpoint.config(TokenizerConfig), checkpoint.data["vocab"]
+    if config.conv_res is not None:
         checkpoint.refuse("residual convolutions (conv_res)")
-    named = config["feat_funcs"]
+    flags = _flags(checkpoint, config.feat_funcs)
+    reach = (config.num_dict_feat or 0) if config.use_dictionary else 0
+    charlms = assembly.charlms("tokenize", ["forward"] if config.charlm_forward_file else [])
+    multiword = config.use_mwt is not False  # older files have the classifier, and no switch
+
+    state = remap(checkpoint.data["model"], _TOKENIZER_RULES, str(checkpoint.path))
+    assembly.add_part(
+        "tokenizer",
+        checkpoint,
+        _stack_classifiers(state, multiword, config.hierarchical),
+        Tokenizer,
+        characters=len(vocabulary["_id2unit"]),
+        embedding_size=config.emb_dim,
+        feature_size=len(flags) + 2 * reach,
+        context_size=sum(charlm.size for charlm in charlms),
+        hidden_size=config.hidden_dim,
+        layers=config.rnn_layers,
+        multiword=multiword,
+        hierarchical=config.hierarchical,
+        gate_sharpness=config.hier_invtemp,
+    )
+    if reach:
+        assembly.add_table("tokenize_lexicon", _pieces(checkpoint.data["lexicon"]))
+    settings = TokenizerSettings(
+        characters=alphabet(vocabulary),
+        flags=flags,
+        lexicon_reach=reach,
+        charlms=[charlm.name for charlm in charlms],
+        skip_newlines=bool(config.skip_newline),
+        sentence_marks=_SENTENCE_MARKS.get(config.shorthand or "", ""),
+    )
+    assembly.add_settings("tokenize", settings)
+    assembly.add_samples("tokenize", vocabulary["_id2unit"])
+
+
+def _flags(checkpoint: Checkpoint, named: list[str]) -> list[str]:
+    """The character features in the network's order, which is only partly the file's."""
     flags = [name for name in named if name in patterns.CHARACTER_FLAGS]
     flags += [name for name in (*patterns.PARAGRAPH_FLAGS, *patterns.SPAN_FLAGS) if name in named]
     if unknown := [name for name in named if name not in flags]:
         checkpoint.refuse(f"the character feature {unknown[0]}")
-    reach = config["num_dict_feat"] if config.get("use_dictionary") else 0
-    charlms = assembly.charlms("tokenize", ["forward"] * bool(config.get("charlm_forward_file")))
-    multiword = config.get("use_mwt") is None or bool(config["use_mwt"])
+    return flags
 
-    state = remap(checkpoint.data["model"], _TOKENIZER_RULES, str(checkpoint.path))
-    stacked = ["clf.weight", "clf.bias", *["clf2.weight"] * bool(config["hierarchical"])]
-    for key in stacked:  # three classifiers of one output become one of three
-        rows = [state.pop(f"{end}_{key}") for end in ("tok", "sent", "mwt")[: 2 + multiword]]
-        state[key.replace("clf", "ends")] = torch.cat(rows)
-    assembly.add_part(
-        "tokenizer",
-        checkpoint.path,
-        state,
-        kind="tokenizer",
-        characters=len(vocabulary["_id2unit"]),
-        embedding_size=config["emb_dim"],
-        feature_size=len(flags) + 2 * reach,
-        context_size=sum(charlms.values()),
-        hidden_size=config["hidden_dim"],
-        layers=config["rnn_layers"],
-        multiword=multiword,
-        hierarchical=bool(config["hierarchical"]),
-        gate_sharpness=config["hier_invtemp"],
-    )
-    if reach:
-        assembly.add_table("tokenize_lexicon", _pieces(checkpoint.data["lexicon"]))
-    assembly.add_config(
-        "tokenize",
-        characters=alphabet(vocabulary),
-        flags=flags,
-        lexicon_reach=reach,
-        charlms=list(charlms),
-        skip_newlines=bool(config.get("skip_newline")),
-        sentence_marks=_SENTENCE_MARKS.get(config["shorthand"], ""),
-    )
-    assembly.add_samples("tokenize", vocabulary["_id2unit"])
+
+def _stack_classifiers(state: State, multiword: bool, hierarchical: bool) -> State:
+    """Three classifiers of one output become one of three."""
+    ends = ("tok", "sent", "mwt") if multiword else ("tok", "sent")
+    targets = {"clf.weight": "ends.weight", "clf.bias": "ends.bias"}
+    if hierarchical:
+        targets["clf2.weight"] = "ends2.weight"
+    stacked = dict(state)
+    for source, target in targets.items():
+        stacked[target] = torch.cat([stacked.pop(f"{end}_{source}") for end in ends])
+    return stacked
 
 
 def _pieces(lexicon: Iterable[str]) -> dict[str, int]:
@@ -75,30 +96,38 @@ def _pieces(lexicon: Iterable[str]) -> dict[str, int]:
 
 
 def add_expander(assembly: Assembly, checkpoint: Checkpoint) -> None:
-    config, vocabulary = checkpoint.data["config"], checkpoint.data["vocab"]
-    consulted = config["dict_only"] or config.get("ensemble_dict")
-    assembly.add_table("mwt_dictionary", checkpoint.data["dict"] if consulted else {})
+    config = checkpoint.config(Seq2SeqConfig)
+    is_consulted = config.dict_only or config.ensemble_dict
+    assembly.add_table("mwt_dictionary", checkpoint.data["dict"] if is_consulted else {})
     assembly.add_samples("mwt", checkpoint.data["dict"])
-    if config["dict_only"]:
-        assembly.add_config("mwt", kind="dictionary")
-    elif not config.get("force_exact_pieces"):
-        assembly.add_config("mwt", **add_seq2seq(assembly, checkpoint, "mwt", vocabulary, {}))
-    elif "dec2vocab.weight" in checkpoint.data["model"]:
+    if config.dict_only:
+        settings = WordModelSettings("dictionary")
+    elif config.force_exact_pieces:
+        settings = _add_cut_classifier(assembly, checkpoint, config)
+    else:
+        settings = add_seq2seq(assembly, checkpoint, "mwt", checkpoint.data["vocab"])
+    assembly.add_settings("mwt", settings)
+
+
+def _add_cut_classifier(
+    assembly: Assembly, checkpoint: Checkpoint, config: Seq2SeqConfig
+) -> WordModelSettings:
+    if "dec2vocab.weight" in checkpoint.data["model"]:
         raise CheckpointError(
             f"{checkpoint.path} does not fit its configuration: force_exact_pieces calls for a "
             "character classifier, but it holds a seq2seq decoder and no output_layer, as files "
             "from before Stanza 1.9 do. Stanza would run it with a random layer. Download the "
             "current file, or export model.processors=[tokenize]."
         )
-    else:
-        assembly.add_part(
-            "mwt_classifier",
-            checkpoint.path,
-            remap(checkpoint.data["model"], _CLASSIFIER_RULES, str(checkpoint.path)),
-            kind="cut_classifier",
-            characters=len(vocabulary["_id2unit"]),
-            embedding_size=config["emb_dim"],
-            hidden_size=config["hidden_dim"],
-            layers=config["num_layers"],
-        )
-        assembly.add_config("mwt", kind="classifier", characters=alphabet(vocabulary))
+    vocabulary = checkpoint.data["vocab"]
+    assembly.add_part(
+        "mwt_classifier",
+        checkpoint,
+        remap(checkpoint.data["model"], _CLASSIFIER_RULES, str(checkpoint.path)),
+        CutClassifier,
+        characters=len(vocabulary["_id2unit"]),
+        embedding_size=config.emb_dim,
+        hidden_size=config.hidden_dim,
+        layers=config.num_layers,
+    )
+    return WordModelSettings("classifier", alphabet(vocabulary))

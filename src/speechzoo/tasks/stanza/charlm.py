@@ -1,13 +1,12 @@
 """Running a character language model, which is most of the work in packages that have one."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from speechzoo.bundle.session import Graph
-from speechzoo.tasks.stanza.batching import Integers, lengths_of, starts_of
+from speechzoo.tasks.stanza.batching import Floats, Integers, lengths_of, starts_of
+from speechzoo.tasks.stanza.settings import LanguageModelSettings
 from speechzoo.tasks.stanza.tables import Alphabet
 
 _CELLS = 2048
@@ -15,15 +14,20 @@ _ROWS_THAT_LAST = 0.95  # a slice ends once the rest of its rows have run out
 
 
 class CharacterLanguageModel:
-    def __init__(self, config: Mapping[str, Any], graph: Graph) -> None:
-        self.alphabet = Alphabet(config["characters"])
-        self.size: int = config["size"]
-        self._layers, self._forward, self._graph = config["layers"], config["forward"], graph
+    """With `single_steps`, the graph takes one character of each text at a time, as in int8."""
 
-    def states(
-        self, ids: Integers, lengths: Integers, wanted: Integers | None = None
-    ) -> NDArray[np.float32]:
-        """The state after each ``wanted`` position (by default all) of texts laid end to end.
+    def __init__(
+        self, settings: LanguageModelSettings, graph: Graph, single_steps: bool = False
+    ) -> None:
+        self.alphabet = Alphabet(settings.characters)
+        self.size = settings.size
+        self._layers = settings.layers
+        self._forward = settings.forward
+        self._graph = graph
+        self._single_steps = single_steps
+
+    def states(self, ids: Integers, lengths: Integers, wanted: Integers | None = None) -> Floats:
+        """The state after each `wanted` position (by default all) of texts laid end to end.
 
         All texts advance together through short slices of time, and leave the batch as they end.
         So little is spent on padding, and memory does not grow with a text's length.
@@ -34,12 +38,13 @@ class CharacterLanguageModel:
         result = np.empty((len(wanted), self.size), np.float32)
 
         order = np.argsort(-lengths, kind="stable")
-        at, left = starts_of(lengths)[order], lengths[order]
+        at = starts_of(lengths)[order]
+        left = lengths[order]
         hidden = cell = np.zeros((self._layers, len(order), self.size), np.float32)
         resume = 0
         while rows := int(np.count_nonzero(left > 0)):
-            steps = min(int(left[int(rows * _ROWS_THAT_LAST)]), max(2, _CELLS // rows))
             at, left = at[:rows], left[:rows]
+            steps = self._slice_length(left)
             positions = at[:, None] + np.arange(steps)
             outputs = self._graph.run(
                 characters=ids.take(positions, mode="clip"),
@@ -51,11 +56,12 @@ class CharacterLanguageModel:
             slot = slots.take(positions, mode="clip")
             keep = (slot >= 0) & (np.arange(steps) < left[:, None])
             result[slot[keep]] = outputs["states"][keep]
-            hidden, cell, resume = outputs["next_hidden"], outputs["next_cell"], 1
+            hidden, cell = outputs["next_hidden"], outputs["next_cell"]
+            resume = 1
             at, left = at + steps, left - steps
         return result
 
-    def word_states(self, sentences: Sequence[Sequence[str]]) -> NDArray[np.float32]:
+    def word_states(self, sentences: Sequence[Sequence[str]]) -> Floats:
         """For each word, the state at the space that follows it in the direction of reading."""
         if not self._forward:
             sentences = [[word[::-1] for word in reversed(words)] for words in reversed(sentences)]
@@ -65,3 +71,10 @@ class CharacterLanguageModel:
         spaces = np.cumsum(sizes + 1) + newlines_before
         ids = self.alphabet.encode("".join(texts))
         return self.states(ids, lengths_of(texts), spaces if self._forward else spaces[::-1])
+
+    def _slice_length(self, left: Integers) -> int:
+        """How many characters to read next, of texts that have so many `left`, longest first."""
+        if self._single_steps:
+            return 1
+        common_to_most = int(left[int(len(left) * _ROWS_THAT_LAST)])
+        return min(common_to_most, max(2, _CELLS // len(left)))

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from speechzoo.errors import InputError
+from speechzoo.records import Json
 from speechzoo.tasks.stanza.document import Word, feats_column
 
 COLUMNS = ("id", "text", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
@@ -16,7 +16,7 @@ _OFFSET = re.compile(r"(?:^|\|)(start_char|end_char)=([0-9]{1,18})(?=\||$)")
 
 
 @dataclass
-class Record:
+class ConlluSentence:
     """One sentence as it was read.
 
     Attributes:
@@ -46,9 +46,9 @@ class Record:
     def to_conllu(self) -> str:
         return "\n".join([*self.comments, *map("\t".join, self.rows)]) + "\n\n"
 
-    def to_dict(self, index: int) -> dict[str, Any]:
-        """The shape of ``Sentence.to_dict``, with the other columns and the comments added."""
-        tokens: list[dict[str, Any]] = []
+    def to_dict(self, index: int) -> Json:
+        """The shape of `Sentence.to_dict`, with the other columns and the comments added."""
+        tokens: list[Json] = []
         last_in_range = 0
         for row in self.rows:
             if "." in row[0]:
@@ -68,15 +68,15 @@ class Record:
         return {"index": index, "text": text, "tokens": tokens, "comments": self.comments}
 
 
-def read_conllu(lines: Iterable[str], name: str) -> Iterator[Record]:
+def read_conllu(lines: Iterable[str], name: str) -> Iterator[ConlluSentence]:
     """The sentences of a file. Comments that no words follow pass to the next sentence."""
-    record = Record()
+    record = ConlluSentence()
     for number, line in enumerate(lines, 1):
         line = line.rstrip("\n")
         if not line.strip():
             if record.words:
                 yield record
-                record = Record()
+                record = ConlluSentence()
         elif line.startswith("#"):
             record.comments.append(line)
         else:

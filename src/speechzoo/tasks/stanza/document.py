@@ -3,7 +3,8 @@
 import functools
 import re
 from dataclasses import dataclass
-from typing import Any
+
+from speechzoo.records import Json
 
 _ESCAPES = {" ": r"\s", "\t": r"\t", "\r": r"\r", "\n": r"\n", "|": r"\p", "\\": "\\\\"}
 _NEEDS_ESCAPE = re.compile(r"[\s|\\\x80-\x9f]")
@@ -15,7 +16,7 @@ class Word:
 
     Attributes:
         id: The position in its sentence, from 1.
-        start_char: With ``end_char``, a slice of the text. None for the words of a multi-word
+        start_char: With `end_char`, a slice of the text. None for the words of a multi-word
             token that do not spell it, as *de le* for *du*.
     """
 
@@ -28,7 +29,7 @@ class Word:
     xpos: str | None = None
     feats: str | None = None
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> Json:
         return {
             "id": self.id,
             "text": self.text,
@@ -56,7 +57,7 @@ class Token:
     spaces_after: str
     spaces_before: str = ""
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> Json:
         return {
             "text": self.text,
             "start_char": self.start_char,
@@ -68,7 +69,7 @@ class Token:
 
 @dataclass(slots=True)
 class Sentence:
-    """A sentence. ``index`` counts from 0 within its text, and is its ``sent_id`` in CoNLL-U."""
+    """A sentence. `index` counts from 0 within its text, and is its `sent_id` in CoNLL-U."""
 
     index: int
     text: str
@@ -99,14 +100,14 @@ class Sentence:
                 )
         return "".join(lines) + "\n"
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> Json:
         tokens = [token.to_dict() for token in self.tokens]
         return {"index": self.index, "text": self.text, "tokens": tokens}
 
 
 @dataclass(slots=True)
 class Document:
-    """A text and its sentences. Every offset counts code points of ``text``."""
+    """A text and its sentences. Every offset counts code points of `text`."""
 
     text: str
     sentences: list[Sentence]
@@ -119,7 +120,7 @@ class Document:
         """CoNLL-U, with HEAD, DEPREL and DEPS left empty."""
         return "".join([sentence.to_conllu() for sentence in self.sentences])
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> Json:
         return {"text": self.text, "sentences": [item.to_dict() for item in self.sentences]}
 
 

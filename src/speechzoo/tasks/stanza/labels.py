@@ -1,8 +1,5 @@
 """Running the tokenizer's network over paragraphs: one label for each character."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -10,6 +7,7 @@ from speechzoo.tasks.stanza import patterns
 from speechzoo.tasks.stanza.batching import Integers, batches
 from speechzoo.tasks.stanza.paragraphs import Paragraphs
 from speechzoo.tasks.stanza.resources import Resources
+from speechzoo.tasks.stanza.settings import TokenizerSettings
 from speechzoo.tasks.stanza.tables import PAD, Alphabet
 
 INSIDE, TOKEN_END, SENTENCE_END, MULTIWORD_END, MULTIWORD_SENTENCE_END = range(5)
@@ -28,21 +26,22 @@ def as_sentence_end(labels: Integers) -> Integers:
 
 
 class Labeller:
-    def __init__(self, resources: Resources, config: Mapping[str, Any]) -> None:
+    def __init__(self, resources: Resources, settings: TokenizerSettings) -> None:
         self._graph = resources.graph("tokenizer")
-        self._alphabet = Alphabet(config["characters"])
-        self._charlms = resources.charlms(config["charlms"])
-        self._flags, self._reach = config["flags"], config["lexicon_reach"]
+        self._alphabet = Alphabet(settings.characters)
+        self._charlms = resources.charlms(settings.charlms)
+        self._flags = settings.flags
+        self._reach = settings.lexicon_reach
         self._lexicon = resources.table("tokenize_lexicon") if self._reach else None
 
     def label(
         self, paragraphs: Paragraphs, resumed: NDArray[np.bool_], unfinished: NDArray[np.bool_]
     ) -> tuple[Integers, Integers]:
-        """Label ``paragraphs.text``, and say where each window of the network ended.
+        """Label `paragraphs.text`, and say where each window of the network ended.
 
         As in the original, a short paragraph is read whole with one padding symbol after it. A
         long one is read in windows, each starting after the last sentence end of the one before.
-        An ``unfinished`` paragraph is labelled only as far as the text to come cannot matter.
+        An `unfinished` paragraph is labelled only as far as the text to come cannot matter.
         """
         text, starts, lengths = paragraphs.text, paragraphs.starts, paragraphs.lengths
         ends = starts + lengths
@@ -52,7 +51,8 @@ class Labeller:
             array[ends] = PAD
 
         labels = np.zeros(len(text), np.int64)
-        at, padded = starts.copy(), (lengths < WINDOW) & ~resumed
+        at = starts.copy()
+        padded = (lengths < WINDOW) & ~resumed
         stops = np.where(unfinished, ends - 2 * WINDOW, ends)
         window_ends = []
         while len(active := np.flatnonzero(at < stops)):
@@ -61,7 +61,8 @@ class Labeller:
             self._run(ids, features, at[active], sizes + padded[active], labels)
             for row in np.flatnonzero(left > WINDOW):
                 start = at[active[row]]
-                if len(breaks := np.flatnonzero(ends_sentence(labels[start : start + WINDOW]))):
+                breaks = np.flatnonzero(ends_sentence(labels[start : start + WINDOW]))
+                if len(breaks):
                     sizes[row] = breaks[-1] + 1
                 labels[start + sizes[row] : start + WINDOW] = INSIDE
                 window_ends.append(start + sizes[row])

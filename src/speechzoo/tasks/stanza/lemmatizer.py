@@ -1,14 +1,15 @@
 """Lemmas: from the dictionary, else from the network, unless a contextual classifier knows best."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
+from speechzoo.bundle.session import Array
 from speechzoo.tasks.stanza.batching import Integers, batches, groups, ranges, starts_of
 from speechzoo.tasks.stanza.resources import Resources
 from speechzoo.tasks.stanza.seq2seq import KEEP, LOWERCASE, Seq2Seq
-from speechzoo.tasks.stanza.tables import UNKNOWN
+from speechzoo.tasks.stanza.settings import ContextualSettings, LemmatizerSettings
+from speechzoo.tasks.stanza.tables import UNKNOWN, Table
 
 ANY_TAG = "*"
 
@@ -16,93 +17,106 @@ _GROUP_WORDS = 4096
 _CELLS = 1024
 
 Pair = tuple[str, str | None]
+"""A word and its UPOS."""
 
 
 class Lemmatizer:
     def __init__(self, resources: Resources) -> None:
-        self._resources = resources
-        self._config = config = resources.config("lemma")
-        self._dictionary = resources.table("lemma_dictionary")
-        self._seq2seq = Seq2Seq(resources, "lemma", config) if config["kind"] == "seq2seq" else None
+        self._settings = settings = resources.settings("lemma", LemmatizerSettings)
+        self._dictionary: Table[dict[str | None, str]] = resources.table("lemma_dictionary")
+        has_network = settings.kind == "seq2seq"
+        self._seq2seq = Seq2Seq(resources, "lemma", settings) if has_network else None
+        self._classifiers = [ContextualClassifier(resources, each) for each in settings.contextual]
 
     def lemmatize(
         self, words: Sequence[str], upos: Sequence[str | None], lengths: Integers
     ) -> list[str]:
         """The lemmas, for sentences of the given lengths laid end to end."""
         pairs = list(zip(words, upos, strict=True))
-        found: dict[Pair, str] = {}
-        unknown = []
-        for pair in dict.fromkeys(pairs):
-            word = self._as_read(pair[0])
-            entry = self._dictionary.get(word, {})
-            if (lemma := entry.get(pair[1], entry.get(ANY_TAG))) is None:
+        found = self._out_of_context(list(dict.fromkeys(pairs)))
+        lemmas = [found[pair] for pair in pairs]
+        for classifier in reversed(self._classifiers):  # so the first has the last word
+            if targets := set(filter(classifier.applies_to, found)):
+                places = np.flatnonzero([pair in targets for pair in pairs])
+                chosen = classifier.choose(pairs, lengths, places)
+                for place, lemma in zip(places.tolist(), chosen, strict=True):
+                    lemmas[place] = lemma
+        return lemmas
+
+    def _out_of_context(self, pairs: Sequence[Pair]) -> dict[Pair, str]:
+        found, unknown = {}, []
+        for pair in pairs:
+            word, tag = self._as_read(pair[0]), pair[1]
+            by_tag = self._dictionary.get(word, None)
+            lemma = by_tag.get(tag, by_tag.get(ANY_TAG)) if by_tag else None
+            if lemma is None:
                 unknown.append(pair)
             found[pair] = word if lemma is None else lemma or "_"
         if self._seq2seq:
             found.update(zip(unknown, self._predict(self._seq2seq, unknown), strict=True))
-        lemmas = [found[pair] for pair in pairs]
-        for classifier in reversed(self._config["contextual"]):  # so the first has the last word
-            targets = {
-                (word, tag)
-                for word, tag in found
-                if tag in classifier["target_upos"] and word.lower() in classifier["target_words"]
-            }
-            if targets:
-                places = np.flatnonzero([pair in targets for pair in pairs])
-                chosen = self._classify(classifier, pairs, lengths, places)
-                for place in places.tolist():
-                    lemmas[place] = classifier["lemmas"][chosen[place]]
-        return lemmas
+        return found
 
     def _as_read(self, word: str) -> str:
-        return word.lower() if self._config["caseless"] else word
+        return word.lower() if self._settings.caseless else word
 
     def _predict(self, seq2seq: Seq2Seq, pairs: Sequence[Pair]) -> list[str]:
-        tags, ids = self._config["tags"], None
+        tags, ids = self._settings.tags, None
         if tags is not None:
             ids = np.array([tags.get(tag or "_", UNKNOWN) for _, tag in pairs], np.int64)
         edits, decoded = seq2seq.run([self._as_read(word) for word, _ in pairs], ids)
         lemmas = []
         for (word, _), edit, symbols in zip(pairs, edits, decoded, strict=True):
-            lemma = (
-                word if edit == KEEP else word.lower() if edit == LOWERCASE else "".join(symbols)
-            )
-            ran_on = bool(symbols) and len(lemma) >= self._config["steps"]
-            lemmas.append(word if not lemma or ran_on or "<UNK>" in lemma else lemma)
+            if edit == KEEP:
+                lemma = word
+            elif edit == LOWERCASE:
+                lemma = word.lower()
+            else:
+                lemma = "".join(symbols)
+            never_ended = bool(symbols) and len(lemma) >= self._settings.steps
+            lemmas.append(word if not lemma or never_ended or "<UNK>" in lemma else lemma)
         return lemmas
 
-    def _classify(
-        self,
-        classifier: Mapping[str, Any],
-        pairs: Sequence[Pair],
-        lengths: Integers,
-        places: Integers,
-    ) -> Integers:
-        """The classifier's choice at each word of the sentences that hold one of ``places``."""
-        resources, name = self._resources, classifier["name"]
-        known, charlms = resources.table(name), resources.charlms(classifier["charlms"])
+
+class ContextualClassifier:
+    """Reads whole sentences, to choose the lemmas of a few ambiguous words."""
+
+    def __init__(self, resources: Resources, settings: ContextualSettings) -> None:
+        self._resources = resources
+        self._settings = settings
+
+    def applies_to(self, pair: Pair) -> bool:
+        word, tag = pair
+        return tag in self._settings.target_upos and word.lower() in self._settings.target_words
+
+    def choose(self, pairs: Sequence[Pair], lengths: Integers, places: Integers) -> list[str]:
+        """The lemma at each of `places`, in sentences of the given lengths laid end to end."""
+        graph = self._resources.graph(self._settings.name)
         starts = starts_of(lengths)
         needed = np.unique(np.searchsorted(starts, places, "right") - 1)
         starts, lengths = starts[needed], lengths[needed]
         chosen = np.zeros(len(pairs), np.int64)
         for group in groups(lengths.tolist(), _GROUP_WORDS):
             positions = ranges(starts[group], lengths[group])
-            words, upos = zip(*[pairs[position] for position in positions.tolist()], strict=True)
-            inputs = {
-                "vectors": resources.vectors(classifier["vectors"], words),
-                "words": np.array(
-                    [known.get(w.lower(), classifier["unknown_word"]) for w in words]
-                ),
-                "upos": np.array(
-                    [classifier["tags"].get(t, classifier["unknown_tag"]) for t in upos]
-                ),
-            }
-            if charlms:
-                spans = zip(starts_of(lengths[group]), lengths[group], strict=True)
-                sentences = [words[start : start + length] for start, length in spans]
-                inputs["context"] = np.hstack([lm.word_states(sentences) for lm in charlms])
+            inputs = self._inputs([pairs[at] for at in positions.tolist()], lengths[group])
             for batch in batches(lengths[group], _CELLS):
                 padded = {key: batch.gather(array) for key, array in inputs.items()}
-                outputs = resources.graph(name).run(lengths=batch.lengths, **padded)
+                outputs = graph.run(lengths=batch.lengths, **padded)
                 chosen[positions[batch.positions]] = outputs["lemmas"][batch.mask]
-        return chosen
+        return [self._settings.lemmas[index] for index in chosen[places].tolist()]
+
+    def _inputs(self, pairs: Sequence[Pair], lengths: Integers) -> dict[str, Array]:
+        """The graph's inputs for each word, before padding."""
+        resources, settings = self._resources, self._settings
+        known: Table[int] = resources.table(settings.name)
+        words = [word for word, _ in pairs]
+        tags = [settings.tags.get(tag or "", settings.unknown_tag) for _, tag in pairs]
+        inputs: dict[str, Array] = {
+            "vectors": resources.vectors(settings.vectors, words),
+            "words": np.array([known.get(word.lower(), settings.unknown_word) for word in words]),
+            "upos": np.array(tags),
+        }
+        if charlms := resources.charlms(settings.charlms):
+            spans = zip(starts_of(lengths), lengths, strict=True)
+            sentences = [words[start : start + length] for start, length in spans]
+            inputs["context"] = np.hstack([charlm.word_states(sentences) for charlm in charlms])
+        return inputs

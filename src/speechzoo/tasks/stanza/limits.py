@@ -1,9 +1,9 @@
-"""The bounds that keep time linear and memory constant. ``docs/stanza.md`` states them."""
+"""The bounds that keep time linear and memory constant. `docs/stanza.md` states them."""
 
 LONGEST_WORD = 1000
-"""Characters. The networks read a longer word as ``STAND_IN``, as in the original."""
+"""Characters. The networks read a longer word as `PLACEHOLDER`, as in the original."""
 
-STAND_IN = "<UNK>"
+PLACEHOLDER = "<UNK>"
 
 LONGEST_CONTEXT = 10_000
 """Words. A longer sentence stays whole, but is tagged in stretches of this length."""

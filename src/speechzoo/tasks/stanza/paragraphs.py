@@ -43,8 +43,8 @@ class Paragraphs:
 
     Attributes:
         text: Each paragraph with its whitespace reduced to single spaces, and then a newline.
-        origins: For each character of ``text``, its place in its passage.
-        starts: Where each paragraph starts in ``text``.
+        origins: For each character of `text`, its place in its passage.
+        starts: Where each paragraph starts in `text`.
         lengths: Without the newline.
         owners: Which passage each paragraph is from.
         offsets: Where each paragraph starts in its passage.
@@ -59,7 +59,7 @@ class Paragraphs:
 
 
 def find_paragraphs(passages: Sequence[Passage], skip_newlines: bool) -> Paragraphs | None:
-    """None if all is blank. ``skip_newlines`` joins lines without a space, as Chinese needs."""
+    """None if all is blank. `skip_newlines` joins lines without a space, as Chinese needs."""
     found = [
         (owner, offset, text + "\n")
         for owner, passage in enumerate(passages)

@@ -69,7 +69,7 @@ def addresses(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
 
 
 def flag(name: str, text: str) -> NDArray[np.bool_]:
-    """One of ``CHARACTER_FLAGS`` or ``SPAN_FLAGS``, for each character."""
+    """One of `CHARACTER_FLAGS` or `SPAN_FLAGS`, for each character."""
     if name in CHARACTER_FLAGS:
         codes = code_points(text)
         present = np.zeros(codes.max() + 1, bool)
@@ -83,7 +83,7 @@ def flag(name: str, text: str) -> NDArray[np.bool_]:
     return flags
 
 
-def lexicon_flags(text: str, lexicon: Table, reach: int) -> NDArray[np.bool_]:
+def lexicon_flags(text: str, lexicon: Table[int], reach: int) -> NDArray[np.bool_]:
     """Whether a word of 2, 3, ... characters starts at each one, then whether one ends there."""
     look_up = functools.cache(lambda piece: lexicon.get(piece, 0))
     lowered: Sequence[str] = [character.lower() for character in text]

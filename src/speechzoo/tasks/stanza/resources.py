@@ -1,36 +1,46 @@
 """A bundle's data files, and the vectors and language models that its processors share."""
 
-import json
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from speechzoo.bundle import Bundle
 from speechzoo.bundle.session import Graph
+from speechzoo.records import Record
+from speechzoo.tasks.stanza.batching import Floats
 from speechzoo.tasks.stanza.charlm import CharacterLanguageModel
+from speechzoo.tasks.stanza.settings import LanguageModelSettings
 from speechzoo.tasks.stanza.tables import UNKNOWN, Table
+
+_Settings = TypeVar("_Settings", bound=Record)
 
 
 class Resources:
     def __init__(self, bundle: Bundle, graph: Callable[[str], Graph]) -> None:
-        self._bundle, self.graph = bundle, graph
-        self._tables: dict[str, Table] = {}
+        self.graph = graph
+        self._bundle = bundle
+        self._tables: dict[str, Table[Any]] = {}
 
-    def config(self, name: str) -> Any:
-        return json.loads(self._bundle.path(f"{name}.json").read_bytes())
+    def settings(self, name: str, kind: type[_Settings]) -> _Settings:
+        return self._bundle.read_json(f"{name}.json", kind)
 
-    def table(self, name: str) -> Table:
+    def table(self, name: str) -> Table[Any]:
+        """Its values are JSON that is parsed on demand, so the caller states their type."""
         if name not in self._tables:
             self._tables[name] = Table(self._bundle.path(f"{name}.jsonl").read_bytes())
         return self._tables[name]
 
     def charlms(self, names: Sequence[str]) -> list[CharacterLanguageModel]:
-        return [CharacterLanguageModel(self.config(name), self.graph(name)) for name in names]
+        return [self._charlm(name) for name in names]
 
-    def vectors(self, name: str, words: Sequence[str]) -> NDArray[np.float32]:
-        """``[words, size]``. The vocabulary is in lower case and has no plain spaces."""
-        table = self.table(name)
+    def vectors(self, name: str, words: Sequence[str]) -> Floats:
+        """`[words, size]`. The vocabulary is in lower case and has no plain spaces."""
+        table: Table[int] = self.table(name)
         rows = [table.get(word.lower().replace(" ", "\xa0"), UNKNOWN) for word in words]
         return self.graph(name).run(words=np.array(rows))["vectors"]
+
+    def _charlm(self, name: str) -> CharacterLanguageModel:
+        settings, graph = self.settings(name, LanguageModelSettings), self.graph(name)
+        characters = self._bundle.manifest.graphs[name].inputs[0]
+        return CharacterLanguageModel(settings, graph, single_steps=characters.axes[-1] == 1)

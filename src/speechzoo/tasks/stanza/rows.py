@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from itertools import chain
 from pathlib import Path
@@ -13,8 +13,9 @@ from speechzoo.batch.rows import Column, Request, Row, Rows
 from speechzoo.errors import InputError
 from speechzoo.tables.formats import Format
 from speechzoo.tables.textio import open_text
-from speechzoo.tasks.stanza.conllu import Record, read_conllu
+from speechzoo.tasks.stanza.conllu import ConlluSentence, read_conllu
 from speechzoo.tasks.stanza.document import Sentence
+from speechzoo.tasks.stanza.options import AnnotateOptions
 from speechzoo.tasks.stanza.task import Stanza
 
 TEXT_SUFFIXES = (".txt", ".text", ".conllu")
@@ -56,7 +57,7 @@ class Conllu(Format):
             matches = filter(None, map(self._numbered_line.match, file))
             self._number = 1 + max((int(match[1]) for match in matches), default=-1)
 
-    def _text(self, row: Row, sentence: Sentence | Record) -> str:
+    def _text(self, row: Row, sentence: Sentence | ConlluSentence) -> str:
         # A treebank has headings of its own.
         if self.several_inputs and row["is_first"] and isinstance(sentence, Sentence):
             return f"# newdoc id = {' '.join(row['path'].split())}\n{sentence.to_conllu()}"
@@ -67,7 +68,7 @@ class SentenceLines(Conllu):
     name = "jsonl"
     _numbered_line = re.compile(rb'.*?", "index": (\d+)')
 
-    def _text(self, row: Row, sentence: Sentence | Record) -> str:
+    def _text(self, row: Row, sentence: Sentence | ConlluSentence) -> str:
         if isinstance(sentence, Sentence):
             fields = sentence.to_dict()
         else:
@@ -87,24 +88,27 @@ class SentenceRows(Rows[Stanza]):
 
     kind: TextKind = TextKind.auto
     encoding: str | None = None
+    options: AnnotateOptions = field(default_factory=AnnotateOptions)
 
     def compute(self, model: Stanza, request: Request) -> Iterator[Row]:
         if not isinstance(request.audio, str):
             raise InputError(f"{request.name} is not a text file. Name text files or folders.")
         with open_text(request.audio, self.encoding) as file:
-            for index, sentence in enumerate(_annotate(model, file, request.name, self.kind)):
+            sentences = _annotate(model, file, request.name, self.kind, self.options)
+            for index, sentence in enumerate(sentences):
                 yield {"sentence": sentence, "is_first": index == 0}
 
 
 def _annotate(
-    task: Stanza, file: IO[str], name: str, kind: TextKind
-) -> Iterator[Sentence | Record]:
+    task: Stanza, file: IO[str], name: str, kind: TextKind, options: AnnotateOptions
+) -> Iterator[Sentence | ConlluSentence]:
     head = file.read(_READ_SIZE)
     if kind is TextKind.auto:
         is_conllu = name.lower().endswith(".conllu") or _CONLLU_START.match(head)
         kind = TextKind.conllu if is_conllu else TextKind.text
     if kind is TextKind.text:
-        return task.stream(chain([head], iter(lambda: file.read(_READ_SIZE), "")))
+        rest = iter(lambda: file.read(_READ_SIZE), "")
+        return task.stream(chain([head], rest), **asdict(options))
     lines = chain((head + file.readline()).removesuffix("\n").split("\n"), file)
     if kind is TextKind.tokens:
         return _tag_lines(task, lines)
@@ -125,7 +129,7 @@ def _tag_lines(task: Stanza, lines: Iterable[str]) -> Iterator[Sentence]:
         yield from document.sentences
 
 
-def _tag_records(task: Stanza, records: Iterable[Record]) -> Iterator[Record]:
+def _tag_records(task: Stanza, records: Iterable[ConlluSentence]) -> Iterator[ConlluSentence]:
     """A bundle without a tagger lemmatizes from the file's own UPOS."""
     for block in _blocks(records, lambda record: len(record.words)):
         upos = None if "pos" in task.processors else [record.upos for record in block]

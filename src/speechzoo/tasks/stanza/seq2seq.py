@@ -1,12 +1,13 @@
 """Running an encoder-decoder over words."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
+from speechzoo.bundle.session import Array
 from speechzoo.tasks.stanza.batching import Integers, batches, lengths_of, starts_of
 from speechzoo.tasks.stanza.resources import Resources
+from speechzoo.tasks.stanza.settings import WordModelSettings
 from speechzoo.tasks.stanza.tables import END, START, UNKNOWN, Alphabet
 
 DECODE, KEEP, LOWERCASE = range(3)
@@ -24,18 +25,18 @@ def encode_words(alphabet: Alphabet, words: Sequence[str]) -> tuple[Integers, In
 
 
 class Seq2Seq:
-    """The graphs ``<name>_encoder`` and ``<name>_decoder``."""
+    """The graphs `<name>_encoder` and `<name>_decoder`."""
 
-    def __init__(self, resources: Resources, name: str, config: Mapping[str, Any]) -> None:
+    def __init__(self, resources: Resources, name: str, settings: WordModelSettings) -> None:
         self._resources, self._name = resources, name
-        self._alphabet = Alphabet(config["characters"])
-        self._symbols: list[str] = config["symbols"]
-        self._charlms = resources.charlms(config["charlms"])
+        self._alphabet = Alphabet(settings.characters)
+        self._symbols = settings.symbols
+        self._charlms = resources.charlms(settings.charlms)
 
     def run(
         self, words: Sequence[str], upos: Integers | None = None
     ) -> tuple[list[int], list[list[str]]]:
-        """For each word its edit, and for those whose edit is ``DECODE`` the decoded symbols."""
+        """For each word its edit, and for those whose edit is `DECODE` the decoded symbols."""
         edits = np.full(len(words), DECODE)
         decoded: list[list[str]] = [[] for _ in words]
         if not words:
@@ -45,7 +46,7 @@ class Seq2Seq:
         encoder = self._resources.graph(f"{self._name}_encoder")
         for batch in batches(lengths, _CELLS):
             characters = batch.gather(ids)
-            inputs = {} if upos is None else {"upos": upos[batch.rows]}
+            inputs: dict[str, Array] = {} if upos is None else {"upos": upos[batch.rows]}
             if self._charlms:  # the backward model, too, reads the word forwards, as trained
                 text = "".join([f"\n{words[row]} " for row in batch.rows])
                 states = [
@@ -73,7 +74,8 @@ class Seq2Seq:
         """Give each word's unseen characters ids above the vocabulary, so they can be copied."""
         starts = starts_of(lengths)
         unseen = {}
-        for row in np.flatnonzero(np.logical_or.reduceat(ids == UNKNOWN, starts)).tolist():
+        has_unseen = np.logical_or.reduceat(ids == UNKNOWN, starts)
+        for row in np.flatnonzero(has_unseen).tolist():
             own = ids[starts[row] + 1 : starts[row] + lengths[row] - 1]
             places = np.flatnonzero(own == UNKNOWN)
             characters = [words[row][place] for place in places]

@@ -3,7 +3,7 @@
 import json
 import zlib
 from collections.abc import Mapping
-from typing import Any
+from typing import Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,9 @@ from numpy.typing import NDArray
 PAD, UNKNOWN, START, END = range(4)
 
 _ENTRIES_PER_LINE = 16
+
+_Value = TypeVar("_Value")
+_Default = TypeVar("_Default")
 
 
 def code_points(text: str) -> NDArray[np.uint32]:
@@ -33,7 +36,7 @@ class Alphabet:
         return self._ids.take(code_points(text), mode="clip")
 
 
-class Table:
+class Table(Generic[_Value]):
     """A mapping from strings, stored as JSON Lines.
 
     Each line is an object. A key is on the line that the CRC-32 of its UTF-8 gives, modulo the
@@ -42,23 +45,28 @@ class Table:
 
     def __init__(self, data: bytes) -> None:
         self._lines = data.split(b"\n")[:-1]
-        self._parsed: list[dict[str, Any] | None] = [None] * len(self._lines)
+        self._parsed: list[dict[str, _Value] | None] = [None] * len(self._lines)
 
     @staticmethod
-    def dump(entries: Mapping[str, Any]) -> bytes:
-        lines: list[dict[str, Any]] = [{} for _ in range(len(entries) // _ENTRIES_PER_LINE + 1)]
+    def dump(entries: Mapping[str, object]) -> bytes:
+        count = len(entries) // _ENTRIES_PER_LINE + 1
+        lines: list[dict[str, object]] = [{} for _ in range(count)]
         for key, value in entries.items():
-            lines[zlib.crc32(key.encode("utf-8", "surrogatepass")) % len(lines)][key] = value
+            lines[_checksum(key) % count][key] = value
         return b"".join(map(dump_json, lines))
 
-    def get(self, key: str, default: Any = None) -> Any:
-        line = zlib.crc32(key.encode("utf-8", "surrogatepass")) % len(self._lines)
+    def get(self, key: str, default: _Default) -> _Value | _Default:
+        line = _checksum(key) % len(self._lines)
         if (entries := self._parsed[line]) is None:
             entries = self._parsed[line] = json.loads(self._lines[line].decode())
         return entries.get(key, default)
 
 
-def dump_json(value: Any) -> bytes:
+def dump_json(value: object) -> bytes:
     """One line of UTF-8. A lone surrogate, which UTF-8 cannot hold, becomes its JSON escape."""
     text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
     return text.encode("utf-8", "backslashreplace") + b"\n"
+
+
+def _checksum(key: str) -> int:
+    return zlib.crc32(key.encode("utf-8", "surrogatepass"))

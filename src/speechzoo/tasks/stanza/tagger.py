@@ -1,17 +1,25 @@
 """UPOS, XPOS and features for the words of sentences."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from speechzoo.tasks.stanza.batching import Integers, batches, groups, lengths_of, ranges, starts_of
+from speechzoo.bundle.session import Array
+from speechzoo.tasks.stanza.batching import (
+    Floats,
+    Integers,
+    batches,
+    groups,
+    lengths_of,
+    ranges,
+    starts_of,
+)
 from speechzoo.tasks.stanza.resources import Resources
-from speechzoo.tasks.stanza.tables import UNKNOWN, Alphabet
+from speechzoo.tasks.stanza.settings import ColumnSettings, TaggerSettings
+from speechzoo.tasks.stanza.tables import UNKNOWN, Alphabet, Table
 
-Floats = NDArray[np.float32]
 Tags = list[str | None]
 
 _QUESTION_MARKS = "?？︖﹖⁇"
@@ -24,17 +32,18 @@ _SPELLING_CELLS = 1024
 class Tagger:
     def __init__(self, resources: Resources) -> None:
         self._resources = resources
-        self._config = config = resources.config("pos")
-        self._words = resources.table("pos_words")
-        self._alphabet = Alphabet(config["characters"]) if config["characters"] else None
-        self._charlms = resources.charlms(config["charlms"])
+        self._settings = settings = resources.settings("pos", TaggerSettings)
+        self._words: Table[int] = resources.table("pos_words")
+        self._alphabet = Alphabet(settings.characters) if settings.characters else None
+        self._charlms = resources.charlms(settings.charlms)
 
     def tag(self, words: Sequence[str], lengths: Integers) -> tuple[Tags, Tags, Tags]:
         """The three columns, for sentences of the given lengths laid end to end."""
+        settings = self._settings
         upos = np.empty(len(words), np.int64)
         values = {
-            column: np.empty((len(words), len(self._config[column]["slots"])), np.int32)
-            for column in ("xpos", "feats")
+            "xpos": np.empty((len(words), len(settings.xpos.slots)), np.int32),
+            "feats": np.empty((len(words), len(settings.feats.slots)), np.int32),
         }
         heads = self._resources.graph("tag_heads")
         for positions, scores, states in self.read(words, lengths):
@@ -44,20 +53,20 @@ class Tagger:
                 for column, ids in heads.run(states=states[rows], upos=tag).items():
                     values[column][positions[rows]] = ids
         return (
-            [self._config["upos"][tag] for tag in upos.tolist()],
-            _spell_out(values["xpos"], self._config["xpos"]),
-            _spell_out(values["feats"], self._config["feats"]),
+            [settings.upos[tag] for tag in upos.tolist()],
+            _spell_out(values["xpos"], settings.xpos),
+            _spell_out(values["feats"], settings.feats),
         )
 
     def read(
         self, words: Sequence[str], lengths: Integers
     ) -> Iterator[tuple[Integers, Floats, Floats]]:
         """For one group of sentences at a time: its words' positions, UPOS scores and states."""
-        numbers: dict[str, int] = {}
+        numbers: dict[str, int] = {}  # of the distinct words
         distinct = np.array([numbers.setdefault(word, len(numbers)) for word in words])
         forms = [_simplify(word) for word in numbers]
-        lowercase = self._config["lowercase"]
-        ids = np.array([self._words.get(w.lower() if lowercase else w, UNKNOWN) for w in forms])
+        keys = map(str.lower, forms) if self._settings.lowercase else forms
+        ids = np.array([self._words.get(key, UNKNOWN) for key in keys])
         tables = self._word_features(forms)
 
         graph = self._resources.graph("tagger")
@@ -73,11 +82,11 @@ class Tagger:
                 blocks += [charlm.word_states(sentences) for charlm in self._charlms]
             places, scores, states = [], [], []
             for batch in batches(lengths[group], _SENTENCE_CELLS):
-                inputs = {"words": batch.pad(ids[own[batch.positions]]), "lengths": batch.lengths}
+                inputs: dict[str, Array] = {"words": batch.pad(ids[own[batch.positions]])}
                 if blocks:
                     cells = np.concatenate([block[batch.positions] for block in blocks], 1)
                     inputs["features"] = batch.pad(cells)
-                outputs = graph.run(**inputs)
+                outputs = graph.run(lengths=batch.lengths, **inputs)
                 places.append(positions[batch.positions])
                 scores.append(outputs["upos_scores"][batch.mask])
                 states.append(outputs["states"][batch.mask])
@@ -86,8 +95,8 @@ class Tagger:
     def _word_features(self, forms: Sequence[str]) -> list[Floats]:
         """What does not depend on the sentence, once for each distinct word."""
         tables = []
-        if self._config["vectors"]:
-            tables.append(self._resources.vectors(self._config["vectors"], forms))
+        if self._settings.vectors:
+            tables.append(self._resources.vectors(self._settings.vectors, forms))
         if self._alphabet:
             ids, graph = self._alphabet.encode("".join(forms)), self._resources.graph("spelling")
             rows, spellings = [], []
@@ -106,13 +115,14 @@ def _simplify(word: str) -> str:
     return word
 
 
-def _spell_out(values: NDArray[np.int32], column: Mapping[str, Any]) -> Tags:
+def _spell_out(values: NDArray[np.int32], column: ColumnSettings) -> Tags:
     """Join each word's slots into a tag, once for each distinct combination."""
-    keys = values.view(f"V{values.shape[1] * values.itemsize}").ravel().tolist()
+    row_as_bytes = np.dtype((np.void, values.shape[1] * values.itemsize))
+    keys: list[bytes] = values.view(row_as_bytes).ravel().tolist()
     tags = {}
     for key in set(keys):
         ids = np.frombuffer(key, np.int32).tolist()
-        parts = [slot[index] for slot, index in zip(column["slots"], ids, strict=True)]
-        tag = column["separator"].join(part for part in parts if part is not None)
+        parts = [slot[index] for slot, index in zip(column.slots, ids, strict=True)]
+        tag = column.separator.join(part for part in parts if part is not None)
         tags[key] = None if tag in ("", "_") else tag
     return [tags[key] for key in keys]

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import IO, Any, overload
+from typing import IO, overload
 
 import numpy as np
 
 from speechzoo.bundle import Bundle
 from speechzoo.bundle.probes import Observation, Probe
-from speechzoo.bundle.session import Backend
+from speechzoo.bundle.session import Backend, SessionOptions
 from speechzoo.errors import BundleError, InputError
 from speechzoo.tasks.base import Task
 from speechzoo.tasks.stanza import inputs
@@ -16,74 +16,68 @@ from speechzoo.tasks.stanza.batching import Integers, groups
 from speechzoo.tasks.stanza.document import Document, Sentence, Token, Word
 from speechzoo.tasks.stanza.expander import Expander
 from speechzoo.tasks.stanza.lemmatizer import Lemmatizer
-from speechzoo.tasks.stanza.limits import LONGEST_CONTEXT, LONGEST_WORD, PASSAGE, STAND_IN
+from speechzoo.tasks.stanza.limits import LONGEST_CONTEXT, LONGEST_WORD, PASSAGE, PLACEHOLDER
+from speechzoo.tasks.stanza.observation import accuracies, columns_of
+from speechzoo.tasks.stanza.options import AnnotateOptions
 from speechzoo.tasks.stanza.paragraphs import Passage
 from speechzoo.tasks.stanza.resources import Resources
+from speechzoo.tasks.stanza.settings import IDENTITY, Processor, StanzaSettings
 from speechzoo.tasks.stanza.tagger import Tagger
 from speechzoo.tasks.stanza.tokenizer import Split, Tokenizer
+
+_WITHOUT_TOKENIZER = "Use tag() or lemmatize() on words, or export a package that has one."
 
 
 class Stanza(Task):
     """Annotates text. No result depends on what else is in the same call.
 
     Attributes:
-        processors: Which of ``tokenize``, ``mwt``, ``pos`` and ``lemma`` the bundle has.
-        columns: Which of ``lemma``, ``upos``, ``xpos`` and ``feats`` it can predict.
+        processors: Which of `tokenize`, `mwt`, `pos` and `lemma` the bundle has.
+        columns: Which of `lemma`, `upos`, `xpos` and `feats` it can predict.
     """
+
+    settings: StanzaSettings
 
     def __init__(self, bundle: Bundle, backend: Backend) -> None:
         super().__init__(bundle, backend)
-        self.processors: tuple[str, ...] = tuple(self.settings["processors"])
-        self.columns: tuple[str, ...] = tuple(self.settings["columns"])
+        self.processors: tuple[str, ...] = tuple(self.settings.processors)
+        self.columns: tuple[str, ...] = tuple(self.settings.columns)
         self._resources = Resources(bundle, self.graph)
 
     @overload
-    def annotate(self, text: str) -> Document: ...  # type: ignore[overload-overlap]
+    def annotate(  # type: ignore[overload-overlap]
+        self, text: str, *, tokenize_no_ssplit: bool = False
+    ) -> Document: ...
     @overload
-    def annotate(self, text: Iterable[str]) -> list[Document]: ...
-    def annotate(self, text: str | Iterable[str]) -> Document | list[Document]:
+    def annotate(
+        self, text: Iterable[str], *, tokenize_no_ssplit: bool = False
+    ) -> list[Document]: ...
+    def annotate(
+        self, text: str | Iterable[str], *, tokenize_no_ssplit: bool = False
+    ) -> Document | list[Document]:
         """Annotate raw text. Several texts give a list, and are faster than one call for each.
 
-        A blank line always ends a sentence. A lemmatizer that needs UPOS runs only if the bundle
-        has a tagger.
+        A blank line always ends a sentence; with `tokenize_no_ssplit`, nothing else does. A
+        lemmatizer that needs UPOS runs only if the bundle has a tagger.
         """
-        self._require("tokenize", "Use tag() or lemmatize() on words, or")
+        self._require("tokenize", _WITHOUT_TOKENIZER)
+        options = AnnotateOptions(tokenize_no_ssplit)
         if isinstance(text, str | bytes) or not isinstance(text, Iterable):
-            return self.annotate([inputs.as_text(text, "The text")])[0]
-        texts = [
-            inputs.as_text(item, f"Text {number}")
-            for number, item in enumerate(inputs.as_list(text, "Several texts"), 1)
-        ]
-        results: list[list[Sentence]] = []
-        for group in groups([len(item) for item in texts], PASSAGE):
-            if len(texts[group.start]) > PASSAGE:
-                results.append(list(self.stream(texts[group.start])))
-            else:
-                splits = self._process([Passage(item) for item in texts[group]])
-                results += [split.sentences for split in splits]
-        return [Document(*pair) for pair in zip(texts, results, strict=True)]
+            return self._annotate([inputs.as_text(text, "The text")], options)[0]
+        items = enumerate(inputs.as_list(text, "Several texts"), 1)
+        return self._annotate([inputs.as_text(item, f"Text {n}") for n, item in items], options)
 
-    def stream(self, text: IO[str] | Iterable[str]) -> Iterator[Sentence]:
+    def stream(
+        self, text: IO[str] | Iterable[str], *, tokenize_no_ssplit: bool = False
+    ) -> Iterator[Sentence]:
         """The sentences of one text of any size, in constant memory.
 
         Args:
             text: An open text file, or strings that are joined as they are. The result is that
-                of :meth:`annotate`, wherever the pieces begin and end.
+                of `annotate`, wherever the pieces begin and end.
         """
-        self._require("tokenize", "Use tag() or lemmatize() on words, or")
-        pieces = inputs.pieces_of(text)
-        held, offset, resumed, count, final = "", 0, False, 0, False
-        while not final:
-            collected, size = [held], len(held)
-            while size <= PASSAGE and (piece := next(pieces, None)) is not None:
-                collected.append(piece)
-                size += len(piece)
-            held, final = "".join(collected), size <= PASSAGE
-            (split,) = self._process([Passage(held[:PASSAGE], offset, resumed, final)], count)
-            held, offset, resumed = held[split.used :], offset + split.used, split.resumed
-            count += len(split.sentences)
-            yield from split.sentences
-            del split  # before the next passage's words are made
+        self._require("tokenize", _WITHOUT_TOKENIZER)
+        return self._stream(inputs.pieces_of(text), AnnotateOptions(tokenize_no_ssplit))
 
     def tag(
         self,
@@ -98,20 +92,11 @@ class Stanza(Task):
             sentences: A list of words for each sentence.
             upos: Known tags in the same shape. They replace the tagger, so only lemmas are added.
         """
-        if upos is not None or not self._lemmatizes_untagged:
-            self._require("pos" if upos is None else "lemma", "Give UPOS tags, or" * (upos is None))
-        result, at = [], 0
-        for index, item in enumerate(inputs.as_list(sentences, "sentences", "Try [words].")):
-            if not (forms := inputs.as_words(item, f"Sentence {index + 1}")):
-                raise InputError(f"Sentence {index + 1} has no words. Leave it out.")
-            tokens = []
-            for form in forms:
-                end = at + len(form)
-                tokens.append(Token(form, at, end, [Word(0, form, at, end)], " "))
-                at = end + 1
-            result.append(Sentence(index, " ".join(forms), tokens))
-        if result:
-            result[-1].tokens[-1].spaces_after = ""
+        if upos is not None:
+            self._require("lemma")
+        elif not self._lemmatizes_untagged:
+            self._require("pos", "Give UPOS tags, or export a package that has one.")
+        result = _join_words(inputs.as_list(sentences, "sentences", "Try [words]."))
         if upos is not None:
             _set_tags(result, inputs.as_list(upos, "upos"))
         for group in groups([len(sentence.text) for sentence in result], PASSAGE):
@@ -127,19 +112,24 @@ class Stanza(Task):
 
     def observe(self, probe: Probe) -> Observation:
         given = probe.inputs
-        if probe.call == "lemmatize":
-            return {"lemmas": self.lemmatize(given["words"], given["upos"])}
-        if probe.call == "score":
-            ((_, scores, _),) = self._tagger.read(given["words"], np.array([len(given["words"])]))
-            return {"upos_scores": scores}
-        if probe.call == "annotate":
-            return _observe(self.annotate(given["text"]))
-        if probe.call == "tag":
-            return _observe(self.tag(given["sentences"]))
+        match probe.call:
+            case "annotate":
+                no_ssplit = bool(given.get("tokenize_no_ssplit"))
+                return columns_of(self.annotate(given["text"], tokenize_no_ssplit=no_ssplit))
+            case "tag":
+                return columns_of(self.tag(given["sentences"]))
+            case "accuracy":
+                return accuracies(self.tag(given["sentences"]), given["gold"])
+            case "score":
+                lengths = np.array([len(given["words"])])
+                [(_, scores, _)] = self._tagger.read(given["words"], lengths)
+                return {"upos_scores": scores}
+            case "lemmatize":
+                return {"lemmas": self.lemmatize(given["words"], given["upos"])}
         raise BundleError(f"A stanza bundle has no probe {probe.call!r}. Upgrade speechzoo.")
 
     @staticmethod
-    def tune_session(options: Any, graph: str) -> None:
+    def tune_session(options: SessionOptions, graph: str) -> None:
         """Graphs take turns, so one's idle threads must not keep the cores from the next."""
         options.add_session_config_entry("session.force_spinning_stop", "1")
 
@@ -161,18 +151,48 @@ class Stanza(Task):
 
     @property
     def _lemmatizes_untagged(self) -> bool:
-        return "lemma" in self.processors and not self.settings["lemmas_need_upos"]
+        return "lemma" in self.processors and not self.settings.lemmas_need_upos
 
-    def _require(self, processor: str, alternative: str = "") -> None:
+    def _require(
+        self, processor: Processor, advice: str = "Export a package that has one."
+    ) -> None:
         if processor not in self.processors:
-            advice = f"{alternative} export" if alternative else "Export"
             raise InputError(
                 f"This bundle has no {processor} processor, only {', '.join(self.processors)}. "
-                f"{advice} a package that has one."
+                f"{advice}"
             )
 
-    def _process(self, passages: Sequence[Passage], first_index: int = 0) -> list[Split]:
-        splits = self._tokenizer.split(passages)
+    def _annotate(self, texts: list[str], options: AnnotateOptions) -> list[Document]:
+        results: list[list[Sentence]] = []
+        for group in groups([len(text) for text in texts], PASSAGE):
+            first = texts[group.start]
+            if len(first) > PASSAGE:
+                results.append(list(self._stream(inputs.pieces_of(first), options)))
+            else:
+                splits = self._process([Passage(text) for text in texts[group]], options)
+                results += [split.sentences for split in splits]
+        return [Document(*pair) for pair in zip(texts, results, strict=True)]
+
+    def _stream(self, pieces: Iterator[str], options: AnnotateOptions) -> Iterator[Sentence]:
+        held = ""  # text that has been read, and not yet annotated
+        offset = sentences = 0
+        resumed = final = False
+        while not final:
+            held = _top_up(held, pieces)
+            final = len(held) <= PASSAGE
+            passage = Passage(held[:PASSAGE], offset, resumed, final)
+            [split] = self._process([passage], options, first_index=sentences)
+            held = held[split.used :]
+            offset += split.used
+            resumed = split.resumed
+            sentences += len(split.sentences)
+            yield from split.sentences
+            del split  # before the next passage's words are made
+
+    def _process(
+        self, passages: Sequence[Passage], options: AnnotateOptions, first_index: int = 0
+    ) -> list[Split]:
+        splits = self._tokenizer.split(passages, options)
         if "mwt" in self.processors:
             self._expander.expand([token for split in splits for token in split.multiword])
         for split in splits:
@@ -186,7 +206,8 @@ class Stanza(Task):
         words: list[Word] = []
         sizes = []
         for sentence in sentences:
-            for number, word in enumerate(own := sentence.words, 1):
+            own = sentence.words
+            for number, word in enumerate(own, 1):
                 word.id = number
             words += own
             sizes.append(len(own))
@@ -204,19 +225,47 @@ class Stanza(Task):
                 word.lemma = lemma if lemma != "_" or word.text == "_" else None
 
     def _lemmas(self, forms: list[str], upos: list[str | None], lengths: Integers) -> list[str]:
-        if self.settings["processors"]["lemma"] == "identity" or not forms:
+        if self.settings.processors["lemma"] == IDENTITY or not forms:
             return forms
         readable = _readable(forms)
         lemmas = self._lemmatizer.lemmatize(readable, upos, lengths)
         if readable is forms:
             return lemmas
-        return [f if len(f) > LONGEST_WORD else x for f, x in zip(forms, lemmas, strict=True)]
+        pairs = zip(forms, lemmas, strict=True)
+        return [form if len(form) > LONGEST_WORD else lemma for form, lemma in pairs]
+
+
+def _top_up(held: str, pieces: Iterator[str]) -> str:
+    """Add pieces until there is more than a passage, or they run out."""
+    collected, size = [held], len(held)
+    while size <= PASSAGE and (piece := next(pieces, None)) is not None:
+        collected.append(piece)
+        size += len(piece)
+    return "".join(collected)
+
+
+def _join_words(sentences: Sequence[Sequence[str]]) -> list[Sentence]:
+    """Sentences whose offsets are those of all the words, joined by spaces."""
+    result, start = [], 0
+    for index, item in enumerate(sentences):
+        forms = inputs.as_words(item, f"Sentence {index + 1}")
+        if not forms:
+            raise InputError(f"Sentence {index + 1} has no words. Leave it out.")
+        tokens = []
+        for form in forms:
+            end = start + len(form)
+            tokens.append(Token(form, start, end, [Word(0, form, start, end)], " "))
+            start = end + 1
+        result.append(Sentence(index, " ".join(forms), tokens))
+    if result:
+        result[-1].tokens[-1].spaces_after = ""
+    return result
 
 
 def _readable(forms: list[str]) -> list[str]:
     if max(map(len, forms)) <= LONGEST_WORD:
         return forms
-    return [form if len(form) <= LONGEST_WORD else STAND_IN for form in forms]
+    return [form if len(form) <= LONGEST_WORD else PLACEHOLDER for form in forms]
 
 
 def _stretches(sizes: Sequence[int]) -> Integers:
@@ -229,20 +278,10 @@ def _stretches(sizes: Sequence[int]) -> Integers:
     return np.array(lengths, np.int64)
 
 
-def _set_tags(sentences: Sequence[Sentence], upos: Sequence[Any]) -> None:
+def _set_tags(sentences: Sequence[Sentence], upos: Sequence[Sequence[str | None]]) -> None:
     if len(upos) != len(sentences):
         raise InputError(f"upos has {len(upos)} lists for {len(sentences)} sentences. Match them.")
     for sentence, given in zip(sentences, upos, strict=True):
         tags = inputs.as_tags(given, len(sentence.tokens), f"upos of sentence {sentence.index + 1}")
         for word, tag in zip(sentence.words, tags, strict=True):
             word.upos = tag
-
-
-def _observe(document: Document) -> Observation:
-    tokens = [token for sentence in document.sentences for token in sentence.tokens]
-    return {
-        "tokens": [[t.text, t.start_char, t.end_char, t.words[0].id == 1] for t in tokens],
-        "words": [[word.text, word.start_char, word.end_char] for word in document.words],
-        "tags": [[word.upos, word.xpos, word.feats] for word in document.words],
-        "lemmas": [word.lemma for word in document.words],
-    }

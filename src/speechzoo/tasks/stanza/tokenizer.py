@@ -11,6 +11,7 @@ from speechzoo.tasks.stanza.document import Sentence, Token, Word
 from speechzoo.tasks.stanza.labels import (
     INSIDE,
     MULTIWORD_END,
+    MULTIWORD_SENTENCE_END,
     SENTENCE_END,
     TOKEN_END,
     WINDOW,
@@ -18,8 +19,10 @@ from speechzoo.tasks.stanza.labels import (
     as_sentence_end,
     ends_sentence,
 )
+from speechzoo.tasks.stanza.options import AnnotateOptions
 from speechzoo.tasks.stanza.paragraphs import SPACES, Paragraphs, Passage, find_paragraphs
 from speechzoo.tasks.stanza.resources import Resources
+from speechzoo.tasks.stanza.settings import TokenizerSettings
 from speechzoo.tasks.stanza.tables import code_points
 
 _NEWLINE, _SPACE = b"\n "
@@ -43,13 +46,13 @@ class Split:
 
 class Tokenizer:
     def __init__(self, resources: Resources) -> None:
-        self._config = resources.config("tokenize")
-        self._labeller = Labeller(resources, self._config)
+        self._settings = resources.settings("tokenize", TokenizerSettings)
+        self._labeller = Labeller(resources, self._settings)
 
-    def split(self, passages: Sequence[Passage]) -> list[Split]:
+    def split(self, passages: Sequence[Passage], options: AnnotateOptions) -> list[Split]:
         """Tokenize passages in shared batches. Only the last may be other than final."""
         splits = [Split(len(passage.text)) for passage in passages]
-        paragraphs = find_paragraphs(passages, self._config["skip_newlines"])
+        paragraphs = find_paragraphs(passages, self._settings.skip_newlines)
         if paragraphs is None:
             return splits
         resumed = np.array([passage.resumed for passage in passages])[paragraphs.owners]
@@ -63,12 +66,16 @@ class Tokenizer:
         labels, window_ends = self._labeller.label(paragraphs, resumed, unfinished)
         self._apply_rules(paragraphs, labels)
         if unfinished[-1]:
-            cut = _choose_cut(paragraphs, labels, window_ends)
+            cut = _choose_cut(paragraphs, labels, window_ends, options)
             labels[cut:] = INSIDE
             splits[-1].used = int(paragraphs.offsets[-1])
             if cut > paragraphs.starts[-1]:
                 labels[cut - 1] = as_sentence_end(labels[cut - 1])
-                splits[-1].used, splits[-1].resumed = int(paragraphs.origins[cut - 1]) + 1, True
+                splits[-1].used = int(paragraphs.origins[cut - 1]) + 1
+                splits[-1].resumed = True
+        if options.tokenize_no_ssplit:  # `_collect` still ends a sentence with each paragraph
+            labels[labels == SENTENCE_END] = TOKEN_END
+            labels[labels == MULTIWORD_SENTENCE_END] = MULTIWORD_END
         self._collect(passages, paragraphs, labels, splits)
         return splits
 
@@ -78,7 +85,7 @@ class Tokenizer:
             for start, end in patterns.addresses(paragraphs.text, *paragraph):
                 labels[start : end - 1] = INSIDE
                 labels[end - 1] = labels[end - 1] or TOKEN_END
-        if marks := self._config["sentence_marks"]:
+        if marks := self._settings.sentence_marks:
             labels[np.isin(code_points(paragraphs.text), code_points(marks))] = SENTENCE_END
 
     def _collect(
@@ -96,7 +103,8 @@ class Tokenizer:
         first += codes[first] == _SPACE
         first, last = first[first <= last], last[first <= last]  # a lone space is no token
         paragraph = np.searchsorted(paragraphs.starts, last, "right") - 1
-        closes = ends_sentence(labels[last]) | (np.diff(paragraph, append=-1) != 0)
+        ends_paragraph = np.diff(paragraph, append=-1) != 0
+        closes = ends_sentence(labels[last]) | ends_paragraph
         trailing = codes[last] == _SPACE  # the network's rare choice; the original keeps it too
         starts = paragraphs.origins[first]
         ends = paragraphs.origins[last - trailing] + 1 + trailing
@@ -114,19 +122,24 @@ class Tokenizer:
             split.sentences = _sentences(passage, tokens, np.flatnonzero(closes[own]).tolist())
 
 
-def _choose_cut(paragraphs: Paragraphs, labels: Integers, window_ends: Integers) -> int:
+def _choose_cut(
+    paragraphs: Paragraphs, labels: Integers, window_ends: Integers, options: AnnotateOptions
+) -> int:
     """Where in an unfinished paragraph the next passage takes over.
 
     After a window that ends with a sentence, the network starts afresh anyway, so a cut there
     changes nothing. Any other cut is made only when one sentence fills the whole passage.
     """
     start = int(paragraphs.starts[-1])
-    codes = code_points(paragraphs.text)
+    fills_passage = paragraphs.offsets[-1] == 0
+    if options.tokenize_no_ssplit and not fills_passage:
+        return start
     window_ends = window_ends[window_ends > start]
-    clean = window_ends[ends_sentence(labels[window_ends - 1]) & (codes[window_ends - 1] != _SPACE)]
+    last_codes = code_points(paragraphs.text)[window_ends - 1]
+    clean = window_ends[ends_sentence(labels[window_ends - 1]) & (last_codes != _SPACE)]
     if len(clean):
         return int(clean[-1])
-    if paragraphs.offsets[-1] > 0:
+    if not fills_passage:
         return start
     token_ends = np.flatnonzero(labels[: window_ends[-1]]) + 1
     return int(token_ends[-1] if len(token_ends) else window_ends[-1])
@@ -136,10 +149,11 @@ def _tokens(passage: Passage, forms: list[str], starts: list[int], ends: list[in
     text, offset = passage.text, passage.offset
     spaces = SPACES.match(text, ends[-1])
     following = [*starts[1:], spaces.end() if spaces else ends[-1]]
-    tokens = [
-        Token(form, (a := start + offset), (b := end + offset), [Word(0, form, a, b)], text[end:to])
-        for form, start, end, to in zip(forms, starts, ends, following, strict=True)
-    ]
+    tokens = []
+    for form, start, end, next_start in zip(forms, starts, ends, following, strict=True):
+        start_char, end_char = start + offset, end + offset
+        word = Word(0, form, start_char, end_char)
+        tokens.append(Token(form, start_char, end_char, [word], text[end:next_start]))
     if offset == 0:
         tokens[0].spaces_before = text[passage.start : starts[0]]
     return tokens

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from speechzoo.audio import AudioLike, open_audio
 from speechzoo.bundle import MAIN_GRAPH, Bundle
 from speechzoo.bundle.probes import Observation, Probe
-from speechzoo.bundle.session import Array, Backend
+from speechzoo.bundle.session import Array, Backend, SessionOptions
 from speechzoo.errors import AudioError, BundleError, InputError
 from speechzoo.tasks.base import Task
 from speechzoo.tasks.vocos.decoder import Decoder, finite
@@ -201,6 +201,12 @@ class Vocos(Task):
             case "resynthesize":
                 return {"resynthesis": self.resynthesize(inputs["audio"], self.sample_rate)}
         raise BundleError(f"Vocos has no call {probe.call!r}. Upgrade speechzoo.")
+
+    @staticmethod
+    def tune_session(options: SessionOptions, graph: str) -> None:
+        """onnxruntime's fused sum and norm takes several times as long as the two apart."""
+        disabled = "optimization.disable_specified_optimizers"
+        options.add_session_config_entry(disabled, "SkipLayerNormFusion")
 
     def _options(self, bandwidth: float | None, bandwidth_id: int | None) -> DecodeOptions:
         options = DecodeOptions.of(bandwidth, bandwidth_id)

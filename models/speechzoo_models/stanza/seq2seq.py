@@ -1,22 +1,13 @@
-"""The character decoder, with its whole search inside the graph."""
+"""The encoder-decoder of the lemmatizer and of one kind of expander, with its whole search."""
 
 from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
 
-from speechzoo_models.graph import GraphSpec, Output
-from speechzoo_models.stanza.encoder import CHARACTERS_DOC, embed
-from speechzoo_models.stanza.part import (
-    END,
-    PAD,
-    START,
-    UNKNOWN,
-    Part,
-    floats_input,
-    ids_input,
-    row_input,
-)
+from speechzoo_models.layers.lstm import LSTM
+
+PAD, UNKNOWN, START, END = range(4)
 
 _MASKED = -1e12
 
@@ -24,10 +15,60 @@ State = tuple[Tensor, ...]
 Reader = Callable[[Tensor], Tensor]
 
 
-class Decoder(Part):
-    """An LSTM cell with dot attention and, with ``copy``, a pointer into the source.
+class Encoder(nn.Module):
+    """Reads a word, after its UPOS if `tags` is not 0, and chooses among `edits`."""
 
-    It keeps K = ``beams`` hypotheses for each word; one is greedy decoding. Two habits of the
+    def __init__(
+        self,
+        characters: int,
+        embedding_size: int,
+        hidden_size: int,
+        layers: int,
+        tags: int,
+        context_size: int,
+        edits: int,
+    ) -> None:
+        super().__init__()
+        self.context_size = context_size
+        self.embedding = nn.Embedding(characters, embedding_size)
+        self.pos_embedding = nn.Embedding(tags, embedding_size) if tags else None
+        input_size = embedding_size + context_size
+        self.encoder = LSTM(input_size, hidden_size // 2, layers, bidirectional=True)
+        self.edit_clf = two_layers(hidden_size, hidden_size // 2, edits) if edits else None
+
+    def forward(
+        self,
+        characters: Tensor,
+        lengths: Tensor,
+        upos: Tensor | None = None,
+        context: Tensor | None = None,
+    ) -> tuple[Tensor, ...]:
+        """`[B, T]`, twice `[B]`, `[B, T, C]` -> `[B, P, H]`, twice `[B, H]`, edits `[B]`.
+
+        P is T, and one more for the UPOS.
+        """
+        x = _embed(self.embedding, characters)
+        if self.pos_embedding is not None:
+            x = torch.cat([self.pos_embedding(upos).unsqueeze(1), x], 1)
+            lengths = lengths + 1
+            if context is not None:  # padded at the end, so it runs one place ahead, as trained
+                context = nn.functional.pad(context, (0, 0, 0, 1))
+        if context is not None:
+            x = torch.cat([x, context], 2)
+        memory, (h, c) = self.encoder(x, lengths)
+
+        # The last layer's backward state comes first.
+        hidden = torch.cat([h[-1], h[-2]], 1)
+        cell = torch.cat([c[-1], c[-2]], 1)
+        if self.edit_clf is None:
+            return memory, hidden, cell
+        return memory, hidden, cell, self.edit_clf(hidden).argmax(1)
+
+
+class Decoder(nn.Module):
+    """An LSTM cell with dot attention and, with `copy`, a pointer into the source.
+
+    It keeps K = `beams` hypotheses for each word; one is greedy decoding. Two habits of the
     original's search are kept, because they change its answers: only the best hypothesis may
     copy, and a word is finished when its best hypothesis has just ended.
     """
@@ -44,8 +85,12 @@ class Decoder(Part):
         allow_unknown: bool,
     ) -> None:
         super().__init__()
-        self.size, self.steps, self.beams = hidden_size, steps, beams
-        self.tagged, self.allow_unknown = tagged, allow_unknown
+        self.size = hidden_size
+        self.steps = steps
+        self.beams = beams
+        self.tagged = tagged
+        self.allow_unknown = allow_unknown
+
         self.embedding = nn.Embedding(characters, embedding_size)
         self.from_input = nn.Linear(embedding_size, 4 * hidden_size)
         self.from_hidden = nn.Linear(hidden_size, 4 * hidden_size)
@@ -55,12 +100,13 @@ class Decoder(Part):
         self.copy_gate = nn.Linear(hidden_size, 1) if copy else None
 
     def forward(self, characters: Tensor, memory: Tensor, hidden: Tensor, cell: Tensor) -> Tensor:
-        """``[B, T]``, ``[B, P, H]``, twice ``[B, H]`` -> ids ``[B, steps]``."""
+        """`[B, T]`, `[B, P, H]`, twice `[B, H]` -> ids `[B, steps]`."""
         read = self._reader(characters, memory)
         columns = torch.arange(self.steps)
 
         def unfinished(step: Tensor, last: Tensor, *_: Tensor) -> Tensor:
-            return (step < self.steps) & ((last[:, :1] != END).long().sum() > 0)
+            words_left = (last[:, :1] != END).long().sum()
+            return (step < self.steps) & (words_left > 0)
 
         def advance(
             step: Tensor, last: Tensor, scores: Tensor, hidden: Tensor, cell: Tensor, ids: Tensor
@@ -82,12 +128,12 @@ class Decoder(Part):
         shape = (characters.shape[0], self.beams)
         only_first = torch.tensor([0.0] + [_MASKED] * (self.beams - 1))
         state: State = (
-            characters.new_zeros(()),
-            characters.new_full(shape, START),
-            hidden.new_zeros(shape) + only_first,
+            characters.new_zeros(()),  # the step
+            characters.new_full(shape, START),  # each hypothesis's last character
+            hidden.new_zeros(shape) + only_first,  # and its log probability
             hidden.unsqueeze(1).repeat(1, self.beams, 1),
             cell.unsqueeze(1).repeat(1, self.beams, 1),
-            characters.new_full((*shape, self.steps), END),
+            characters.new_full((*shape, self.steps), END),  # and all its characters
         )
         if torch.onnx.is_in_onnx_export():
             state = torch.while_loop(unfinished, advance, state)
@@ -97,15 +143,15 @@ class Decoder(Part):
         return state[-1][:, 0]
 
     def _cell(self, last: Tensor, hidden: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
-        gates = self.from_input(embed(self.embedding, last)) + self.from_hidden(hidden)
+        gates = self.from_input(_embed(self.embedding, last)) + self.from_hidden(hidden)
         write, keep, candidate, show = gates.chunk(4, 2)
         cell = torch.sigmoid(keep) * cell + torch.sigmoid(write) * torch.tanh(candidate)
         return torch.sigmoid(show) * torch.tanh(cell), cell
 
     def _reader(self, characters: Tensor, memory: Tensor) -> Reader:
-        """A function from states ``[B, K, H]`` to the next character's probabilities.
+        """A function from states `[B, K, H]` to the next character's probabilities.
 
-        These are ``[B, K, characters]``, with T more for unseen characters when copying. All that
+        These are `[B, K, characters]`, with T more for unseen characters when copying. All that
         needs a size is made out here: within a loop, the exporter cannot always find one.
         """
         known, length = self.embedding.num_embeddings, characters.shape[1]
@@ -114,9 +160,12 @@ class Decoder(Part):
         if self.tagged:
             mask = nn.functional.pad(mask, (1, 0))
         sources = characters.unsqueeze(1).repeat(1, self.beams, 1)
-        in_use = (known + torch.arange(length) <= sources.amax(2, keepdim=True)).float()
-        may_copy = torch.ones_like(in_use) * (torch.arange(self.beams) == 0).unsqueeze(1)
-        is_unknown = torch.arange(known + (length if self.copy_gate else 0)) == UNKNOWN
+        unseen_ids = known + torch.arange(length)
+        in_use = (unseen_ids <= sources.amax(2, keepdim=True)).float()
+        is_best = (torch.arange(self.beams) == 0).unsqueeze(1)
+        may_copy = torch.ones_like(in_use) * is_best
+        choices = known + length if self.copy_gate else known
+        is_unknown = torch.arange(choices) == UNKNOWN
 
         def read(hidden: Tensor) -> Tensor:
             scores = self.linear_in(hidden).bmm(keys) + mask  # [B, K, P]
@@ -127,7 +176,8 @@ class Decoder(Part):
                 # As a softmax, both shares keep their relative precision when one is nearly zero.
                 shares = nn.functional.pad(self.copy_gate(output), (1, 0)).softmax(2)
                 generate, copy = shares.chunk(2, 2)
-                result = torch.cat([result, result[:, :, UNKNOWN : UNKNOWN + 1] * in_use], 2)
+                unseen = result[:, :, UNKNOWN : UNKNOWN + 1] * in_use
+                result = torch.cat([result, unseen], 2)
                 pointer = (scores[:, :, 1:] if self.tagged else scores).softmax(2)
                 result = (result * generate).scatter_add(2, sources, pointer * copy * may_copy)
             return result if self.allow_unknown else torch.where(is_unknown, 0.0, result)
@@ -135,20 +185,22 @@ class Decoder(Part):
         return read
 
     def _best(self, probabilities: Tensor, scores: Tensor) -> State:
-        """The K best continuations ``[B, K]``: their characters, their scores, their parents."""
+        """The K best continuations `[B, K]`: their characters, their scores, their parents."""
         likeliest, characters = probabilities.topk(self.beams, 2)  # [B, K, K]
         totals = (likeliest.log() + scores.unsqueeze(2)).reshape(-1, self.beams**2)
         scores, best = totals.topk(self.beams, 1)
         parents = torch.div(best, self.beams, rounding_mode="trunc")
         return characters.reshape(-1, self.beams**2).gather(1, best), scores, parents
 
-    def graph(self, name: str) -> GraphSpec:
-        axis = "positions" if self.tagged else "characters"
-        inputs = [
-            ids_input("characters", "characters", CHARACTERS_DOC),
-            floats_input("memory", axis, self.size, "From the encoder.", extra_steps=self.tagged),
-            row_input("hidden", "From the encoder.", self.size),
-            row_input("cell", "From the encoder.", self.size),
-        ]
-        decoded = Output("decoded", ("batch", self.steps), "Ids, up to the first end id 3.")
-        return GraphSpec(name, self, inputs, [decoded])
+
+def two_layers(input_size: int, hidden_size: int, output_size: int) -> nn.Sequential:
+    """The perceptron of each of Stanza's small classifiers."""
+    return nn.Sequential(
+        nn.Linear(input_size, hidden_size), nn.ReLU(), nn.Linear(hidden_size, output_size)
+    )
+
+
+def _embed(embedding: nn.Embedding, ids: Tensor) -> Tensor:
+    """An unseen character has an id of its own for copying, but is read as unknown."""
+    embedded: Tensor = embedding(torch.where(ids < embedding.num_embeddings, ids, UNKNOWN))
+    return embedded
