@@ -48,6 +48,8 @@ def eager(tmp_path_factory):
         folder, specs = tmp_path_factory.mktemp("eager"), converted.network.graphs()
         for name, content in converted.conversion.assets.items():
             (folder / name).write_bytes(content)
+        for spec in specs:  # the manifest must list a file for each
+            (folder / spec.name).touch()
         dtypes = {torch.int64: "int64", torch.float32: "float32"}
         graphs = {
             spec.name: GraphInfo(

@@ -10,6 +10,7 @@ from types import SimpleNamespace
 
 import pytest
 import torch
+from huggingface_hub import constants, hf_hub_url
 
 from speechzoo import CheckpointError, DownloadError, RecipeError
 from speechzoo_conversion.stanza.reference import Reference
@@ -39,12 +40,29 @@ def hub(random_models, tmp_path, monkeypatch):
 
     class Handler(SimpleHTTPRequestHandler):
         def log_message(self, *_):
-            requests.append(self.path)
+            if self.command == "GET":
+                requests.append(self.path)
+
+        def end_headers(self):
+            self.send_header("X-Repo-Commit", "0" * 40)
+            self.send_header("ETag", '"unchanging"')
+            super().end_headers()
 
     server = ThreadingHTTPServer(("127.0.0.1", 0), functools.partial(Handler, directory=root))
     threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
     address = f"http://127.0.0.1:{server.server_port}"
-    monkeypatch.setenv("HF_ENDPOINT", address)
+    # The Hub's client reads HF_ENDPOINT once, when it is imported.
+    client = {
+        "ENDPOINT": address,
+        "HUGGINGFACE_CO_URL_TEMPLATE": address + "/{repo_id}/resolve/{revision}/{filename}",
+        "HF_HUB_CACHE": str(tmp_path / "hub_cache"),
+        "HF_HUB_DISABLE_IMPLICIT_TOKEN": True,
+        "HF_HUB_DISABLE_XET": True,
+        "HF_HUB_OFFLINE": False,
+    }
+    for name, value in client.items():
+        monkeypatch.setattr(constants, name, value)
+    assert hf_hub_url("a/b", "c").startswith(address)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setenv("SPEECHZOO_CACHE", str(tmp_path / "cache"))
     monkeypatch.delenv("SPEECHZOO_CHECKPOINTS", raising=False)

@@ -10,6 +10,9 @@ import numpy as np
 import torch
 import yaml
 
+import speechzoo
+from speechzoo.bundle.blueprint import Blueprint
+from speechzoo.tasks.ready import fill
 from speechzoo_conversion.vocos.config import Config
 from speechzoo_conversion.vocos.reference import build_original, import_torchaudio
 
@@ -147,6 +150,12 @@ def write_checkpoint(folder, config=None, *, state=None, seed=0, layout="publish
         config = {"seed_everything": 4444, "data": {"filelist_path": "???"}, "model": experiment}
     (folder / "config.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
     return checkpoint
+
+
+def fill_blueprint(recipe, weights, folder):
+    """The ready model, as it would be if `weights` were the released file."""
+    folder.mkdir()
+    return speechzoo.load(fill(Blueprint.named(recipe), weights, folder).folder, threads=1)
 
 
 def log_mel(frames, channels=100, seed=0):

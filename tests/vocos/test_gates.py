@@ -41,7 +41,9 @@ def trained_like(tmp_path_factory):
 
 
 def changed(original: Reference, change):
-    other = copy.deepcopy(original)
+    other = copy.copy(original)
+    encoder = getattr(original.model.feature_extractor, "encodec", None)  # unused, and uncopyable
+    other.model = copy.deepcopy(original.model, {id(encoder): encoder})
     with torch.no_grad():
         change(other.model)
     return other
@@ -102,7 +104,10 @@ def approximate_gelu(model):
 FAULTS = {
     "approximate GELU": ("fp32", approximate_gelu),
     "weights in float16": ("fp32", round_to_half),
-    "symmetric window": ("fp32", lambda m: m.head.istft.window.copy_(torch.hann_window(1024, False))),
+    "symmetric window": (
+        "fp32",
+        lambda m: m.head.istft.window.copy_(torch.hann_window(1024, False)),
+    ),
     "one bias left out": ("fp16", lambda m: m.backbone.convnext[7].pwconv2.bias.zero_()),
     "one layer scale left out": ("fp16", lambda m: m.backbone.convnext[3].gamma.fill_(1)),
 }
