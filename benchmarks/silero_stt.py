@@ -1,4 +1,4 @@
-"""Silero STT on stand-ins of realistic size; speed does not depend on the weights' values."""
+"""Silero STT on test models of realistic size; speed does not depend on the weights' values."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -22,7 +22,7 @@ def run(bench: Bench) -> Iterator[Result]:
     for family in "BA":
         checkpoint = realistic(bench.scratch / f"silero_stt_{family}.jit", family)
         bundle = bench.export("model=silero_stt", f"checkpoint={checkpoint}")
-        name = f"Silero STT stand-in (family {family}, 512 wide)"
+        name = f"Silero STT (random weights, family {family}, 512 wide)"
         for threads in (1, 2):
             with bench.threads(threads), torch.no_grad():
                 yield _against_the_original(bench, name, checkpoint, bundle, threads)

@@ -26,10 +26,11 @@ def vad():
 
 @pytest.fixture(scope="session")
 def stt(export, tmp_path_factory):
-    from tests.silero_stt.builders import standin
+    from tests.silero_stt.builders import random_checkpoint
 
     return export(
-        "model=silero_stt", f"checkpoint={standin(tmp_path_factory.mktemp('stt') / 'a.jit')}"
+        "model=silero_stt",
+        f"checkpoint={random_checkpoint(tmp_path_factory.mktemp('stt') / 'a.jit')}",
     )
 
 

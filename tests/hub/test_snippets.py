@@ -12,7 +12,7 @@ from speechzoo.bundle import Bundle
 from tests.audio.builders import speech
 from tests.hub.builders import REPO, editing, run_snippets
 from tests.nisqa import builders as nisqa
-from tests.silero_stt.builders import standin
+from tests.silero_stt.builders import random_checkpoint
 from tests.stanza import builders as stanza
 from tests.vocos import builders as vocos
 
@@ -66,7 +66,7 @@ def test_silero_vad(snippets, export, command):
 
 def test_silero_stt(snippets, export, tmp_path):
     local, first, bare = snippets(
-        export("model=silero_stt", f"checkpoint={standin(tmp_path / 'a.jit')}")
+        export("model=silero_stt", f"checkpoint={random_checkpoint(tmp_path / 'a.jit')}")
     )
     assert first["stdout"] == f"{local.transcribe('speech.wav').text}\n"
     np.testing.assert_allclose(

@@ -35,7 +35,7 @@ def _silero_stt(*more, **options):
     def overrides(folder):
         from tests.silero_stt import builders
 
-        path = builders.standin(folder / "standin.jit", **options)
+        path = builders.random_checkpoint(folder / "random.jit", **options)
         return ["model=silero_stt", f"checkpoint={path}", *more]
 
     return overrides

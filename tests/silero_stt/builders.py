@@ -1,17 +1,20 @@
-"""Stand-ins for Silero's STT releases: seeded TorchScript files with random weights.
+"""Test models for Silero STT: TorchScript files with random weights.
 
 Silero publishes no source for these models. The classes here carry the class and attribute names
 that its TorchScript files are known or expected to have, because the converter goes by those.
 
-    path = standin(tmp_path / "a.jit", family="B", width=48)
+    path = random_checkpoint(tmp_path / "a.jit", family="B", width=48)
     export("model=silero_stt", f"checkpoint={path}")
 """
 
+import itertools
 import string
 import warnings
 
 import torch
 from torch import Tensor, nn
+from torch.ao.nn.quantized import FloatFunctional
+from torch.ao.quantization import DeQuantStub, QuantStub
 from torch.nn import functional
 
 from speechzoo.audio import builtin_speech, read_audio, resample
@@ -193,6 +196,35 @@ class Model(nn.Module):
         return x.softmax(-1) if self.output == "softmax" else x.log_softmax(-1)
 
 
+class QuantisableBlock(ConvBlock):
+    """`ConvBlock` as it is written when an int8 file is to be made from the float one."""
+
+    def __init__(self, inputs, width, kernel):
+        super().__init__(inputs, width, kernel)
+        self.skip_add = FloatFunctional()
+
+    def forward(self, x: Tensor) -> Tensor:
+        y = self.pw_conv(self.dw_conv(x))
+        if self.proj is not None:
+            x = self.proj(x)
+        return self.activation(self.skip_add.add(y, x))
+
+
+QuantisableBlock.__name__ = "ConvBlock"
+
+
+class QuantisableModel(Model):
+    def __init__(self, *parts):
+        super().__init__(*parts)
+        self.quant, self.dequant = QuantStub(), DeQuantStub()
+
+    def forward(self, x: Tensor, calibrate: bool = False) -> Tensor:
+        x = self.quant(self.audio_normalize(self.spectrum(x)))
+        x = self.dequant(self.encoder(x))
+        x = self.fc(self.decoder(x)).transpose(1, 2)
+        return x if calibrate else x.softmax(2)
+
+
 def model(
     family="A",
     *,
@@ -211,10 +243,12 @@ def model(
     output="softmax",
     swish=True,
     unknown_block=False,
+    quantisable=False,
+    trained=False,
     seed=0,
     **transformer_options,
 ):
-    """An eager stand-in. `units` has one entry a stage; `stride` is 2, 4 or 8."""
+    """The model before it is scripted. `units` has one entry a stage; `stride` is 2, 4 or 8."""
     with torch.random.fork_rng():
         torch.manual_seed(seed)
         encoder, inputs = [], fft_size // 2 + 1
@@ -226,8 +260,9 @@ def model(
                     encoder.append(SeparableRepeatBlock(inputs, width, stride=2, **options))
                 encoder.append(SeparableRepeatBlock(width, width, units=count, **options))
             else:
+                block = QuantisableBlock if quantisable else ConvBlock
                 for index in range(count):
-                    encoder.append(ConvBlock(width if index else inputs, width, kernel or 5))
+                    encoder.append(block(width if index else inputs, width, kernel or 5))
                 encoder += [nn.Conv1d(width, width, 1, step), nn.BatchNorm1d(width), nn.ReLU()]
             inputs = width
         if unknown_block:
@@ -237,20 +272,27 @@ def model(
         else:
             decoder = nn.Sequential(*(TransformerLayer(width, heads, width) for _ in range(depth)))
         spectrum = Spectrum(fft_size, hop, window_size or fft_size, window)
-        built = Model(spectrum, sigma, encoder, decoder, width, labels, output)
+        whole = QuantisableModel if quantisable else Model
+        built = whole(spectrum, sigma, encoder, decoder, width, labels, output)
         _make_lively(built)
+        if trained:
+            _scale_as_if_trained(built)
     return built.eval()
 
 
-def standin(path, family="A", **options):
-    """Write a stand-in to `path`, and return `path`. See `model` for the options."""
+def random_checkpoint(path, family="A", **options):
+    """Write a test model to `path`, and return `path`. See `model` for the options."""
     return save(model(family, **options), path)
 
 
 def realistic(path, family="A"):
-    """A stand-in as large as the early releases: 512 wide, 999 labels, 25 frames a second."""
+    """A test model as large as the early releases: 512 wide, 999 labels, 25 frames a second."""
     labels = ["_", *(f"t{index}" for index in range(996)), "2", " "]
-    return standin(path, family, width=512, units=(4, 4, 2), depth=4, heads=8, labels=labels)
+    sizes = {"width": 512, "units": (4, 4, 2), "depth": 4, "heads": 8}
+    return random_checkpoint(path, family, labels=labels, **sizes)
+
+
+standin = random_checkpoint
 
 
 def save(module, path):
@@ -290,3 +332,20 @@ def _make_lively(built):
     head.weight *= gain
     head.bias.sub_(logits[0].mean((0, 2))).mul_(gain)
     head.bias[-1] += 2
+
+
+@torch.no_grad()
+def _scale_as_if_trained(built):
+    """Training leaves channels of very different scales, some dead, and a confident output."""
+    for parent in built.encoder.modules():
+        for conv, norm in itertools.pairwise(parent.children()):
+            if isinstance(conv, nn.Conv1d) and isinstance(norm, nn.BatchNorm1d):
+                scale = 10 ** torch.empty(conv.out_channels).uniform_(-2, 2)
+                scale[0] = 0
+                conv.weight *= scale[:, None, None]
+                if conv.bias is not None:
+                    conv.bias *= scale
+                norm.running_mean *= scale
+                norm.running_var *= scale**2
+    for parameter in built.fc.parameters():
+        parameter *= 4

@@ -1,13 +1,13 @@
 import pytest
 
 import speechzoo
-from speechzoo_conversion.probes.silero_stt import noisy_speech
-from tests.silero_stt.builders import standin
+from speechzoo_conversion.silero_stt.probes import noisy_speech
+from tests.silero_stt.builders import random_checkpoint
 
 
 @pytest.fixture(scope="session")
 def checkpoint(tmp_path_factory):
-    return standin(tmp_path_factory.mktemp("silero_stt") / "a.jit")
+    return random_checkpoint(tmp_path_factory.mktemp("silero_stt") / "a.jit")
 
 
 @pytest.fixture(scope="session")

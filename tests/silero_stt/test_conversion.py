@@ -1,4 +1,4 @@
-"""Which route each stand-in takes, and that the result is its TorchScript's."""
+"""Which route each test model takes, and that the result is its TorchScript's."""
 
 import hashlib
 import json
@@ -11,13 +11,13 @@ from torch import Tensor, nn
 
 import speechzoo
 from speechzoo import CheckpointError, DownloadError, RecipeError
-from speechzoo_conversion.reference.silero_stt import Reference
 from speechzoo_conversion.silero_stt.catalogue import find_release
+from speechzoo_conversion.silero_stt.reference import Reference
 from speechzoo_conversion.sources import Sources
 from speechzoo_pipeline.convert import convert
 from speechzoo_pipeline.recipes import compose_jobs
 from tests.silero_stt import builders
-from tests.silero_stt.builders import save, standin
+from tests.silero_stt.builders import random_checkpoint, save
 
 pytestmark = pytest.mark.slow
 
@@ -60,11 +60,13 @@ def test_the_file_from_torch_1_7(export, checkpoints, test_data, route):
         {"stride": 2, "window": "rectangular", "output": "log", "batch_first": True},
         {"family": "B", "width": 24, "depth": 3},
         {"family": "B", "fft_size": 256, "hop": 100, "window_size": 200, "window": "hamming"},
+        {"family": "B", "quantisable": True},
+        {"trained": True},
     ],
     ids=str,
 )
 def test_known_blocks_are_reimplemented(tmp_path, speech, options):
-    path = standin(tmp_path / "model.jit", **options)
+    path = random_checkpoint(tmp_path / "model.jit", **options)
     result = converted(f"checkpoint={path}")
     assert result.conversion.notes["route"] == "reimplementation"
     assert result.conversion.notes["dropped"].startswith("unused:")
@@ -76,15 +78,22 @@ def test_known_blocks_are_reimplemented(tmp_path, speech, options):
     ("options", "route"),
     [
         (
-            {"family": "B", "stride": 8, "units": (1, 1, 2), "heads": 1, "sigma": 8},
+            {
+                "family": "B",
+                "stride": 8,
+                "units": (1, 1, 2),
+                "heads": 1,
+                "sigma": 8,
+                "trained": True,
+            },
             "reimplementation",
         ),
         ({"unknown_block": True, "output": "log", "batch_first": True}, "replay"),
     ],
     ids=["family B", "unknown block"],
 )
-def test_exported_stand_ins(export, tmp_path, speech, options, route):
-    path = standin(tmp_path / "model.jit", **options)
+def test_exported_test_models(export, tmp_path, speech, options, route):
+    path = random_checkpoint(tmp_path / "model.jit", **options)
     model = speechzoo.load(export("model=silero_stt", f"checkpoint={path}"))
     assert model.bundle.report()["notes"]["route"] == route
     for clip in (speech[:12800], speech[:20159], np.tile(speech, 3)):
@@ -95,7 +104,7 @@ def test_exported_stand_ins(export, tmp_path, speech, options, route):
     "options", [{"activation": "gelu"}, {"swish": False}, {"norm_first": True}], ids=str
 )
 def test_the_self_check_catches_what_the_weights_cannot_show(tmp_path, speech, options):
-    path = standin(tmp_path / "model.jit", **options)
+    path = random_checkpoint(tmp_path / "model.jit", **options)
     result = converted(f"checkpoint={path}")
     assert result.conversion.notes["route"] == "replay"
     assert "fails its self-check" in result.conversion.notes["reason"]
@@ -103,7 +112,7 @@ def test_the_self_check_catches_what_the_weights_cannot_show(tmp_path, speech, o
 
 
 def test_a_demanded_reimplementation_does_not_fall_back(tmp_path):
-    path = standin(tmp_path / "model.jit", "B", unknown_block=True)
+    path = random_checkpoint(tmp_path / "model.jit", "B", unknown_block=True)
     with pytest.raises(CheckpointError, match="the block GatedBlock is unknown"):
         converted(f"checkpoint={path}", "model.route=reimplementation")
 
@@ -119,15 +128,25 @@ def test_a_traced_part_keeps_its_length_open(tmp_path, speech):
     np.testing.assert_allclose(found, original(path, speech), 0, 2e-3)
 
 
-class Forking(nn.Module):
+@pytest.mark.parametrize("name", ["default_argument.jit", "float_functional.jit"])
+def test_files_by_another_hand_give_verified_bundles(export, cases, speech, name):
+    path = cases / "silero_stt" / name
+    model = speechzoo.load(export("model=silero_stt", f"checkpoint={path}"))
+    assert model.bundle.report()["evidence"] == "original"
+    np.testing.assert_allclose(model.probabilities(speech, 16000), original(path, speech), 0, 2e-3)
+
+
+class HalvedWhenLong(builders.Spectrum):
     def forward(self, x: Tensor) -> Tensor:
-        return torch.jit.wait(torch.jit.fork(torch.neg, x))
+        if x.size(1) > 60 * 16000:
+            x = x / 2
+        return torch.stft(x, 320, 160, 320, torch.hann_window(320), return_complex=True).abs()
 
 
-def test_an_unknown_operator_is_named(tmp_path):
+def test_a_branch_that_the_self_check_never_takes_rules_out_the_reimplementation(tmp_path):
     model = builders.model("B")
-    model.encoder.append(Forking())
-    with pytest.raises(CheckpointError, match="operator prim::fork is unknown"):
+    model.spectrum = HalvedWhenLong(320, 160, 320, "hann")
+    with pytest.raises(CheckpointError, match=r"a branch .* depends on the input's length"):
         converted(f"checkpoint={save(model, tmp_path / 'model.jit')}")
 
 
@@ -149,7 +168,7 @@ def test_further_outputs_are_left_out(tmp_path, speech):
 
 
 def test_half_precision_halves_the_weights(export, tmp_path):
-    path = standin(tmp_path / "model.jit", "B", width=256)
+    path = random_checkpoint(tmp_path / "model.jit", "B", width=256)
     bundle = export("model=silero_stt", f"checkpoint={path}", "precision=fp16")
     weights = sum(weight.numel() for weight in torch.jit.load(path).parameters())
     assert (bundle / "model.onnx").stat().st_size < 0.6 * 4 * weights
@@ -246,6 +265,7 @@ def test_a_quantised_file_points_to_the_float_one(tmp_path):
         (nn.Linear(2, 2), None, "has no list of labels"),
         (nn.Linear(2, 2), ["en", "de"], "lack the blank"),
         (nn.Linear(2, 2), builders.LABELS, "fails on a waveform"),
+        (nn.Bilinear(2, 2, 2), builders.LABELS, "its forward needs input2"),
         (nn.ReLU(), builders.LABELS, r"does not return \[batch, frames, 34\]"),
     ],
 )

@@ -62,16 +62,22 @@ network:
   labels: ???
   vad: ???
 
-reference: {_target_: speechzoo_conversion.reference.silero_stt.Reference}
-probes: {_target_: speechzoo_conversion.probes.silero_stt.probes}
+reference: {_target_: speechzoo_conversion.silero_stt.reference.Reference}
+probes: {_target_: speechzoo_conversion.silero_stt.probes.probes}
 
 # The normaliser multiplies the spectrum by 2^20, which magnifies float32 rounding in quiet bins.
 tolerances:
   probabilities: {metric: max_abs, limit: 2.0e-3}
   best_labels: {metric: mismatch_rate, limit: 0.011}   # one near tie in 95 frames
+  text: {metric: edit_rate, limit: 0.15}               # which changes up to 3 words of 20
+  words: {metric: edit_rate, limit: 0.15}
+  decoded: {metric: mismatch_rate, limit: 0}           # from given labels, so without ties
   vad: {metric: max_abs, limit: 1.0e-4}
 
 tolerances_fp16:
   probabilities: {metric: max_abs, limit: 2.0e-2}
   best_labels: {metric: mismatch_rate, limit: 0.035}
+  text: {metric: edit_rate, limit: 0.45}
+  words: {metric: edit_rate, limit: 0.45}
+  decoded: {metric: mismatch_rate, limit: 0}
   vad: {metric: max_abs, limit: 5.0e-3}

@@ -1,5 +1,5 @@
 """Silero STT, rebuilt from its layers or replayed from its TorchScript."""
 
-from speechzoo_models.silero_stt.network import ReplayedStt, SileroStt
+from speechzoo_models.silero_stt.graphs import ReplayedStt, SileroStt
 
 __all__ = ["ReplayedStt", "SileroStt"]

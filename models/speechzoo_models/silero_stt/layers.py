@@ -8,24 +8,31 @@ These are images of height one, because onnxruntime's fastest kernels are its 2-
 keeps neighbouring ones in their own layout, and merges biases, ReLUs and transposes into them.
 """
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from speechzoo_models.layers.layout import channels_first, channels_last
+from speechzoo_models.silero_stt.specs import (
+    ConvSpec,
+    EveryNthSpec,
+    LayerSpec,
+    ReluSpec,
+    ResidualSpec,
+    SqueezeExciteSpec,
+    TransformerSpec,
+)
 
 Masked = tuple[Tensor, Tensor]
-Description = Mapping[str, Any]
-"""`kind`, which is a key of `KINDS`, and the arguments of that layer."""
 
 _CHANNEL_STEP = 4  # the fast kernels want a multiple of this, which a spectrum's bins are not
+_MASKED_SCORE = 1e30
 
 
 def length_mask(lengths: Tensor, frames: int) -> Tensor:
-    """`[batch]` -> `[batch, 1, 1, frames]`."""
+    """`[batch]` -> `[batch, 1, 1, frames]`. A fraction of a frame counts as a whole one."""
     return (torch.arange(frames) < lengths[:, None, None, None]).float()
 
 
@@ -35,37 +42,70 @@ def masked_mean(x: Tensor, mask: Tensor) -> Tensor:
     return (x.flatten(2) @ weights.flatten(2).mT).flatten(1)
 
 
+class Stack(nn.ModuleList):
+    """Layers in sequence."""
+
+    def __init__(self, layers: Sequence[LayerSpec]) -> None:
+        super().__init__(_build(spec) for spec in layers)
+
+    def forward(self, x: Tensor, mask: Tensor) -> Masked:
+        for layer in self:
+            x, mask = layer(x, mask)
+        return x, mask
+
+
+def _build(spec: LayerSpec) -> nn.Module:
+    match spec:
+        case ConvSpec():
+            return Conv(spec)
+        case ReluSpec():
+            return Relu()
+        case EveryNthSpec():
+            return EveryNth(spec)
+        case SqueezeExciteSpec():
+            return SqueezeExcite(spec)
+        case ResidualSpec():
+            return Residual(spec)
+        case TransformerSpec():
+            return Transformer(spec)
+
+
 class Conv(nn.Module):
     """A zero-padded convolution. Batch normalisation is folded into it during conversion."""
 
-    def __init__(
-        self,
-        inputs: int,
-        outputs: int,
-        kernel: int = 1,
-        stride: int = 1,
-        padding: int = 0,
-        dilation: int = 1,
-        groups: int = 1,
-    ) -> None:
+    def __init__(self, spec: ConvSpec) -> None:
         super().__init__()
-        self.stride, self.padding, self.dilation, self.groups = stride, padding, dilation, groups
-        self.reach = dilation * (kernel - 1)
-        self.weight = nn.Parameter(torch.zeros(outputs, inputs // groups, kernel))
-        self.bias = nn.Parameter(torch.zeros(outputs))
+        self.spec = spec
+        inputs_per_group = spec.inputs // spec.groups
+        self.weight = nn.Parameter(torch.zeros(spec.outputs, inputs_per_group, spec.kernel))
+        self.bias = nn.Parameter(torch.zeros(spec.outputs))
 
     def forward(self, x: Tensor, mask: Tensor) -> Masked:
-        if self.reach or self.padding:
+        spec = self.spec
+        if not spec.is_pointwise:
             x = x * mask
         weight = self.weight.unsqueeze(2)
-        if self.groups == 1 and (spare := -weight.shape[1] % _CHANNEL_STEP):
-            x, weight = (functional.pad(each, (0, 0, 0, 0, 0, spare)) for each in (x, weight))
-        stride, padding, dilation = (1, self.stride), (0, self.padding), (1, self.dilation)
-        x = functional.conv2d(x, weight, self.bias, stride, padding, dilation, self.groups)
-        if self.stride > 1 or self.reach != 2 * self.padding:
-            starts = mask.sum((1, 2, 3)) + (2 * self.padding - self.reach)
-            mask = length_mask(starts / self.stride, x.shape[3])
+        spare_channels = -spec.inputs % _CHANNEL_STEP
+        if spec.groups == 1 and spare_channels:
+            x, weight = _add_channels(x, spare_channels), _add_channels(weight, spare_channels)
+        x = functional.conv2d(
+            x,
+            weight,
+            self.bias,
+            stride=(1, spec.stride),
+            padding=(0, spec.padding),
+            dilation=(1, spec.dilation),
+            groups=spec.groups,
+        )
+        gained_frames = 2 * spec.padding - spec.dilation * (spec.kernel - 1)
+        if spec.stride > 1 or gained_frames:
+            kernel_positions = mask.sum((1, 2, 3)) + gained_frames
+            mask = length_mask(kernel_positions / spec.stride, x.shape[3])
         return x, mask
+
+
+def _add_channels(x: Tensor, count: int) -> Tensor:
+    return functional.pad(x, (0, 0, 0, 0, 0, count))
 
 
 class Relu(nn.Module):
@@ -76,98 +116,86 @@ class Relu(nn.Module):
 class EveryNth(nn.Module):
     """Keeps the frames that a convolution of this stride would be centred on."""
 
-    def __init__(self, stride: int) -> None:
+    def __init__(self, spec: EveryNthSpec) -> None:
         super().__init__()
-        self.stride = stride
+        self.stride = spec.stride
 
     def forward(self, x: Tensor, mask: Tensor) -> Masked:
         # Unlike a slice, pooling stays in the convolutions' layout.
         x = functional.max_pool2d(x, 1, (1, self.stride))
-        return x, length_mask(mask.sum((1, 2, 3)) / self.stride, x.shape[3])
+        lengths = mask.sum((1, 2, 3))
+        return x, length_mask(lengths / self.stride, x.shape[3])
 
 
 class SqueezeExcite(nn.Module):
     """Scales each channel by a gate computed from the clip's mean."""
 
-    def __init__(self, channels: int, reduced: int) -> None:
+    def __init__(self, spec: SqueezeExciteSpec) -> None:
         super().__init__()
-        self.reduce = nn.Linear(channels, reduced)
-        self.expand = nn.Linear(reduced, channels)
+        self.reduce = nn.Linear(spec.channels, spec.reduced)
+        self.expand = nn.Linear(spec.reduced, spec.channels)
 
     def forward(self, x: Tensor, mask: Tensor) -> Masked:
         hidden = self.reduce(masked_mean(x, mask))
-        return x * self.expand(hidden * hidden.sigmoid()).sigmoid()[:, :, None, None], mask
+        swish = hidden * hidden.sigmoid()
+        gate = self.expand(swish).sigmoid()
+        return x * gate[:, :, None, None], mask
 
 
 class Residual(nn.Module):
-    """The sum of two paths. An empty shortcut passes the input on."""
+    """The sum of two paths."""
 
-    def __init__(self, body: Sequence[Description], shortcut: Sequence[Description] = ()) -> None:
+    def __init__(self, spec: ResidualSpec) -> None:
         super().__init__()
-        self.body = Stack(body)
-        self.shortcut = Stack(shortcut)
+        self.body = Stack(spec.body)
+        self.shortcut = Stack(spec.shortcut)
 
     def forward(self, x: Tensor, mask: Tensor) -> Masked:
-        y, next_mask = self.body(x, mask)
-        return y + self.shortcut(x, mask)[0], next_mask
+        update, next_mask = self.body(x, mask)
+        shortcut, _ = self.shortcut(x, mask)
+        return update + shortcut, next_mask
 
 
 class Transformer(nn.Module):
     """A post-norm encoder layer without positions. The attention scale is folded into `query`."""
 
-    def __init__(
-        self, width: int, heads: int, feed_forward: int, epsilon: float, projected: bool
-    ) -> None:
+    def __init__(self, spec: TransformerSpec) -> None:
         super().__init__()
-        self.heads = heads
-        self.query, self.key, self.value = (nn.Linear(width, width) for _ in range(3))
-        self.out_proj = nn.Linear(width, width) if projected else None
-        self.norm1, self.norm2 = nn.LayerNorm(width, epsilon), nn.LayerNorm(width, epsilon)
-        self.linear1, self.linear2 = nn.Linear(width, feed_forward), nn.Linear(feed_forward, width)
+        self.heads = spec.heads
+        self.query = nn.Linear(spec.width, spec.width)
+        self.key = nn.Linear(spec.width, spec.width)
+        self.value = nn.Linear(spec.width, spec.width)
+        self.out_proj = nn.Linear(spec.width, spec.width) if spec.projected else None
+        self.norm1 = nn.LayerNorm(spec.width, spec.epsilon)
+        self.linear1 = nn.Linear(spec.width, spec.feed_forward)
+        self.linear2 = nn.Linear(spec.feed_forward, spec.width)
+        self.norm2 = nn.LayerNorm(spec.width, spec.epsilon)
 
     def forward(self, x: Tensor, mask: Tensor) -> Masked:
-        query, key, value = (  # each [batch, heads, width / heads, frames]
-            _apply(part, x).flatten(2).unflatten(1, (self.heads, -1))
-            for part in (self.query, self.key, self.value)
-        )
+        attended = self._attend(x, mask)
+        x = self.norm1(channels_last(x) + channels_last(attended))  # [batch, 1, frames, width]
+        hidden = _per_frame(self.linear1, channels_first(x)).relu()
+        update = _per_frame(self.linear2, hidden)
+        x = self.norm2(x + channels_last(update))
+        return channels_first(x), mask
+
+    def _attend(self, x: Tensor, mask: Tensor) -> Tensor:
+        query = self._split_heads(_per_frame(self.query, x))
+        key = self._split_heads(_per_frame(self.key, x))
+        value = self._split_heads(_per_frame(self.value, x))
         # One more row of each puts the mask into the product, and spares a pass over the scores.
-        row = mask.expand(-1, self.heads, -1, -1)
-        query = torch.cat([query, torch.ones_like(row)], 2)
-        key = torch.cat([key, (row - 1) * 1e30], 2)
+        mask_row = mask.expand(-1, self.heads, -1, -1)
+        query = torch.cat([query, torch.ones_like(mask_row)], 2)
+        key = torch.cat([key, (mask_row - 1) * _MASKED_SCORE], 2)
         weights = (query.mT @ key).softmax(3)  # [batch, heads, frames, frames]
         attended = (value @ weights.mT).flatten(1, 2).unsqueeze(2)
-        if self.out_proj is not None:
-            attended = _apply(self.out_proj, attended)
-        x = self.norm1(channels_last(x) + channels_last(attended))
-        update = _apply(self.linear2, _apply(self.linear1, channels_first(x)).relu())
-        return channels_first(self.norm2(x + channels_last(update))), mask
+        return attended if self.out_proj is None else _per_frame(self.out_proj, attended)
+
+    def _split_heads(self, x: Tensor) -> Tensor:
+        """`[batch, width, 1, frames]` -> `[batch, heads, width / heads, frames]`."""
+        return x.flatten(2).unflatten(1, (self.heads, -1))
 
 
-def _apply(linear: nn.Linear, x: Tensor) -> Tensor:
+def _per_frame(linear: nn.Linear, x: Tensor) -> Tensor:
     """`linear` on the channels of every frame."""
     return functional.conv2d(x, linear.weight[:, :, None, None], linear.bias)
-
-
-class Stack(nn.ModuleList):
-    """Layers in sequence, built from their descriptions."""
-
-    def __init__(self, layers: Sequence[Description]) -> None:
-        super().__init__(
-            KINDS[layer["kind"]](**{key: layer[key] for key in layer if key != "kind"})
-            for layer in layers
-        )
-
-    def forward(self, x: Tensor, mask: Tensor) -> Masked:
-        for layer in self:
-            x, mask = layer(x, mask)
-        return x, mask
-
-
-KINDS: dict[str, Callable[..., nn.Module]] = {
-    "conv": Conv,
-    "relu": Relu,
-    "every_nth": EveryNth,
-    "squeeze_excite": SqueezeExcite,
-    "residual": Residual,
-    "transformer": Transformer,
-}

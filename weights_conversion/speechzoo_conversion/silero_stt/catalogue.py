@@ -1,9 +1,11 @@
 """Silero's catalogue of STT releases. It gives addresses, but no checksums."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TypeVar
 
 from speechzoo.errors import RecipeError
+
+_T = TypeVar("_T")
 
 _ADDRESS = "https://models.silero.ai/models/{lang}/{name}"
 
@@ -43,12 +45,10 @@ def find_release(lang: str, version: str | int, size: str | None) -> tuple[str, 
     return name, _ADDRESS.format(lang=lang, name=name)
 
 
-def _choose(table: Mapping[str, Any], key: str, what: str, option: str) -> Any:
-    if key not in table:
-        quantised = "q" in str(key).split("_")
-        raise RecipeError(
-            f"Silero STT has no {what} {key!r}{' that can be converted' if quantised else ''}. "
-            + ("Quantised files are not supported; use the float one. " if quantised else "")
-            + f"Set {option} to one of: {', '.join(table)}."
-        )
-    return table[key]
+def _choose(table: Mapping[str, _T], key: str, what: str, option: str) -> _T:
+    if key in table:
+        return table[key]
+    problem = f"Silero STT has no {what} {key!r}"
+    if "q" in str(key).split("_"):
+        problem += " that can be converted. Quantised files are not supported; use the float one"
+    raise RecipeError(f"{problem}. Set {option} to one of: {', '.join(table)}.")

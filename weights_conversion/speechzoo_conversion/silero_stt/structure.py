@@ -5,6 +5,7 @@ from the file. What lives only in code (a functional activation, a residual) is 
 converter's self-check is what tests those assumptions.
 """
 
+import itertools
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,11 +14,19 @@ import torch
 from torch import Tensor
 
 from speechzoo.errors import first_line
+from speechzoo_conversion.torchscript import Script
+from speechzoo_models.silero_stt.specs import (
+    ConvSpec,
+    LayerSpec,
+    ReluSpec,
+    ResidualSpec,
+    SqueezeExciteSpec,
+    TransformerSpec,
+)
 
 _NORMALISER = "AdaptiveAudioNormalization"
 
-Script = Any
-"""A loaded TorchScript module, whose attributes are whatever the file says."""
+Weights = dict[str, Tensor]
 
 
 class UnknownStructureError(Exception):
@@ -26,17 +35,17 @@ class UnknownStructureError(Exception):
 
 @dataclass
 class Layer:
-    """One layer of `speechzoo_models.silero_stt`: its description, and its weights by name."""
+    """One layer of `speechzoo_models.silero_stt`, with its weights by name."""
 
-    description: dict[str, Any]
-    weights: dict[str, Tensor] = field(default_factory=dict)
+    spec: LayerSpec
+    weights: Weights = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Structure:
     smoothing: Tensor
-    layers: list[dict[str, Any]]
-    weights: dict[str, Tensor]
+    layers: list[LayerSpec]
+    weights: Weights
     uncalled: list[str]
     """Children of the model that its `forward` never calls."""
 
@@ -50,9 +59,9 @@ def read_structure(model: Script) -> Structure:
         if _NORMALISER not in kinds:
             raise UnknownStructureError(f"it has no {_NORMALISER}")
         normaliser, *body = called[kinds.index(_NORMALISER) :]
-        layers, weights = _flatten(_sequence(body))
+        layers = _sequence(body)
         uncalled = [name for name, _ in model.named_children() if name not in names]
-        return Structure(normaliser.filter_.flatten(), layers, weights, uncalled)
+        return Structure(normaliser.filter_.flatten(), _specs(layers), _weights(layers), uncalled)
     except (AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
         # A known name on a different class, or a traced module, which keeps no settings.
         raise UnknownStructureError(f"a block is not as expected ({first_line(error)})") from error
@@ -70,9 +79,8 @@ def _call_order(module: Script) -> list[str]:
             for inner in node.blocks():
                 yield from walk(inner)
 
-    names = list(walk(module.graph))
-    # Both arms of a branch may call the same child.
-    return [name for index, name in enumerate(names) if names[index - 1 : index] != [name]]
+    # Both arms of a branch may call the same child, which then counts once.
+    return [name for name, _ in itertools.groupby(walk(module.graph))]
 
 
 def _sequence(modules: Iterable[Script]) -> list[Layer]:
@@ -105,51 +113,56 @@ def _only_wraps(module: Script) -> bool:
     return plain(module.graph)
 
 
-def _flatten(layers: list[Layer]) -> tuple[list[dict[str, Any]], dict[str, Tensor]]:
-    weights: dict[str, Tensor] = {}
+def _specs(layers: list[Layer]) -> list[LayerSpec]:
+    return [layer.spec for layer in layers]
+
+
+def _weights(layers: list[Layer]) -> Weights:
+    """Under the names that they have in a `Stack` of these layers."""
+    weights: Weights = {}
     for index, layer in enumerate(layers):
         weights |= _prefixed(str(index), layer.weights)
-    return [layer.description for layer in layers], weights
+    return weights
 
 
-def _prefixed(prefix: str, weights: dict[str, Tensor]) -> dict[str, Tensor]:
+def _prefixed(prefix: str, weights: Weights) -> Weights:
     return {f"{prefix}.{name}": tensor for name, tensor in weights.items()}
 
 
-def _affine(weight: Tensor, bias: Tensor | None) -> dict[str, Tensor]:
+def _affine(weight: Tensor, bias: Tensor | None) -> Weights:
     return {"weight": weight, "bias": torch.zeros(len(weight)) if bias is None else bias}
 
 
 def _conv(module: Script) -> list[Layer]:
     if module.padding_mode != "zeros" or isinstance(module.padding, str):
         raise UnknownStructureError("a convolution has an unusual padding")
-    outputs, inputs, kernel = module.weight.shape
-    description = {
-        "kind": "conv",
-        "inputs": inputs * module.groups,
-        "outputs": outputs,
-        "kernel": kernel,
-        "stride": module.stride[0],
-        "padding": module.padding[0],
-        "dilation": module.dilation[0],
-        "groups": module.groups,
-    }
-    return [Layer(description, _affine(module.weight, module.bias))]
+    outputs, inputs_per_group, kernel = module.weight.shape
+    spec = ConvSpec(
+        inputs=inputs_per_group * module.groups,
+        outputs=outputs,
+        kernel=kernel,
+        stride=module.stride[0],
+        padding=module.padding[0],
+        dilation=module.dilation[0],
+        groups=module.groups,
+    )
+    return [Layer(spec, _affine(module.weight, module.bias))]
 
 
 def _linear(module: Script) -> list[Layer]:
     outputs, inputs = module.weight.shape
-    description = {"kind": "conv", "inputs": inputs, "outputs": outputs}
-    return [Layer(description, _affine(module.weight[:, :, None], module.bias))]
+    return [Layer(ConvSpec(inputs, outputs), _affine(module.weight[:, :, None], module.bias))]
 
 
 def _fold_batch_norm(norm: Script, before: list[Layer]) -> None:
-    if not before or before[-1].description["kind"] != "conv" or not norm.affine:
+    if not before or not isinstance(before[-1].spec, ConvSpec) or not norm.affine:
         raise UnknownStructureError("a BatchNorm1d cannot be folded into a convolution")
     conv = before[-1].weights
-    gain = norm.weight.double() / (norm.running_var.double() + norm.eps).sqrt()
+    deviation = (norm.running_var.double() + norm.eps).sqrt()
+    gain = norm.weight.double() / deviation
+    centred_bias = conv["bias"].double() - norm.running_mean
     conv["weight"] = (conv["weight"] * gain[:, None, None]).float()
-    conv["bias"] = ((conv["bias"].double() - norm.running_mean) * gain + norm.bias).float()
+    conv["bias"] = (centred_bias * gain + norm.bias).float()
 
 
 def _squeeze_excite(module: Script) -> list[Layer]:
@@ -157,15 +170,12 @@ def _squeeze_excite(module: Script) -> list[Layer]:
     reduced, channels, _ = reduce.weight.shape
     weights = _prefixed("reduce", _affine(reduce.weight[:, :, 0], reduce.bias))
     weights |= _prefixed("expand", _affine(expand.weight[:, :, 0], expand.bias))
-    return [Layer({"kind": "squeeze_excite", "channels": channels, "reduced": reduced}, weights)]
+    return [Layer(SqueezeExciteSpec(channels, reduced), weights)]
 
 
 def _residual(body: list[Layer], shortcut: list[Layer]) -> Layer:
-    layer = Layer({"kind": "residual"})
-    for name, path in (("body", body), ("shortcut", shortcut)):
-        layer.description[name], weights = _flatten(path)
-        layer.weights |= _prefixed(name, weights)
-    return layer
+    weights = _prefixed("body", _weights(body)) | _prefixed("shortcut", _weights(shortcut))
+    return Layer(ResidualSpec(_specs(body), _specs(shortcut)), weights)
 
 
 def _separable_repeat_block(module: Script) -> list[Layer]:
@@ -179,48 +189,68 @@ def _conv_block(module: Script) -> list[Layer]:
     return [_residual(body, shortcut), *_sequence([module.activation])]
 
 
-def _transformer(
-    module: Script, fused: dict[str, Tensor], order: str, heads: int, scale: float, out_proj: Script
-) -> list[Layer]:
-    """`order` says which projection each third of `fused` is."""
-    weights: dict[str, Tensor] = {}
-    for name, tensor in fused.items():
-        for part, third in zip(order.split(), tensor.chunk(3), strict=True):
-            weights[f"{part}.{name}"] = third / scale if part == "query" else third
-    parts = {name: getattr(module, name) for name in ("linear1", "linear2", "norm1", "norm2")}
-    if out_proj is not None:
-        parts["out_proj"] = out_proj
-    for name, part in parts.items():
-        weights |= _prefixed(name, _affine(part.weight, part.bias))
-    feed_forward, width = module.linear1.weight.shape
-    description = {
-        "kind": "transformer",
-        "width": width,
-        "heads": heads,
-        "feed_forward": feed_forward,
-        "epsilon": module.norm1.eps,
-        "projected": out_proj is not None,
-    }
-    return [Layer(description, weights)]
+@dataclass(frozen=True)
+class _Attention:
+    """Self-attention with its three projections in one matrix.
+
+    Attributes:
+        order: Which projection each third of `fused` is.
+        scale: What the scores are divided by.
+    """
+
+    fused: Weights
+    order: tuple[str, str, str]
+    heads: int
+    scale: float
+    out_proj: Script | None
 
 
 def _stock_transformer(module: Script) -> list[Layer]:
-    attention = module.self_attn
-    fused = _affine(attention.in_proj_weight, attention.in_proj_bias)
-    scale = attention.head_dim**0.5
-    return _transformer(
-        module, fused, "query key value", attention.num_heads, scale, attention.out_proj
+    source = module.self_attn
+    attention = _Attention(
+        fused=_affine(source.in_proj_weight, source.in_proj_bias),
+        order=("query", "key", "value"),
+        heads=source.num_heads,
+        scale=source.head_dim**0.5,
+        out_proj=source.out_proj,
     )
+    return [_transformer(module, attention)]
 
 
 def _silero_transformer(module: Script) -> list[Layer]:
-    attention = module.attention
-    fused = _affine(attention.QKV.weight, attention.QKV.bias)
-    out_proj = attention.out_proj if attention.has_out_proj else None
-    # Its weights are softmax(K Q^T), so the third that it calls K acts as the query.
-    return _transformer(
-        module, fused, "key query value", attention.n_heads, attention.scale, out_proj
+    source = module.attention
+    attention = _Attention(
+        fused=_affine(source.QKV.weight, source.QKV.bias),
+        # Its weights are softmax(K Q^T), so the third that it calls K acts as the query.
+        order=("key", "query", "value"),
+        heads=source.n_heads,
+        scale=source.scale,
+        out_proj=source.out_proj if source.has_out_proj else None,
     )
+    return [_transformer(module, attention)]
+
+
+def _transformer(module: Script, attention: _Attention) -> Layer:
+    weights: Weights = {}
+    for name, tensor in attention.fused.items():
+        for projection, third in zip(attention.order, tensor.chunk(3), strict=True):
+            is_scaled = projection == "query"
+            weights[f"{projection}.{name}"] = third / attention.scale if is_scaled else third
+    parts = {name: getattr(module, name) for name in ("linear1", "linear2", "norm1", "norm2")}
+    if attention.out_proj is not None:
+        parts["out_proj"] = attention.out_proj
+    for name, part in parts.items():
+        weights |= _prefixed(name, _affine(part.weight, part.bias))
+
+    feed_forward, width = module.linear1.weight.shape
+    spec = TransformerSpec(
+        width=width,
+        heads=attention.heads,
+        feed_forward=feed_forward,
+        epsilon=module.norm1.eps,
+        projected=attention.out_proj is not None,
+    )
+    return Layer(spec, weights)
 
 
 def _children(module: Script) -> list[Layer]:
@@ -232,7 +262,7 @@ _READERS: dict[str, Callable[[Script], list[Layer]]] = {
     "ModuleList": _children,
     "Conv1d": _conv,
     "Linear": _linear,
-    "ReLU": lambda _: [Layer({"kind": "relu"})],
+    "ReLU": lambda _: [Layer(ReluSpec())],
     # Nothing at inference; and the network ends in a softmax of its own.
     **dict.fromkeys(("Dropout", "Identity", "Softmax", "LogSoftmax"), lambda _: []),
     # Family A: separable convolutions, then PyTorch's own transformer.

@@ -20,11 +20,19 @@ class SileroStt(Transcriber):
     settings: SileroSttSettings
 
     def observe(self, probe: Probe) -> Observation:
-        if probe.call != "vad":
-            return super().observe(probe)
-        clip = read_audio(probe.inputs["audio"], probe.inputs["sample_rate"])
-        _, probabilities = next(self._find_speech([clip.samples]))
-        return {"vad": probabilities}
+        inputs = probe.inputs
+        if probe.call == "vad":
+            clip = read_audio(inputs["audio"], inputs["sample_rate"])
+            _, probabilities = next(self._find_speech([clip.samples]))
+            return {"vad": probabilities}
+        if probe.call == "decode":
+            transcript = decode(self.settings.labels, inputs["best_labels"], inputs["seconds"])
+            return {"decoded": [transcript.text, *_timed_words(transcript)]}
+        if probe.call == "transcribe":
+            # Word by word, so that a near tie in one frame counts only for the words beside it.
+            transcript = self.transcribe(inputs["audio"], inputs["sample_rate"])
+            return {"text": transcript.text.split(" "), "words": _timed_words(transcript)}
+        return super().observe(probe)
 
     @property
     def _block_samples(self) -> int:
@@ -56,3 +64,7 @@ class SileroStt(Transcriber):
 
     def _find_speech(self, blocks: Iterable[Floats]) -> Iterator[tuple[Floats, Floats]]:
         return score_blocks(self.graph("vad"), self.settings.vad, blocks)
+
+
+def _timed_words(transcript: Transcript) -> list[tuple[str, float, float]]:
+    return [(word.text, float(word.start), float(word.end)) for word in transcript.words]

@@ -4,21 +4,27 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from speechzoo_conversion.silero_stt.strides import stride_early
+from speechzoo_models.silero_stt.fast import stride_early
 from speechzoo_models.silero_stt.layers import Stack, length_mask
+from speechzoo_models.silero_stt.specs import (
+    ConvSpec,
+    EveryNthSpec,
+    ReluSpec,
+    ResidualSpec,
+    SqueezeExciteSpec,
+)
 
 WIDTH = 6
-RELU = {"kind": "relu"}
-GATE = {"kind": "squeeze_excite", "channels": WIDTH, "reduced": 2}
+RELU = ReluSpec()
+GATE = SqueezeExciteSpec(WIDTH, reduced=2)
 
 
 def conv(kernel=1, stride=1, groups=1):
-    sizes = {"kernel": kernel, "padding": kernel // 2, "stride": stride, "groups": groups}
-    return {"kind": "conv", "inputs": WIDTH, "outputs": WIDTH, **sizes}
+    return ConvSpec(WIDTH, WIDTH, kernel, stride, padding=kernel // 2, groups=groups)
 
 
 def residual(body, shortcut=()):
-    return {"kind": "residual", "body": list(body), "shortcut": list(shortcut)}
+    return ResidualSpec(list(body), list(shortcut))
 
 
 same_rate = st.sampled_from([RELU, GATE, conv(), conv(3), conv(5, groups=WIDTH)])
@@ -44,7 +50,7 @@ def test_a_ragged_batch_is_unchanged(first, last, shorter):
 
 def test_the_stride_reaches_the_block_before_it():
     block = residual([conv(5, groups=WIDTH), RELU, conv()])
-    thinned = residual([conv(5, 2, WIDTH), RELU, conv()], [{"kind": "every_nth", "stride": 2}])
+    thinned = residual([conv(5, 2, WIDTH), RELU, conv()], [EveryNthSpec(2)])
     assert stride_early([block, block, RELU, conv(1, 2)]) == [block, thinned, RELU, conv()]
 
 
