@@ -292,9 +292,6 @@ def realistic(path, family="A"):
     return random_checkpoint(path, family, labels=labels, **sizes)
 
 
-standin = random_checkpoint
-
-
 def save(module, path):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # TorchScript is deprecated, and is the format under test

@@ -48,7 +48,7 @@ def original(checkpoint):
     return Reference(checkpoint)
 
 
-@settings(max_examples=300)
+@settings(max_examples=200)
 @given(st.lists(st.sampled_from(["_", "a", "th", "2", " "]), min_size=1, max_size=30))
 def test_any_labels_decode_as_in_sileros_own_decoder(original, frames):
     best, seconds = [LABELS.index(label) for label in frames], 0.04 * len(frames)

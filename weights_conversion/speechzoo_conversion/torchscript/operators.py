@@ -41,6 +41,13 @@ def _add_in_place(first: Value, second: Value, scale: int = 1) -> Value:
     return operator.iadd(first, second if isinstance(first, list) else second * scale)
 
 
+def _copy(target: Tensor, source: Tensor | float, *_: Value) -> Tensor:
+    """The exporter forgets that an assignment to a slice broadcasts."""
+    if not isinstance(source, Tensor):
+        source = torch.scalar_tensor(source)
+    return target.copy_(source.expand_as(target))
+
+
 def _dropout(tensor: Tensor, probability: float, training: bool) -> Tensor:
     if training and probability:
         raise UnsupportedError("it applies aten::dropout even in evaluation mode")
@@ -96,6 +103,7 @@ _ON_ANYTHING_ELSE: dict[str, Function] = {
     "prim::dtype": lambda tensor: _DTYPE_NUMBERS[tensor.dtype],
     "prim::is_nested": lambda tensor: False,
     "prim::NumToTensor": _same,  # how a traced module holds a size
+    "aten::copy_": _copy,
     "aten::dim": Tensor.dim,
     "aten::dropout": _dropout,
     "aten::dropout_": _dropout,

@@ -6,7 +6,8 @@ the path that was taken is exported. `Replay.check` shows that other inputs take
 
 import contextlib
 import copy
-from collections.abc import Sequence
+import logging
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -79,7 +80,7 @@ class Replay(nn.Module):
         runs = [self._start([example]) for example in examples]
         for run in runs:
             self._call(run)
-        with FakeTensorMode(allow_non_fake_inputs=True), contextlib.suppress(UnsupportedError):
+        with _shapes_only(), contextlib.suppress(UnsupportedError):
             runs.append(self._start([longest]))
             self._call(runs[-1])
         for run in runs[1:]:
@@ -164,6 +165,18 @@ class Replay(nn.Module):
         if name not in self.layers:
             self.layers[name] = LAYERS[node.kind](arguments)
         return self.layers[name](arguments)
+
+
+@contextlib.contextmanager
+def _shapes_only() -> Iterator[None]:
+    """Tensors without values. Their mode would log a traceback for shapes that do not fit."""
+    logger = logging.getLogger(FakeTensorMode.__module__)
+    was_disabled, logger.disabled = logger.disabled, True
+    try:
+        with FakeTensorMode(allow_non_fake_inputs=True):
+            yield
+    finally:
+        logger.disabled = was_disabled
 
 
 def _choose_arm(node: Node, condition: Value, run: _Run) -> Block:
