@@ -213,7 +213,8 @@ def test_other_runs_are_refused(score, run, nisqa):
 
 
 @pytest.mark.parametrize(
-    "edit", [lambda text: text.replace(",", ";"), lambda text: text + "my note\n"]
+    "edit",
+    [lambda text: text.replace(",", ";"), lambda text: text + "my note\n", lambda _: "other"],
 )
 def test_edited_results_are_refused(score, edit):
     score()

@@ -1,3 +1,4 @@
+import errno
 import itertools
 import json
 import re
@@ -214,3 +215,25 @@ def test_wrong_usage_changes_nothing(run, arguments, message):
     before = {path: path.stat().st_mtime_ns for path in Path().rglob("*")}
     assert message in run("split", *arguments.split(), status=2).err
     assert {path: path.stat().st_mtime_ns for path in Path().rglob("*")} == before
+
+
+def test_a_full_disk_ends_the_run_at_once_and_leaves_no_part_of_a_recording(run, monkeypatch):
+    for name in "abc":
+        write_talk(Path(f"in/{name}.wav"), TALK[:5])
+    written = []
+
+    def write_bytes(path, data, real=Path.write_bytes):
+        written.append(path)
+        if len(written) > 3:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return real(path, data)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "write_bytes", write_bytes)
+        messages = run("split", "in", "-o", "out", "-j1", status=1).err
+    assert "No space left" in messages
+    assert "1 of 3 files" in messages
+    assert (len(written), len(clip_files())) == (4, 2)
+    run("split", "in", "-o", "out", "-j1", "--resume")
+    assert clip_files() == listed_files()
+    assert len(manifest()) == 6

@@ -27,14 +27,14 @@ class DocumentNames:
         self._is_flat = format.written_by_model and inputs.only_files
         paths = {_absolute(item.path) for item in inputs if item.path}
         self._root = os.path.commonpath([path.parent for path in paths] or [Path.cwd()])
-        stems = Counter(_folded(path.with_suffix("")) for path in paths if path.name)
+        stems = Counter(path.with_suffix("") for path in paths if path.name)
         self._shared_stems = {stem for stem, count in stems.items() if count > 1}
 
     def __call__(self, item: Item) -> Path:
         path = _absolute(item.path)
         if self._is_flat:
             name = path.stem
-        elif _folded(path.with_suffix("")) in self._shared_stems:  # As `a.wav` and `a.mp3` do.
+        elif path.with_suffix("") in self._shared_stems:  # As `a.wav` and `a.mp3` do.
             name = str(path.relative_to(self._root))
         else:
             name = str(path.with_suffix("").relative_to(self._root))
@@ -42,12 +42,13 @@ class DocumentNames:
         return self._folder / f"{name}{part}{self._suffix}"
 
     def check(self, items: Iterable[Item]) -> None:
-        """Refuse two inputs with one name, also where the file system ignores letter case."""
+        """Refuse two inputs with one name. In a flat folder, letter case does not set two apart."""
         owners: dict[str, str] = {}
         for item in items:
             if item.error is None:
                 target = self(item)
-                owner = owners.setdefault(_folded(target), item.path)
+                name = str(target).casefold() if self._is_flat else str(target)
+                owner = owners.setdefault(name, item.path)
                 if _absolute(owner) != _absolute(item.path):
                     raise UsageError(
                         f"{owner} and {item.path} would both be {target}. Run them apart."
@@ -117,7 +118,3 @@ def _journal_in(folder: Path, format: Format) -> Path:
 
 def _absolute(path: str) -> Path:
     return Path(os.path.abspath(path))  # noqa: PTH100 (drops "..", but leaves links alone)
-
-
-def _folded(path: Path) -> str:
-    return str(path).casefold()

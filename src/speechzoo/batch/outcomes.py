@@ -1,5 +1,6 @@
 """Computing one input's rows, so that whatever goes wrong costs only that input."""
 
+import errno
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -7,6 +8,8 @@ from dataclasses import dataclass, field
 from speechzoo.batch.rows import Model, Request, Row, Rows
 from speechzoo.errors import SpeechZooError, UsageError, first_line
 from speechzoo.notices import collect_warnings
+
+_OUTPUT_ERRORS = (errno.EPIPE, errno.ENOSPC, errno.EDQUOT)
 
 
 @dataclass(frozen=True)
@@ -46,12 +49,18 @@ def compute_in_parts(rows: Rows[Model], model: Model, request: Request) -> Itera
                 outcome = Outcome([next(computed)], warnings=messages, complete=False)
             except StopIteration:
                 outcome = Outcome(warnings=messages, totals=dict(request.totals))
-            except (UsageError, BrokenPipeError):  # No other input would fare better.
-                raise
             except Exception as error:  # One odd file must not end a run over a million.
+                if _would_fail_every_input(error):
+                    raise
                 outcome = Outcome(error=_describe(error, request), warnings=messages)
         complete = outcome.complete
         yield outcome
+
+
+def _would_fail_every_input(error: Exception) -> bool:
+    cause = error.__cause__ or error
+    is_output_lost = isinstance(cause, OSError) and cause.errno in _OUTPUT_ERRORS
+    return is_output_lost or isinstance(error, UsageError)
 
 
 def _describe(error: Exception, request: Request) -> str:

@@ -213,6 +213,8 @@ class ResumableFileSink(JournalledSink):
         self._size = self._crc32 = 0
         available = self.path.stat().st_size
         with self.path.open("rb") as results:
+            if not self._header.startswith(results.read(len(self._header))):
+                raise edited
             for mark, offset, end in self._journal.marks():
                 if mark.size > available:  # A crash of the machine lost the end.
                     return history

@@ -1,6 +1,7 @@
 """Where results go, if they cannot be resumed: a stream, or a file that is written whole."""
 
 import contextlib
+import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -10,6 +11,8 @@ from speechzoo.batch.outcomes import Outcome
 from speechzoo.files import atomic_output
 from speechzoo.tables.formats import Format, encode
 from speechzoo.tables.items import Item, Row
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -110,6 +113,8 @@ class WholeFileSink(StreamSink):
         super().finish()
         with self._stack:
             if not self._is_complete:
+                if self.format.several_inputs:
+                    logger.info(f"{self.path} stays as it was, since not every input succeeded.")
                 raise _Incomplete
 
 

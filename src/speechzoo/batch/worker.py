@@ -106,7 +106,7 @@ def serve() -> None:
         except SpeechZooError as error:
             _send(answers, error)
         except (OSError, ImportError, MemoryError) as error:
-            _send(answers, SpeechZooError(f"A worker cannot run the model: {first_line(error)}."))
+            _send(answers, SpeechZooError(f"A worker cannot go on: {first_line(error)}."))
 
 
 def _listen(messages: queue.SimpleQueue[Any]) -> None:
