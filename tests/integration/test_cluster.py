@@ -51,10 +51,16 @@ class Cluster:
 
     def launch(self, *arguments, python=None, has_speechzoo=True, cwd=None, env=None, **options):
         path = [self._folder, ROOT / "src", ROOT / "configs"] if has_speechzoo else [self._folder]
+        variables = {
+            "PYTHONPATH": os.pathsep.join(map(str, path)),
+            "PYTHONDONTWRITEBYTECODE": "",  # Or each process would compile Dask again.
+            "DASK_TEMPORARY_DIRECTORY": str(self._folder),
+            "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
+        }
         process = subprocess.Popen(
             list(map(str, [(python or self._python).folder / "bin" / "python", "-m", *arguments])),
             cwd=cwd or self._folder,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, path))} | (env or {}),
+            env=os.environ | variables | (env or {}),
             **options,
         )
         self._stack.enter_context(process)
@@ -102,7 +108,7 @@ def cluster(tmp_path_factory):
         yield cluster
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="class")
 def healthy(tmp_path_factory):
     """One worker with four threads, which no test may bring down."""
     with new_cluster(tmp_path_factory) as cluster:
@@ -134,37 +140,37 @@ def corpus_with_a_held_file(folder, count):
     return folder / "clips" / "held.wav.free"
 
 
-def test_only_the_guilty_files_get_error_rows(healthy, tmp_path):
-    paths = write_corpus(tmp_path / "clips", 80, seconds=0.5)
-    paths[0].rename(tmp_path / "clips" / "fatal.wav")
-    paths[1].rename(tmp_path / "clips" / "timeout.wav")
-    (tmp_path / "clips" / "z").mkdir()
-    for path in paths[40:]:  # So that healthy files come both before and after.
-        path.rename(tmp_path / "clips" / "z" / path.name)
+class TestOneHealthyCluster:
+    def test_only_the_guilty_files_get_error_rows(self, healthy, tmp_path):
+        paths = write_corpus(tmp_path / "clips", 80, seconds=0.5)
+        paths[0].rename(tmp_path / "clips" / "fatal.wav")
+        paths[1].rename(tmp_path / "clips" / "timeout.wav")
+        (tmp_path / "clips" / "z").mkdir()
+        for path in paths[40:]:  # So that healthy files come both before and after.
+            path.rename(tmp_path / "clips" / "z" / path.name)
 
-    finish(healthy.run("detect", "clips", "-o", "out.csv", cwd=tmp_path), status=1)
+        finish(healthy.run("detect", "clips", "-o", "out.csv", cwd=tmp_path), status=1)
 
-    rows = parse_csv((tmp_path / "out.csv").read_text())
-    errors = {row["path"]: row["error"] for row in rows if row["error"]}
-    assert list(errors) == ["clips/fatal.wav", "clips/timeout.wav"]
-    assert "ended each worker" in errors["clips/fatal.wav"]
-    assert "scheduler" not in errors["clips/timeout.wav"]
-    assert len({row["path"] for row in rows}) == 80
-    assert healthy.worker.poll() is None
+        rows = parse_csv((tmp_path / "out.csv").read_text())
+        errors = {row["path"]: row["error"] for row in rows if row["error"]}
+        assert list(errors) == ["clips/fatal.wav", "clips/timeout.wav"]
+        assert "ended each worker" in errors["clips/fatal.wav"]
+        assert "scheduler" not in errors["clips/timeout.wav"]
+        assert len({row["path"] for row in rows}) == 80
+        assert healthy.worker.poll() is None
 
+    def test_split_gives_the_same_corpus_as_on_one_machine(self, healthy, cli, tmp_path):
+        for name in ("a", "b"):
+            write_talk(tmp_path / "talks" / f"{name}.wav", [1, 3, 2, 3, 1])
+        finish(healthy.run("split", "talks", "-o", "there", cwd=tmp_path), status=0)
+        assert cli("split", "talks", "-o", "here", "-j1", cwd=tmp_path).returncode == 0
 
-def test_split_gives_the_same_corpus_as_on_one_machine(healthy, cli, tmp_path):
-    for name in ("a", "b"):
-        write_talk(tmp_path / "talks" / f"{name}.wav", [1, 3, 2, 3, 1])
-    finish(healthy.run("split", "talks", "-o", "there", cwd=tmp_path), status=0)
-    assert cli("split", "talks", "-o", "here", "-j1", cwd=tmp_path).returncode == 0
+        def contents(folder):
+            files = (path for path in folder.rglob("*") if path.suffix in (".wav", ".jsonl"))
+            return {path.relative_to(folder): path.read_bytes() for path in files}
 
-    def contents(folder):
-        files = (path for path in folder.rglob("*") if path.suffix in (".wav", ".jsonl"))
-        return {path.relative_to(folder): path.read_bytes() for path in files}
-
-    assert contents(tmp_path / "there") == contents(tmp_path / "here")
-    assert len(contents(tmp_path / "there")) == 5
+        assert contents(tmp_path / "there") == contents(tmp_path / "here")
+        assert len(contents(tmp_path / "there")) == 5
 
 
 def test_a_killed_worker_changes_nothing(cluster, cli, tmp_path):

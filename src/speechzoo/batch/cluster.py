@@ -77,7 +77,7 @@ def _connect(distributed: Any, address: str) -> tuple[Any, str]:
     try:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
-            client = distributed.Client(address, set_as_default=False)
+            client = _new_client(distributed, address)
     except (ImportError, TypeError) as error:  # It refused us, or our first call's arguments.
         details = f"This machine has distributed {distributed.__version__}: {first_line(error)}."
         raise SpeechZooError(_other_versions(address, details)) from error
@@ -91,6 +91,18 @@ def _connect(distributed: Any, address: str) -> tuple[Any, str]:
     if mismatch:
         logger.warning(_other_versions(address, mismatch))
     return client, mismatch
+
+
+def _new_client(distributed: Any, address: str) -> Any:
+    """Dask leaves a client open if it fails to start, and it then hangs the exit for a minute."""
+    client = distributed.Client.__new__(distributed.Client)
+    try:
+        client.__init__(address, set_as_default=False)
+    except BaseException:
+        with contextlib.suppress(Exception):
+            client.close()
+        raise
+    return client
 
 
 def _answers(client: Any) -> bool:

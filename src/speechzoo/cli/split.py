@@ -69,14 +69,16 @@ def command(
         score = "nisqa"
     with run.listed(skip=folder / CLIPS) as inputs:
         vad = run.loader(SileroVad)
-        loader = SplitLoader(
-            vad,
-            ModelLoader.find(Nisqa, score, providers=vad.providers) if score else None,
-            ModelLoader.find(Transcriber, transcribe, providers=vad.providers)
-            if transcribe
-            else None,
-        )
-        rows = ClipRows(loader, run.channel, options)
+        quality, transcriber = None, None
+        if score is not None:
+            quality = ModelLoader.find(Nisqa, score, providers=vad.providers)
+        if transcribe is not None:
+            transcriber = ModelLoader.find(
+                Transcriber,  # type: ignore[type-abstract]
+                transcribe,
+                providers=vad.providers,
+            )
+        rows = ClipRows(SplitLoader(vad, quality, transcriber), run.channel, options)
         with Progress(quiet=run.quiet) as progress:
             summary = split_corpus(rows, inputs, run.destination, run.resources, progress)
     run.report(rows, summary)

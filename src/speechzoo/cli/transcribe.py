@@ -37,8 +37,8 @@ def command(
     options = None if max_piece is None else TranscribeOptions(max_piece)
     with run.listed() as inputs:
         column = None if reference is None else _find_reference(inputs, reference)
-        rows = TranscriptRows(run.loader(Transcriber), run.channel, options, column)
-        return run.process(rows, inputs)
+        loader = run.loader(Transcriber)  # type: ignore[type-abstract]
+        return run.process(TranscriptRows(loader, run.channel, options, column), inputs)
 
 
 def _find_reference(inputs: Inputs, name: str) -> str:

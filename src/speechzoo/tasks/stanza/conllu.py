@@ -94,7 +94,7 @@ def _row(line: str, place: str, next_word: int) -> list[str]:
     if len(row) != len(COLUMNS):
         raise InputError(
             f"{place}: CoNLL-U has 10 columns, separated by tabs, and this line has {len(row)}. "
-            "Mend it, or pass --from text or --from tokens if the file is not CoNLL-U."
+            "Mend it, or pass `from` text or `from` tokens if the file is not CoNLL-U."
         )
     row = [cell.strip(" ") or "_" for cell in row]
     if not _ID.fullmatch(row[0]):
