@@ -42,6 +42,12 @@ jobs:
         if: matrix.target == 'test-integration'
         with:
           node-version: 22
+      - name: Let the runner's Firefox decode AAC
+        if: matrix.target == 'test-integration'
+        run: |
+          firefox --version
+          sudo apt-get update -qq
+          sudo apt-get install -y -qq --no-install-recommends ffmpeg
       - run: make lint
         if: matrix.target == 'lint'
       - run: make blueprints ARGS=--check

@@ -1,73 +1,22 @@
-// A NISQA bundle in the browser: finding it among chosen files, and scoring clips with it.
+// One NISQA bundle, running in a worker. It takes one call at a time.
 
-const FORMAT_VERSION = 1;
-export const MANIFEST = "manifest.json";
-
-/** The NISQA bundles in a Map from relative paths to Files. Throws, with the reason, if none. */
-export async function findBundles(files) {
-  const bundles = [];
-  let reason = `There is no ${MANIFEST} here. Choose a bundle's folder, or add that file.`;
-  for (const [path, file] of files) {
-    if (file.name !== MANIFEST) continue;
-    try {
-      const manifest = await readManifest(file);
-      const name = manifest.graphs.model.file;
-      const graph = files.get(path.slice(0, -MANIFEST.length) + name);
-      if (!graph) throw new Error(`The bundle's ${name} is missing. Add that file.`);
-      bundles.push({ manifest, graph });
-    } catch (error) {
-      reason = error.message;
-    }
-  }
-  if (!bundles.length) throw new Error(reason);
-  return bundles.sort((a, b) => a.manifest.name.localeCompare(b.manifest.name));
-}
-
-async function readManifest(file) {
-  const invalid = new Error(`This ${MANIFEST} is not a bundle's. Export the bundle again.`);
-  const manifest = await new Response(file).json().catch(() => null);
-  if (typeof manifest?.task !== "string" || typeof manifest.name !== "string") throw invalid;
-  if (manifest.task !== "nisqa") {
-    throw new Error(`This is a ${manifest.task} bundle, and the page needs a NISQA one.`);
-  }
-  if (manifest.format_version > FORMAT_VERSION) {
-    throw new Error("This bundle is newer than the page. Update speechzoo.");
-  }
-  const complete = manifest.files?.[manifest.graphs?.model?.file] && manifest.license;
-  if (!complete || !Array.isArray(manifest.settings?.outputs)) throw invalid;
-  return manifest;
-}
-
-async function sha256(bytes) {
-  const digest = new Uint8Array(await crypto.subtle.digest("SHA-256", bytes));
-  return [...digest].map((byte) => byte.toString(16).padStart(2, "0")).join("");
-}
-
-/** One loaded bundle. It takes one call at a time. */
 export class Nisqa {
   #worker = new Worker(new URL("worker.js", import.meta.url), { type: "module" });
-  #broken = new Promise((_, reject) => {
-    const message = "onnxruntime-web did not start. Run npm install in the page's folder.";
-    this.#worker.onerror = () => reject(new Error(message));
-  });
+  #waiting = null; // settles the call in progress
+  #failure = null;
 
-  static async load({ manifest, graph }) {
-    const bytes = new Uint8Array(await graph.arrayBuffer());
-    const { size, sha256: expected } = manifest.files[graph.name];
-    // Browsers offer the hash only on HTTPS and on this machine's own addresses.
-    if (bytes.length !== size || (crypto.subtle && (await sha256(bytes)) !== expected)) {
-      throw new Error(`${graph.name} does not match its manifest. Export or download it again.`);
-    }
-    const model = new Nisqa(manifest.settings);
-    await model.#ask({ graph: bytes }).catch((error) => {
-      model.close();
-      throw error;
-    });
-    return model;
-  }
-
-  constructor(settings) {
-    this.settings = settings;
+  constructor(bundle) {
+    this.bundle = bundle;
+    this.settings = bundle.manifest.settings;
+    this.#worker.onmessage = ({ data }) =>
+      "error" in data
+        ? this.#waiting.reject(new Error(data.error))
+        : this.#waiting.resolve(data.result);
+    this.#worker.onerror = () =>
+      this.#fail("onnxruntime-web did not start. Run npm install in the page's folder.");
+    /** Await this before the first `score`. */
+    this.started = this.#ask({ graph: bundle.graph });
+    this.started.catch(() => {}); // Whoever needs the model hears of it then.
   }
 
   /** The scores, in the order of `settings.outputs`. */
@@ -82,6 +31,7 @@ export class Nisqa {
 
   close() {
     this.#worker.terminate();
+    this.#fail("The model was closed.");
   }
 
   #check(samples, rate) {
@@ -104,11 +54,15 @@ export class Nisqa {
   }
 
   #ask(message) {
-    const reply = new Promise((resolve, reject) => {
-      this.#worker.onmessage = ({ data }) =>
-        "error" in data ? reject(new Error(data.error)) : resolve(data.result);
+    return new Promise((resolve, reject) => {
+      if (this.#failure) throw this.#failure;
+      this.#waiting = { resolve, reject };
+      this.#worker.postMessage(message);
     });
-    this.#worker.postMessage(message);
-    return Promise.race([reply, this.#broken]);
+  }
+
+  #fail(reason) {
+    this.#failure = new Error(reason);
+    this.#waiting?.reject(this.#failure);
   }
 }

@@ -1,174 +1,99 @@
-// The page. Names and messages enter it as text only, never as markup.
+// Starts the page: restores its state, lets the parts follow that, and connects the user's actions.
 
-import { readAudio } from "./audio.js";
-import { findBundles, MANIFEST, Nisqa } from "./nisqa.js";
+import { toCsv } from "./csv.js";
+import { chosenItems, droppedItems, receive } from "./intake.js";
+import { render } from "./node_modules/lit-html/lit-html.js";
+import { Recorder } from "./recorder.js";
+import { keepScored } from "./scorer.js";
+import * as change from "./state.js";
+import { keepSaved, restore } from "./storage.js";
+import { view } from "./view.js";
 
-const $ = (selector) => document.querySelector(selector);
+const store = new change.Store(await restore());
+const recorder = new Recorder(store);
+const root = document.querySelector("#app");
 
-const looseFiles = new Map(); // a bundle's files, which may be chosen one at a time
-let bundles = [];
-let model = null;
-let clips = [];
-let queue = Promise.resolve(); // one job at a time, so that one clip's samples are in memory
-
-function enqueue(job) {
-  queue = queue.then(job).catch((error) => setStatus(error.message, "error"));
-}
-
-function element(tag, className, ...children) {
-  const node = Object.assign(document.createElement(tag), { className });
-  node.append(...children);
-  return node;
-}
-
-function setStatus(text, className = "") {
-  Object.assign($("#model-status"), { textContent: text, className });
-}
-
-function offerBundles(files) {
-  enqueue(async () => {
-    bundles = await findBundles(files);
-    looseFiles.clear();
-    $("#bundles").replaceChildren(...bundles.map(({ manifest }) => new Option(manifest.name)));
-    $("#bundles").hidden = false;
-    $("#model-hint").hidden = true;
-    await useBundle(bundles[0]);
-  });
-}
-
-function offerLooseFiles(files) {
-  for (const file of files) looseFiles.set(file.name, file);
-  offerBundles(new Map(looseFiles));
-}
-
-async function useBundle(bundle) {
-  model?.close();
-  model = null;
-  redraw();
-  setStatus("Loading…");
-  model = await Nisqa.load(bundle);
-  const { id, commercial } = bundle.manifest.license;
-  const use = commercial === false ? ", for non-commercial use only" : "";
-  setStatus(`Ready. Licence of the weights: ${id}${use}.`);
-  redraw();
-}
-
-function addClips(files) {
-  for (const file of files) {
-    const clip = { file, row: document.createElement("tr") };
-    clips.push(clip);
-    $("tbody").append(clip.row);
-    $("#results").hidden = false;
-    schedule(clip);
-  }
-}
-
-function redraw() {
-  $("#model-card").classList.toggle("ready", model !== null);
-  const names = model?.settings.outputs ?? ["scores"];
-  const titles = names.map((n) => (n === "mos" ? "MOS" : n[0].toUpperCase() + n.slice(1)));
-  $("thead tr").replaceChildren(...["File", ...titles].map((title) => element("th", "", title)));
-  clips.forEach(schedule);
-}
-
-function schedule(clip) {
-  const scorer = model;
-  show(clip, "", messageCell(scorer ? "Scoring…" : "Waiting for a model", "pending"));
-  enqueue(async () => {
-    if (!scorer || scorer !== model || !clips.includes(clip)) return;
-    try {
-      const audio = await readAudio(clip.file, scorer.settings.max_seconds);
-      const scores = await scorer.score(audio);
-      show(clip, describe(audio), ...scores.map(scoreCell));
-    } catch (error) {
-      show(clip, "", messageCell(error.message, "error"));
-    }
-  });
-}
-
-function describe({ samples, sampleRate }) {
-  const facts = [`${(samples.length / sampleRate).toFixed(1)} s`, `${sampleRate / 1000} kHz`];
-  if (!samples.some(Boolean)) facts.push("silent, so the scores mean little");
-  return facts.join(" · ");
-}
-
-function show({ file, row }, facts, ...cells) {
-  const name = element("th", "", element("bdi", "", file.name), element("small", "", facts));
-  name.scope = "row";
-  row.replaceChildren(name, ...cells);
-}
-
-function messageCell(text, className) {
-  return Object.assign(element("td", className, text), { colSpan: $("thead tr").cells.length - 1 });
-}
-
-function scoreCell(value) {
-  const number = Object.assign(element("data", "", value.toFixed(2)), { value });
-  const bar = element("div", "bar");
-  const grade = value >= 3.5 ? "good" : value >= 2.5 ? "fair" : "poor";
-  bar.style.setProperty("--colour", `var(--${grade})`);
-  bar.style.setProperty("--fill", `${(100 * value) / 5}%`);
-  return element("td", "score", number, bar);
-}
-
-/** Add the files under a dropped entry to a Map from paths to Files. */
-async function collect(entry, files) {
-  if (entry.isFile) {
-    files.set(entry.fullPath, await new Promise((...settle) => entry.file(...settle)));
-    return;
-  }
-  const reader = entry.createReader();
-  const next = () => new Promise((...settle) => reader.readEntries(...settle));
-  for (let children; (children = await next()).length; ) {
-    for (const child of children) if (!child.name.startsWith(".")) await collect(child, files);
-  }
-}
-
-/** A drop anywhere: a bundle's folder or files, and audio files or folders of them. */
-async function receive(items) {
-  const dropped = [...items] // the browser empties the list at the first await
-    .filter((item) => item.kind === "file")
-    .map((item) => ({ entry: item.webkitGetAsEntry(), file: item.getAsFile() }));
-  const inFolders = new Map();
-  const loose = [];
-  for (const { entry, file } of dropped) {
-    if (entry?.isDirectory) await collect(entry, inFolders);
-    else loose.push(file);
-  }
-  const isOfBundle = (file) => file.name === MANIFEST || file.name.endsWith(".onnx");
-  if ([...inFolders.values()].some(isOfBundle)) offerBundles(inFolders);
-  else addClips([...inFolders.keys()].sort().map((path) => inFolders.get(path)));
-  if (loose.some(isOfBundle)) offerLooseFiles(loose.filter(isOfBundle));
-  addClips(loose.filter((file) => !isOfBundle(file)));
-}
-
-function onFiles(selector, handle) {
-  $(selector).onchange = ({ target }) => {
-    handle([...target.files]);
-    target.value = ""; // so that the same file can be chosen again
-  };
-}
-
-onFiles("#audio", addClips);
-onFiles("#bundle-files", offerLooseFiles);
-onFiles("#bundle-folder", (all) => offerBundles(new Map(all.map((f) => [f.webkitRelativePath, f]))));
-$("#bundles").onchange = ({ target }) => {
-  const chosen = bundles[target.selectedIndex];
-  enqueue(() => useBundle(chosen));
+const actions = {
+  choose(input, meant) {
+    const items = chosenItems(input.files);
+    input.value = ""; // so that the same file can be chosen again
+    if (items.length) take(items, meant);
+  },
+  select: (id) => store.apply(change.selectBundle, id),
+  forget: () => store.apply(change.forgetBundle),
+  release: () => store.apply(change.set, { held: {} }),
+  dismiss: (where) => store.apply(change.notify, { [where]: null }),
+  record: () => recorder.toggle(),
+  pause: (paused) => store.apply(change.setPaused, paused),
+  sort: (column) => store.apply(change.sortBy, column),
+  remove(clips) {
+    store.apply(change.removeClips, clips);
+    draw();
+    root.querySelector("#undo").focus(); // The button that had the focus is gone.
+  },
+  undo: () => store.apply(change.undoRemoval),
+  deleteRemoved: () => store.apply(change.deleteRemoved),
+  saveRecording: (clip) => download(clip.audio, clip.path),
+  saveCsv() {
+    const bundle = change.selectedBundle(store.state);
+    const text = toCsv(change.sortedClips(store.state), bundle);
+    download(new Blob([text], { type: "text/csv" }), `${bundle.manifest.name}.csv`);
+  },
 };
-$("#clear").onclick = () => {
-  clips = [];
-  $("tbody").replaceChildren();
-  $("#results").hidden = true;
-};
-for (const type of ["dragover", "dragleave", "drop"]) {
-  document.addEventListener(type, (event) => {
-    event.preventDefault();
-    document.body.classList.toggle("dragging", type === "dragover");
-    if (type === "drop") {
-      receive(event.dataTransfer.items).catch((error) => setStatus(error.message, "error"));
-    }
-  });
+
+let intake = Promise.resolve(); // One choice at a time, so that they take effect in order.
+
+function take(items, meant) {
+  intake = Promise.all([items, intake])
+    .then(([arrived]) => receive(store, arrived, meant))
+    .catch((error) => {
+      const where = meant === "model" ? "model" : "audio";
+      store.apply(change.notify, { [where]: `These files cannot be read. ${error.message}` });
+    });
 }
-$("#serve-hint").remove();
-redraw();
+
+function download(blob, name) {
+  const href = URL.createObjectURL(blob);
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
+/** Rows that are selected and copied paste into a spreadsheet as the CSV would open. */
+function copyRows(event) {
+  const bundle = change.selectedBundle(store.state);
+  const selection = getSelection();
+  const isSelected = (node) => selection.containsNode(node, true);
+  const cells = [...root.querySelectorAll("tbody tr > *")].filter(isSelected);
+  if (!bundle || cells.length < 2) return;
+  const ids = new Set(cells.map((cell) => Number(cell.parentElement.dataset.id)));
+  const clips = change.sortedClips(store.state).filter(({ id }) => ids.has(id));
+  event.clipboardData.setData("text/plain", toCsv(clips, bundle, "\t"));
+  event.preventDefault();
+}
+
+function onDrag(event) {
+  if (!event.dataTransfer.types.includes("Files")) return;
+  event.preventDefault();
+  document.body.classList.toggle("dragging", event.type === "dragover");
+  if (event.type === "drop") take(droppedItems(event.dataTransfer), "anything");
+}
+
+function draw() {
+  render(view(store.state, actions), root);
+}
+
+let frame = 0;
+store.follow(() => {
+  cancelAnimationFrame(frame);
+  frame = requestAnimationFrame(draw);
+});
+keepSaved(store);
+keepScored(store);
+
+for (const type of ["dragover", "dragleave", "drop"]) document.addEventListener(type, onDrag);
+document.addEventListener("copy", copyRows);
+window.addEventListener("beforeunload", (event) => {
+  if (store.state.recordedSeconds !== null) event.preventDefault();
+});
+document.querySelector("#serve-hint").remove();
+draw();

@@ -15,7 +15,7 @@ const READERS = {
 };
 
 /** Whether `text` stands at this offset of a Uint8Array. */
-export function hasText(bytes, offset, text) {
+function hasText(bytes, offset, text) {
   return [...text].every((letter, index) => bytes[offset + index] === letter.charCodeAt(0));
 }
 

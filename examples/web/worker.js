@@ -9,7 +9,7 @@ let session;
 
 async function handle({ graph, samples, sampleRate }) {
   if (graph) {
-    session = await ort.InferenceSession.create(graph);
+    session = await ort.InferenceSession.create(await graph.arrayBuffer());
     return null;
   }
   const { scores } = await session.run({

@@ -1,4 +1,4 @@
-"""The example page, served on loopback and opened in headless Chromium."""
+"""The example page, served on loopback and opened in a headless browser."""
 
 import functools
 import json
@@ -7,10 +7,16 @@ import subprocess
 import threading
 from contextlib import contextmanager
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from types import SimpleNamespace
 
 from tests.integration.environments import ROOT, node_environment, program
-from tests.integration.web_runtime import PROGRAMS, example_packages
+from tests.integration.web_runtime import example_packages
+
+PROGRAMS = {
+    "chrome": ("chromium", "chromium-browser", "google-chrome"),
+    "firefox": ("firefox-esr", "firefox"),
+}
 
 
 def install_examples(folder):
@@ -40,18 +46,22 @@ def serve(folder):
 
 
 @contextmanager
-def chromium():
+def launch(kind):
     """Gives `step(name, *parameters)`, which does a step of browser.mjs and reads the page."""
-    executable = program("chromium", "chromium-browser", "google-chrome")
-    command = [program("node"), PROGRAMS / "browser.mjs", executable]
-    folder = node_environment({"playwright-core": "1.66.1"})
+    command = [
+        program("node"),
+        Path(__file__).with_name("browser.mjs"),
+        kind,
+        program(*PROGRAMS[kind]),
+    ]
+    folder = node_environment({"puppeteer-core": "24.43.1"})
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "encoding": "utf-8"}
     with subprocess.Popen(command, cwd=folder, **pipes) as process:
 
         def step(*parts):
             print(json.dumps(parts, default=str), file=process.stdin, flush=True)
             line = process.stdout.readline()
-            assert line, "Chromium did not start, or has crashed."
+            assert line, f"{kind} did not start, or has crashed."
             page = json.loads(line, object_hook=lambda item: SimpleNamespace(**item))
             assert page.error is None, page
             return page

@@ -1,0 +1,223 @@
+"""The table: what gets a row, what survives, and how it leaves for a spreadsheet."""
+
+import csv
+import io
+import json
+import os
+import shutil
+
+import numpy as np
+import pytest
+
+from tests.audio.builders import encoded, speech
+from tests.integration.web.helpers import (
+    DONE,
+    assert_scores,
+    in_both_browsers,
+    load,
+    python_scores,
+    score,
+    write,
+)
+
+pytestmark = pytest.mark.integration
+
+COPY_THE_TABLE = """{
+  getSelection().selectAllChildren(document.querySelector("table"));
+  const event = new ClipboardEvent("copy", { clipboardData: new DataTransfer(), bubbles: true });
+  document.body.dispatchEvent(event);
+  event.clipboardData.getData("text/plain");
+}"""
+
+# After scrolling to the end: where each heading's text lies, and the last row's score under it.
+MEASURE_THE_HEADINGS = """{
+  scrollTo(0, document.body.scrollHeight);
+  const box = (node) => node.getBoundingClientRect().toJSON();
+  const last = document.querySelector("tbody tr:last-child");
+  ({
+    scrolled: scrollY,
+    overflow: document.documentElement.scrollWidth - innerWidth,
+    headings: [...document.querySelectorAll("thead button")].map((button) => ({
+      text: box(button),
+      cell: box(button.parentElement),
+    })),
+    scores: [...last.querySelectorAll(".score")].map(box),
+  });
+}"""
+
+
+def names(page):
+    return [row.name for row in page.rows]
+
+
+@in_both_browsers
+def test_a_reload_keeps_the_models_the_rows_and_the_audio(step, nisqa, tts, clips):
+    load(step, tts)
+    load(step, nisqa)
+    score(step, clips)
+    before = step("click", "[data-column=length]")
+    expected = python_scores(tts, [clips[0], clips[2], clips[1]])
+
+    after = step("reload")
+    assert (after.bundles, after.selected) == (before.bundles, "nisqa")
+    assert after.rows == before.rows
+    step("select", "nisqa_tts")
+    assert_scores(step("wait", "tbody .model", 3, "nisqa_tts").rows, expected)
+
+
+@in_both_browsers
+def test_clear_can_be_undone_even_after_a_reload(step, nisqa, clips):
+    load(step, nisqa)
+    before = score(step, clips)
+    assert step("click", "#clear").rows == []
+    assert step("reload").rows == []
+    assert step("click", "#undo").rows == before.rows
+
+
+def test_deleting_for_good_leaves_nothing_of_the_rows_in_the_browser(step, clips):
+    count = """import("./storage.js").then(async ({ restore }) => (await restore()).clips.length)"""
+    step("choose", "#audio", clips)
+    step("click", "#clear")
+    assert step("evaluate", count).value == 3
+    step("click", "#delete")
+    keys = """import("./node_modules/idb-keyval/dist/index.js")
+        .then((idb) => idb.keys(idb.createStore("speechzoo-nisqa", "state-1")))"""
+    assert step("evaluate", keys).value == []
+
+
+def test_a_browser_that_cannot_save_says_so_and_still_scores(step, nisqa, clips):
+    full = "throw new DOMException('full', 'QuotaExceededError')"
+    step("evaluate", f"IDBObjectStore.prototype.put = () => {{ {full} }}; null")
+    load(step, nisqa)
+    page = score(step, clips)
+    assert "Download the CSV" in page.notices[0]
+    assert_scores(page.rows, python_scores(nisqa, clips))
+
+
+def test_single_rows_are_removed_and_come_back_by_keyboard(step, nisqa, clips):
+    load(step, nisqa)
+    before = score(step, clips)
+    step("click", "[aria-label='Remove 9.wav']")
+    assert names(step("click", "[aria-label='Remove 10.wav']")) == ["b.wav"]
+    assert names(step("press", "Enter")) == ["10.wav", "b.wav"]
+    assert step("press", "Enter").rows == before.rows
+
+
+def test_columns_sort_and_failures_come_last(step, nisqa, clips, tmp_path):
+    load(step, nisqa)
+    page = score(step, [*write(tmp_path, {"a.wav": b""}), *clips])
+    for index, column in enumerate(["mos", "noisiness"]):
+        rising = sorted(page.rows[1:], key=lambda row: row.scores[index])
+        assert step("click", f"[data-column={column}]").rows == [*rising, page.rows[0]]
+        assert step("click", f"[data-column={column}]").rows == [*rising[::-1], page.rows[0]]
+    assert step("click", "[data-column=noisiness]").rows == page.rows
+    assert names(step("click", "[data-column=file]")) == ["9.wav", "10.wav", "a.wav", "b.wav"]
+    assert names(step("click", "[data-column=length]")) == ["10.wav", "b.wav", "9.wav", "a.wav"]
+
+
+@in_both_browsers
+def test_headings_stay_in_view_whole_and_above_their_scores(step, nisqa, tmp_path):
+    clip = encoded(speech(16000, 0.2), 16000)
+    load(step, nisqa)
+    score(step, write(tmp_path, {f"{'long_name_' * 5}{index}.wav": clip for index in range(16)}))
+    for width in (1200, 800, 390):
+        step("resize", width, 600)
+        found = step("evaluate", MEASURE_THE_HEADINGS).value
+        assert found.scrolled > 600 and found.overflow <= 0
+        for heading in found.headings:
+            assert 0 <= heading.text.top < 80, width
+            assert heading.text.right <= min(heading.cell.right + 0.5, width), width
+        above = [heading.cell.left for heading in found.headings[1:6]]
+        assert [cell.left for cell in found.scores] == pytest.approx(above, abs=1)
+
+
+@in_both_browsers
+def test_the_csv_is_the_commands(step, nisqa, cli, tmp_path, downloaded):
+    clip = encoded(speech(16000, 0.5), 16000)
+    odd = ["=1+1.wav", "-3 dB.wav", "@home.wav", 'a, "b".wav', "né 日本.wav"]
+    paths = write(tmp_path / "audio", dict.fromkeys(odd, clip) | {"empty.wav": b""})
+    load(step, nisqa)
+    score(step, paths)
+    step("click", "#csv")
+    ours = downloaded("nisqa.csv").read_bytes().decode()
+
+    arguments = ["--model", nisqa, "-o", tmp_path / "scores.csv", "--", *odd, "empty.wav"]
+    cli("score", *arguments, cwd=tmp_path / "audio")
+    theirs = (tmp_path / "scores.csv").read_bytes().decode()
+    assert ours.split("\n")[0] == theirs.split("\n")[0]
+    assert ours.count("\n") == theirs.count("\n") and "\r" not in ours
+    for found, expected in zip(*map(table, (ours, theirs)), strict=True):
+        assert bool(found.pop("error")) == bool(expected.pop("error"))
+        for column, value in expected.items():
+            if column.endswith("_pred") and value:
+                assert float(found[column]) == pytest.approx(float(value), abs=1e-3)
+                assert found[column] == str(np.float32(found[column]))
+            else:
+                assert found[column] == value
+
+
+def table(text, delimiter=","):
+    return list(csv.DictReader(io.StringIO(text), delimiter=delimiter))
+
+
+@pytest.mark.parametrize("width", [1200, 390])
+def test_a_copy_pastes_as_columns(step, nisqa, clips, width):
+    step("resize", width, 800)
+    load(step, nisqa)
+    page = score(step, clips)
+    rows = table(step("evaluate", COPY_THE_TABLE).value, "\t")
+    assert [row["deg"] for row in rows] == names(page)
+    expected = [row.scores[4] for row in page.rows]
+    assert [float(row["loud_pred"]) for row in rows] == pytest.approx(expected)
+
+
+def test_an_audio_folder_with_a_manifest_of_its_own_is_scored(step, nisqa, clips):
+    folder = clips[0].parent
+    manifest = json.dumps({"name": "my corpus", "task": "tts", "files": ["10.wav"]}).encode()
+    write(folder, {"manifest.json": manifest, "notes.txt": b"text", "._b.wav": b"resource fork"})
+    load(step, nisqa)
+    step("drop", [folder])
+    page = step("wait", DONE, 3)
+    assert (names(page), page.notices) == (["clips/10.wav", "clips/9.wav", "clips/b.wav"], [])
+    assert_scores(page.rows, python_scores(nisqa, clips))
+
+
+@pytest.mark.parametrize("given", ["as a folder", "as its files", "with the audio inside"])
+def test_audio_and_a_bundle_are_dropped_together(step, nisqa, clips, tmp_path, given):
+    if given == "with the audio inside":
+        dropped = [shutil.copytree(nisqa, clips[0].parent, dirs_exist_ok=True)]
+    else:
+        dropped = [clips[0].parent, *([nisqa] if given == "as a folder" else nisqa.iterdir())]
+    step("drop", dropped)
+    page = step("wait", DONE, 3)
+    assert page.notices == []
+    assert_scores(page.rows, python_scores(nisqa, clips))
+
+
+def test_a_bundles_six_files_give_no_rows(step, nisqa):
+    step("drop", list(nisqa.iterdir()))
+    page = step("wait", "option")
+    assert (page.rows, page.notices) == ([], [])
+
+
+def test_files_of_one_name_show_their_paths(step, nisqa, tmp_path):
+    files = {"a/001.wav": encoded(speech(), 16000), "b/001.wav": encoded(speech() / 9, 16000)}
+    paths = write(tmp_path, files)
+    for path in paths:
+        os.utime(path, (1e9, 1e9))  # as when both come out of one archive
+    load(step, nisqa)
+    step("drop", [tmp_path / "a", tmp_path / "b"])
+    assert names(step("wait", DONE, 2)) == ["a/001.wav", "b/001.wav"]
+
+    # A folder that comes again adds nothing. Of lone files, a browser tells only the names.
+    step("choose", "#audio-folder", [tmp_path / "a"])
+    step("drop", paths)
+    rows = step("wait", DONE, 4).rows
+    assert [row.label for row in rows[2:]] == ["001.wav", "001.wav (2)"]
+    assert [row.scores for row in rows[2:]] == [row.scores for row in rows[:2]]
+
+
+def test_a_folder_without_audio_says_so(step, tmp_path):
+    write(tmp_path, {"papers/notes.txt": b"text"})
+    step("drop", [tmp_path / "papers"])
+    assert step("wait", "#audio-notice").notices == ["There are no audio files here."]
