@@ -1,6 +1,5 @@
 """Audio that arrives in chunks, as from a microphone or a call."""
 
-from numbers import Integral, Real
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -8,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 from speechzoo.audio.arrays import MAX_CHANNELS, pcm_to_float
 from speechzoo.audio.decoder import Samples
 from speechzoo.audio.levels import Mixer
-from speechzoo.audio.reader import MAX_SAMPLE_RATE, MIN_SAMPLE_RATE
+from speechzoo.audio.reader import MAX_SAMPLE_RATE, MIN_SAMPLE_RATE, is_whole
 from speechzoo.errors import AudioError, InputError, OptionError
 
 _INTEGER_PCM = ("int16", "int32", "int8", "uint8")
@@ -24,20 +23,18 @@ class LiveAudio:
 
     def __init__(self, sample_rate: int, channel: int | None = None) -> None:
         rates = range(MIN_SAMPLE_RATE, MAX_SAMPLE_RATE + 1)
-        if not (
-            isinstance(sample_rate, Real) and sample_rate % 1 == 0 and int(sample_rate) in rates
-        ):
+        if not (is_whole(sample_rate) and int(sample_rate) in rates):
             raise OptionError(
                 f"`sample_rate` must be a whole number of hertz from {MIN_SAMPLE_RATE:,} to "
                 f"{MAX_SAMPLE_RATE:,}, not {sample_rate!r}."
             )
-        if channel is not None and not (isinstance(channel, Integral) and channel >= 0):
+        if channel is not None and not (is_whole(channel) and channel >= 0):
             raise OptionError(f"`channel` must be a whole number from 0, not {channel!r}.")
         self.sample_rate = int(sample_rate)
         self.closed = False
-        self._channel = channel
+        self._channel = None if channel is None else int(channel)
         self._channels: int | None = None
-        self._mixer = Mixer(self.name, self.sample_rate, channel)
+        self._mixer = Mixer(self.name, self.sample_rate, self._channel)
 
     def take(self, chunk: ArrayLike) -> Samples:
         """`[samples]` or `[samples, channels]`, float or integer PCM, as a new mono array."""

@@ -56,7 +56,7 @@ class AudioStream:
     def __init__(
         self, decoder: Decoder, name: str, channel: int | None, start: float = 0.0
     ) -> None:
-        if channel is not None and not (_is_whole(channel) and 0 <= channel < decoder.channels):
+        if channel is not None and not (is_whole(channel) and 0 <= channel < decoder.channels):
             choices = "only channel 0"
             if decoder.channels > 1:
                 choices = f"channels 0 to {decoder.channels - 1}"
@@ -184,7 +184,7 @@ def read_audio(
 def _checked_rate(sample_rate: Any) -> int | None:
     if getattr(sample_rate, "ndim", None) == 0:  # As from an .npz file, or a tensor.
         sample_rate = sample_rate.item()
-    if sample_rate is not None and not _is_whole(sample_rate):
+    if sample_rate is not None and not is_whole(sample_rate):
         raise AudioError(f"sample_rate must be a whole number of hertz, not {sample_rate!r}.")
     return None if sample_rate is None else int(sample_rate)
 
@@ -231,7 +231,7 @@ def _open_decoder(
     return decoder, name
 
 
-def _is_whole(value: Any) -> bool:
+def is_whole(value: Any) -> bool:
     return isinstance(value, numbers.Real) and not isinstance(value, bool) and value % 1 == 0
 
 

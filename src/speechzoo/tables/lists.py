@@ -23,7 +23,7 @@ from speechzoo.tables.times import Segmenter, time_columns
 
 __all__ = ["AUDIO_SUFFIXES", "ListOptions", "has_audio_suffix", "list_items", "open_list"]
 
-_NISQA_COLUMNS = ("deg", "filepath_deg")
+_DEGRADED_COLUMNS = ("deg", "filepath_deg")  # As listening tests name the audio under test.
 _PATH_COLUMN = re.compile(
     r"deg|filepath_deg|(audio_?|wav_?)?(file_?path|file_?name|path|file)|audio|wav"
 )
@@ -100,7 +100,7 @@ def path_column(table: Table, rows: list[Row], wanted: str | None) -> str:
             return column
         raise InputError(f"{table.name} has no column {wanted!r}. Its columns are: {columns}.")
     audio = [c for c in table.columns if any(has_audio_suffix(row.get(c)) for row in rows)]
-    for name in _NISQA_COLUMNS:  # But `deg` may also be an angle.
+    for name in _DEGRADED_COLUMNS:  # But `deg` may also be an angle.
         column = find_column(table.columns, name, table.name)
         if column and not (audio and all(is_number(row.get(column)) for row in rows)):
             return column

@@ -109,7 +109,7 @@ class _Shard:
             name = member.name.removeprefix("./")
             path, error = f"{self._path}/{name}", sample.error
             if not member.isfile() or member.issparse():
-                error = f"{path} is a link or a sparse file. Make the shard with tar --dereference."
+                error = f"{path} is a link or a sparse file. Put the whole file in the shard."
             elif member.size > MAX_EMBEDDED_BYTES:
                 error = too_large(path, member.size)
             place = (member.offset_data, member.size, self._is_compressed)
