@@ -48,7 +48,8 @@ def test_the_readme_lists_every_page():
 
 def test_commands_use_flags_and_keys_that_exist():
     known, checked = get_command(build_app()).commands, 0
-    for program, *arguments in (command for page in PAGES for command in commands(page)):
+    pages = [page for page in PAGES if page.name != "extending.md"]  # It adds its own command.
+    for program, *arguments in (command for page in pages for command in commands(page)):
         if program == "speechzoo":
             flags = {flag for option in known[arguments[0]].params for flag in option.opts}
             assert {word for word in arguments if re.match(r"--?[a-z]", word)} <= {*flags, "--help"}
