@@ -10,7 +10,6 @@ from speechzoo_models.wav2vec2.model import (
     PositionalConvolution,
     TimeNorm,
     Wav2Vec2ForCtc,
-    mask_padding,
 )
 
 
@@ -42,7 +41,7 @@ class MatrixConvLayer(ConvLayer):
         """`[B, T, inputs]` -> `[B, T', kernel * inputs]`."""
         batch, steps, inputs = x.shape
         # As a new symbol: seven nested divisions would take the exporter minutes to reason about.
-        count = run_time_size(self.output_lengths(torch.full((1,), steps)).sum())
+        count = run_time_size(torch.full((1,), (steps - self.kernel) // self.stride + 1).sum())
         rows = torch.arange(count)[:, None] * self.stride + torch.arange(self.kernel)
         return x.index_select(1, rows.flatten()).reshape(batch, count, self.kernel * inputs)
 
@@ -60,8 +59,10 @@ class FoldedNormConvLayer(MatrixConvLayer):
         assert isinstance(norm, TimeNorm)
         lengths = self.output_lengths(lengths)
         count = lengths.clamp(min=1)[:, None, None]
-        windows = mask_padding(self.windows(x), lengths)
-        windows = mask_padding(windows - windows.sum(1, keepdim=True) / count.float(), lengths)
+        windows = self.windows(x)
+        inside = (torch.arange(windows.shape[1]) < lengths[:, None]).float()[:, :, None]
+        mean = (windows * inside).sum(1, keepdim=True) / count.float()
+        windows = (windows - mean) * inside
 
         # In float64: a filter that rejects most of the signal leaves a small difference of sums.
         exact, filters = windows.double(), self.matrix.T.double()

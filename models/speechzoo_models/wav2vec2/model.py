@@ -27,8 +27,14 @@ from speechzoo_models.layers.attention import padding_bias
 from speechzoo_models.layers.int8 import QuantizableLinear
 from speechzoo_models.wav2vec2.config import Config
 
+
+def gelu(x: Tensor) -> Tensor:
+    """Written in the order that onnxruntime fuses into one pass. PyTorch's export takes five."""
+    return x * (torch.erf(x / math.sqrt(2)) + 1.0) * 0.5
+
+
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
-    "gelu": functional.gelu,
+    "gelu": gelu,
     "gelu_new": partial(functional.gelu, approximate="tanh"),
     "gelu_pytorch_tanh": partial(functional.gelu, approximate="tanh"),
     "relu": functional.relu,

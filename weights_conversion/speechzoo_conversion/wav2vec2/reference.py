@@ -31,6 +31,9 @@ class Reference:
                 f"transformers cannot load {original}: {first_line(error)}. Save it again."
             ) from error
         self.model.eval()
+        # transformers 5 loads a saved word delimiter, but then decodes with the default one.
+        if delimiter := self.tokenizer.special_tokens_map.get("word_delimiter_token"):
+            self.tokenizer._word_delimiter_token = delimiter
 
     def observe(self, probe: Probe) -> Observation:
         inputs = probe.inputs

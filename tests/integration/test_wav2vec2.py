@@ -1,0 +1,168 @@
+"""The ready models on the released weights, which are downloaded, against transformers."""
+
+import functools
+import itertools
+import json
+
+import numpy as np
+import pytest
+
+import speechzoo
+from speechzoo.audio import WavWriter, read_audio, resample
+from speechzoo.bundle.parity import compare, judged_cases, replay
+from speechzoo.bundle.probes import Probe
+from speechzoo.bundle.session import OnnxBackend
+from speechzoo.records import to_builtins
+from speechzoo.tasks.transcription import count_errors, ctc
+from speechzoo_conversion.sources import Sources
+from speechzoo_conversion.wav2vec2.reference import Reference
+from speechzoo_pipeline.recipes import compose_jobs
+from tests.integration.environments import python_environment
+from tests.integration.test_runtimes import OLDEST, failures
+from tests.integration.web_runtime import load_on_web
+
+pytestmark = pytest.mark.integration
+
+RATE = 16000
+DERIVED = ("deg_", "edge_")
+AUDIOBOOKS = ("libri", "lj_", "hifitts")
+
+
+def remembering(function):
+    """The models are deterministic and slow, so each distinct waveform runs once."""
+    results = {}
+
+    def call(**arrays):
+        key = tuple(np.asarray(array).tobytes() for array in arrays.values())
+        if key not in results:
+            results[key] = function(**arrays)
+        return results[key]
+
+    return call
+
+
+@pytest.fixture(scope="module")
+def stt():
+    bundle = speechzoo.load("wav2vec2", threads=1).bundle
+    graph = OnnxBackend(bundle, threads=1, tune=speechzoo.Wav2Vec2.tune_session)("model")
+    graph.run = remembering(graph.run)
+    return speechzoo.Wav2Vec2(bundle, lambda name: graph)
+
+
+@pytest.fixture(scope="module")
+def job():
+    return compose_jobs(["model=wav2vec2"])[0]
+
+
+@pytest.fixture(scope="module")
+def conversion(job):
+    return job.part("converter")(Sources("wav2vec2", job.recipe.source.files))
+
+
+@pytest.fixture(scope="module")
+def clips(test_data):
+    """Every English clip, at 16 kHz."""
+    paths = sorted((test_data / "speech").glob("*_*"))
+    audios = {path.name: read_audio(path) for path in paths if not path.name.startswith("cv_ja")}
+    assert len(audios) == 32
+    return {name: resample(a.samples, a.sample_rate, RATE) for name, a in audios.items()}
+
+
+@pytest.fixture(scope="module")
+def original(conversion):
+    return Reference(conversion.original)
+
+
+@pytest.fixture(scope="module")
+def expected(original, clips):
+    """`expected(name)`: the original's probabilities for that clip alone."""
+    return functools.cache(lambda name: original.probabilities(clips[name]))
+
+
+def recorded(clips):
+    return [name for name in clips if not name.startswith(DERIVED)]
+
+
+def test_the_blueprint_states_what_the_released_files_do(job, conversion):
+    stated = job.part("blueprint")()
+    assert json.dumps(stated.hyperparameters) == json.dumps(conversion.hyperparameters)
+    assert to_builtins(stated.settings) == to_builtins(conversion.settings)
+
+
+def test_int8_changes_at_most_one_recorded_word_in_a_hundred(job, original, clips, expected):
+    names = recorded(clips)
+    inputs = {"audio": [clips[name] for name in names], "sample_rate": RATE}
+    case = Probe("recorded", "transcribe_batch", inputs), original.decode([*map(expected, names)])
+    cases = judged_cases([case], job.recipe, "int8")
+    [words] = compare(speechzoo.load("wav2vec2_int8", threads=1), cases, job.tolerances("int8"))
+    print(words, "of", len(case[1]["words"]))
+    assert words.limit == 0.01 and words.passed, str(words)
+
+
+@pytest.mark.filterwarnings("ignore:.*digital silence")
+@pytest.mark.parametrize("derived", [False, True], ids=["recorded", "derived"])
+def test_every_clip_alone(stt, original, clips, expected, derived):
+    for name in (name for name in clips if name.startswith(DERIVED) == derived):
+        difference = np.abs(stt.probabilities(clips[name], RATE) - expected(name)).max()
+        print(name, difference)
+        assert difference < 2e-3, name
+        transcript = stt.transcribe(clips[name], RATE, max_piece=60)
+        assert [transcript.text] == original.decode([expected(name)])["text"], name
+
+
+def test_every_clip_in_a_ragged_batch(stt, original, clips, expected):
+    """In fours of like length, since padding takes time. The 52 s loop has no such company."""
+    names = sorted(clips, key=lambda name: len(clips[name]))[:-1]
+    for group in (names[first : first + 4] for first in range(0, len(names), 4)):
+        lengths = [len(clips[name]) for name in group]
+        batch = np.stack([np.pad(clips[n], (0, max(lengths) - len(clips[n]))) for n in group])
+        result = stt.observe(
+            Probe("batch", "padded_batch", {"waveform": batch, "lengths": lengths})
+        )
+        for name, ours in zip(group, result["probabilities"], strict=True):
+            np.testing.assert_allclose(ours, expected(name), 0, 2e-3, err_msg=name)
+            path = ctc.BestPath.of(0, ours)
+            transcript = ctc.decode(path, stt.settings.spellings, start=0, step=1, limit=1e9)
+            assert [transcript.text] == original.decode([expected(name)])["text"], name
+
+
+@pytest.mark.parametrize(
+    ("prefixes", "gap"), [("", 0.5), (AUDIOBOOKS, 0)], ids=["with_silences", "without_gaps"]
+)
+def test_twenty_minutes_give_the_words_of_their_clips(stt, clips, tmp_path, prefixes, gap):
+    """Without gaps, only clips that the model understands: its guesses change with any context."""
+    names = [name for name in recorded(clips) if name.startswith(prefixes)]
+    spans, texts, position = [], [], 0
+    with WavWriter(tmp_path / "joined.wav", RATE, subtype="FLOAT") as writer:
+        for name in itertools.cycle(names):
+            # Whole frames, so that the pieces repeat when the clips do.
+            filler = round(gap * RATE) + -len(clips[name]) % 320
+            writer.write(np.pad(clips[name], (0, filler)))
+            spans.append((position / RATE, (position + len(clips[name])) / RATE))
+            texts.append(stt.transcribe(clips[name], RATE).text)
+            position += len(clips[name]) + filler
+            if position > 20 * 60 * RATE:
+                break
+    transcript = stt.transcribe(tmp_path / "joined.wav")
+
+    errors = count_errors(" ".join(texts), transcript.text)
+    print(errors, transcript.text[:1800], " ".join(texts)[:1800], sep="\n")
+    assert errors.wer <= 0.01
+    assert all(a.start < a.end <= b.start + 0.011 for a, b in itertools.pairwise(transcript.words))
+    for word in transcript.words:
+        assert any(start - 0.02 <= word.start and word.end <= end + 0.02 for start, end in spans)
+
+
+def test_noise_alone_has_no_words(stt):
+    hiss = np.random.default_rng(0).normal(0, 1e-4, 3 * RATE)
+    assert stt.transcribe(hiss, RATE).text == ""
+
+
+def test_int8_on_the_oldest_onnxruntime_and_on_the_web():
+    """`test_runtimes.py` takes a small float32 model there."""
+    folder = speechzoo.load("wav2vec2_int8", threads=1).bundle.folder
+    oldest = python_environment(f"onnxruntime=={OLDEST}", "numpy<2", source=True)
+    result = oldest.python("-m", "speechzoo", "check", folder, "--json", "--threads", 1)
+    assert json.loads(result.stdout)["passed"]
+    with load_on_web(folder) as (model, _):
+        assert not failures(replay(model))

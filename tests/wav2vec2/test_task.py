@@ -1,0 +1,118 @@
+"""The verbs and the exported graph, on a small XLSR-like model with random weights."""
+
+import itertools
+import tracemalloc
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import speechzoo
+from speechzoo.audio import WavWriter, builtin_speech
+from speechzoo.tasks.wav2vec2 import Transcript
+from speechzoo_conversion.wav2vec2.reference import Reference
+
+pytestmark = pytest.mark.slow
+
+RATE = 16000
+
+
+@pytest.fixture(scope="module")
+def original(xlsr):
+    return Reference(xlsr)
+
+
+def times(transcript):
+    return np.array([(word.start, word.end) for word in transcript.words])
+
+
+def test_the_export_was_compared_with_the_original(stt):
+    report = stt.bundle.report()
+    assert (report.passed, report.evidence) == (True, "original")
+    assert {item.quantity for item in report.summary} == set(report.tolerances)
+
+
+def test_each_transcript_of_a_batch_is_the_originals(stt, original, speech):
+    clips = [speech, speech[9000:30000]]
+    for clip, transcript in zip(clips, stt.transcribe_batch(clips, RATE), strict=True):
+        expected = original.decode([original.probabilities(clip)])
+        assert [transcript.text] == expected["text"]
+        np.testing.assert_allclose(times(transcript), expected["word_times"], 0, 1e-9)
+        assert len(transcript.words) > 1 and 0 < transcript.confidence < 1
+
+
+@given(st.lists(st.integers(400, 6000), min_size=1, max_size=3))
+def test_a_padded_batch_equals_the_original_on_its_items_alone(stt, original, speech, lengths):
+    batch = np.full((len(lengths), max(lengths)), np.nan, np.float32)
+    for row, length in enumerate(lengths):
+        batch[row, :length] = speech[9000 * (row + 1) :][:length]
+    together = stt.graph().run(waveform=batch, lengths=lengths)
+    for row, length in enumerate(lengths):
+        alone = original.probabilities(batch[row, :length])
+        assert together["frame_lengths"][row] == len(alone)
+        np.testing.assert_allclose(together["probabilities"][row, : len(alone)], alone, 0, 1e-4)
+        assert not together["probabilities"][row, len(alone) :].any()
+
+
+def test_an_item_too_short_for_a_frame_has_none(stt, speech):
+    batch = speech[9000:11000].reshape(2, 1000)
+    result = stt.graph().run(waveform=batch, lengths=[0, 1000])
+    assert result["frame_lengths"].tolist() == [0, 2]
+    assert not result["probabilities"][0].any() and np.isfinite(result["probabilities"]).all()
+
+
+def test_other_rates_are_resampled(stt, speech):
+    assert stt.transcribe(builtin_speech()) == stt.transcribe(speech, RATE)
+
+
+def test_a_stretch_keeps_the_recordings_times(stt, speech):
+    alone = stt.transcribe(speech[2 * RATE : 5 * RATE], RATE)
+    stretch = stt.transcribe({"array": speech, "sample_rate": RATE}, start=2, end=5)
+    assert stretch.text == alone.text
+    np.testing.assert_allclose(times(stretch), times(alone) + 2, 0, 1e-9)
+
+
+@pytest.mark.parametrize("verb", ["transcribe", "probabilities"])
+def test_a_clip_too_short_for_one_frame(stt, speech, verb):
+    with pytest.raises(speechzoo.AudioError, match=r"lasts 20 ms.*one frame takes 25 ms"):
+        getattr(stt, verb)(speech[9000:9320], RATE)
+
+
+@pytest.mark.parametrize("seconds", [2, 70])
+def test_silence_has_no_words(stt, seconds):
+    with pytest.warns(speechzoo.SpeechZooWarning, match="digital silence"):
+        assert stt.transcribe(np.zeros(seconds * RATE), RATE) == Transcript("", [])
+
+
+@pytest.mark.parametrize("max_piece", [1, 121, float("nan"), "30", None])
+def test_the_longest_piece_has_limits(stt, speech, max_piece):
+    with pytest.raises(speechzoo.InputError, match="`max_piece` must be from 5 to 120"):
+        stt.transcribe(speech, RATE, max_piece=max_piece)
+
+
+def test_clips_between_silences_give_the_words_that_they_give_alone(stt, speech):
+    clip = speech + np.float32(0.001)  # so that it has no digital silence of its own
+    click, gap = np.ones(100, np.float32), np.zeros(20 * RATE, np.float32)
+    joined = stt.transcribe(np.concatenate([gap, clip, gap, click, gap, clip]), RATE)
+    alone = stt.transcribe(clip, RATE)
+    assert joined.text == f"{alone.text} {alone.text}"
+    second = 60 + (len(clip) + len(click)) / RATE
+    expected = np.concatenate([times(alone) + 20, times(alone) + second])
+    np.testing.assert_allclose(times(joined), expected, 0, 0.011)
+
+
+@pytest.mark.parametrize("noise", [1e-4, 0.1], ids=["pauses", "overlaps"])
+def test_memory_does_not_grow_with_length(stt, speech, tmp_path, noise):
+    noisy = speech + np.random.default_rng(0).normal(0, noise, len(speech)).astype(np.float32)
+    with WavWriter(tmp_path / "long.wav", RATE) as writer:
+        for _ in range(60):  # over 7 minutes: 29 MB as float32
+            writer.write(noisy)
+    tracemalloc.start()
+    try:
+        words = stt.transcribe(tmp_path / "long.wav", max_piece=10).words
+        assert tracemalloc.get_traced_memory()[1] < 20e6
+    finally:
+        tracemalloc.stop()
+    assert all(a.start < a.end <= b.start + 0.011 for a, b in itertools.pairwise(words))
+    assert 59 * len(speech) / RATE < words[-1].end <= 60 * len(speech) / RATE
