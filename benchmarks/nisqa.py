@@ -11,21 +11,19 @@ import numpy as np
 import soundfile
 import torch
 
-import speechzoo
 from benchmarks.harness import Bench, Result
 from speechzoo.audio import builtin_speech, read_audio, resample
+from speechzoo.bundle.blueprint import Blueprint
+from speechzoo.originals.fetching import fetch
 from speechzoo.tasks.nisqa import Nisqa
+from speechzoo.tasks.ready import prepare
 from speechzoo_conversion.nisqa.reference import Reference
-from speechzoo_pipeline.convert import convert
-from speechzoo_pipeline.recipes import compose_jobs
 
 _BATCH = 16
-_NOTES = {
-    1: "Three tenths of `nisqa`'s time is the spectrogram and nearly all the rest the CNN. Both "
-    "are chains of small matrix products, which keeps a 10 s clip short of 4×.",
-    2: "Those products are too small to gain much from a second thread. For many files, `--jobs` "
-    "does better.",
-}
+_SECOND_THREAD = (
+    "A clip is about a thousand small steps in a row, each of which must be divided anew, and "
+    "transposes and reading the file stay on one thread. For many files, `--jobs` does better."
+)
 _OURS = "import speechzoo; speechzoo.load({bundle!r}, threads=1).score({clip!r})"
 _ORIGINAL = """
 from nisqa.NISQA_model import nisqaModel
@@ -35,27 +33,32 @@ nisqaModel(dict(options, pretrained_model={weights!r}, deg={clip!r})).predict()
 
 
 def run(bench: Bench) -> Iterator[Result]:
-    bundle, weights = bench.export("model=nisqa"), _weights("nisqa")
-    tts_bundle, tts_weights = bench.export("model=nisqa_tts"), _weights("nisqa_tts")
+    bundle, weights = _ready("nisqa")
+    tts_bundle, tts_weights = _ready("nisqa_tts")
     original = Reference(weights)
     peers = {"original": _in_one_batch(original), "torchmetrics": _torchmetrics(bench, weights)}
     tts_peers = {"original": _in_one_batch(Reference(tts_weights))}
 
-    for threads in (1, 2):
-        model, tts = _load(bundle, threads), _load(tts_bundle, threads)
-        race = functools.partial(_race, bench, threads)
-        for rate in (48_000, 16_000):
-            clip = _clip(bench, 10, rate)
-            yield from race(f"NISQA, 10 s, {rate // 1000} kHz", model, peers, [clip], 3)
-        clip = _clip(bench, 1, 48_000)
-        yield from race("NISQA, 1 s, 48 kHz", model, peers, [clip], 2)
-        yield from race(f"NISQA, {_BATCH} clips of 1 s, 48 kHz", model, peers, [clip] * _BATCH, 2)
-        yield from race("NISQA-TTS, 10 s, 16 kHz", tts, tts_peers, [_clip(bench, 10, 16_000)], 3)
+    model, tts = Nisqa.load(bundle, threads=1), Nisqa.load(tts_bundle, threads=1)
+    race = functools.partial(_race, bench, 1)
+    for rate in (48_000, 16_000):
+        yield from race(
+            f"NISQA, 10 s, {rate // 1000} kHz", model, peers, [_clip(bench, 10, rate)], 4
+        )
+    second = _clip(bench, 1, 48_000)
+    yield from race("NISQA, 1 s, 48 kHz", model, peers, [second], 2)
+    yield from race(f"NISQA, {_BATCH} clips of 1 s, 48 kHz", model, peers, [second] * _BATCH, 2)
+    yield from race("NISQA-TTS, 10 s, 16 kHz", tts, tts_peers, [_clip(bench, 10, 16_000)], 3)
 
-    names = {"bundle": str(bundle), "weights": str(weights), "clip": str(_clip(bench, 10, 48_000))}
+    two_threads, clip = Nisqa.load(bundle, threads=2), _clip(bench, 10, 48_000)
+    yield from _race(bench, 2, "NISQA, 10 s, 48 kHz", two_threads, peers, [clip], None)
+    yield _second_thread(bench, model, two_threads, clip)
+    yield _live_streams(bench, model)
+
+    names = {"bundle": str(bundle), "weights": str(weights), "clip": str(clip)}
     programs = _OURS.format(**names), _ORIGINAL.format(**names)
     yield from bench.cold_start("NISQA, 10 s, 48 kHz", "original", *programs, faster=10, smaller=3)
-    yield _ten_times_the_length(bench, _load(bundle, 1))
+    yield _ten_times_the_length(bench, model)
     for name, folder, seconds in (("NISQA", bundle, 300), ("NISQA-TTS", tts_bundle, 120)):
         program = _OURS.format(bundle=str(folder), clip=str(_clip(bench, seconds, 48_000)))
         yield Result(
@@ -74,7 +77,7 @@ def _race(
     model: Nisqa,
     peers: dict[str, Callable[[list[Path]], Any]],
     clips: list[Path],
-    target: float,
+    at_least: float | None,
 ) -> Iterator[Result]:
     contestants = {name: functools.partial(peer, clips) for name, peer in peers.items()}
     with bench.threads(threads), warnings.catch_warnings(action="ignore"):
@@ -82,11 +85,35 @@ def _race(
         for contestant in contestants.values():  # A race between different answers shows nothing.
             np.testing.assert_allclose(ours, contestant(), atol=1e-4, rtol=0)
         contestants["ours"] = functools.partial(model.score_batch, clips)
-        rounds = 21 if threads == 1 else 7
-        timings = bench.interleave(contestants, rounds=rounds, pause=0.05 * (threads - 1))
+        timings = bench.interleave(contestants, rounds=11, pause=0.05 * (threads - 1))
     for peer in peers:
-        at_least = target if threads == 1 else None
-        yield timings.speed(work, peer, threads=threads, at_least=at_least, note=_NOTES[threads])
+        yield timings.speed(work, peer, threads=threads, at_least=at_least)
+
+
+def _second_thread(bench: Bench, one: Nisqa, two: Nisqa, clip: Path) -> Result:
+    peer = "ours on one thread"
+    contestants = {"ours": lambda: two.score(clip), peer: lambda: one.score(clip)}
+    timings = bench.interleave(contestants, rounds=21, pause=0.05)
+    return timings.speed("NISQA, 10 s, 48 kHz", peer, threads=2, at_least=1.6, note=_SECOND_THREAD)
+
+
+def _live_streams(bench: Bench, model: Nisqa) -> Result:
+    seconds, rate = 20, 48_000
+    chunks = read_audio(_clip(bench, seconds, rate)).samples.reshape(-1, rate // 50)
+
+    def stream() -> None:
+        live = model.live(rate)
+        for chunk in chunks:
+            live.push(chunk)
+        live.close()
+
+    timings = bench.interleave({"ours": stream}, rounds=5, warmup=1)
+    return Result(
+        section="other",
+        work="NISQA live, 48 kHz, 20 ms chunks, 10 s windows: streams on one core",
+        ours=seconds / timings.median("ours"),
+        unit="streams",
+    )
 
 
 def _ten_times_the_length(bench: Bench, model: Nisqa) -> Result:
@@ -114,14 +141,10 @@ def _torchmetrics(bench: Bench, weights: Path) -> Callable[[list[Path]], Any]:
     return score
 
 
-def _load(bundle: Path, threads: int) -> Nisqa:
-    model = speechzoo.load(bundle, threads=threads)
-    assert isinstance(model, Nisqa)
-    return model
-
-
-def _weights(recipe: str) -> Path:
-    return convert(compose_jobs([f"model={recipe}"])[0]).conversion.original
+def _ready(name: str) -> tuple[Path, Path]:
+    """The ready model, whose graph is the one that an export writes, and the makers' file."""
+    blueprint = Blueprint.named(name)
+    return prepare(blueprint).folder, fetch(blueprint.original)
 
 
 def _clip(bench: Bench, seconds: int, rate: int) -> Path:

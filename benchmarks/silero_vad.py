@@ -1,4 +1,4 @@
-"""Silero VAD against its TorchScript, and against its makers' fastest ONNX file."""
+"""Silero VAD against its TorchScript, and against its makers' ONNX files, whole and live."""
 
 import functools
 from collections.abc import Callable, Iterator
@@ -14,6 +14,8 @@ import torch
 import speechzoo
 from benchmarks.harness import Bench, Result
 from speechzoo.audio import WavWriter
+from speechzoo.bundle.blueprint import Blueprint
+from speechzoo.tasks.ready import prepare
 from speechzoo_conversion.silero_vad.probes import speech_at
 
 RATE = 16000
@@ -28,12 +30,13 @@ silero_vad.get_speech_timestamps(samples, silero_vad.load_silero_vad())
 
 
 def run(bench: Bench) -> Iterator[Result]:
-    bundle = bench.export("model=silero_vad")
+    bundle = prepare(Blueprint.named("silero_vad")).folder  # the graphs that an export writes
     for threads in (1, 2):
         with bench.threads(threads):
             yield from _against_the_originals(bench, bundle, threads)
 
-    model = speechzoo.load(bundle, threads=1)
+    model = speechzoo.SileroVad.load(bundle, threads=1)
+    yield from _live(bench, model)
     yield tenfold(bench, "Silero VAD", 60, lambda clip: model.detect(clip, RATE))
     audio = recording(bench, 60)
     ours = OURS.format(bundle=str(bundle), verb="detect", audio=audio)
@@ -76,8 +79,43 @@ def an_hour(bench: Bench, name: str, bundle: Path, verb: str) -> Result:
     )
 
 
+def _live(bench: Bench, model: speechzoo.SileroVad) -> Iterator[Result]:
+    """One frame a call, against the makers' iterator on their ONNX file, which has one thread."""
+    peer, onnx_model = "VADIterator on silero_vad.onnx", silero_vad.load_silero_vad(onnx=True)
+    seconds = 8
+
+    def ours(chunks: Any, rate: int) -> int:
+        live = model.live(rate, min_speech=0)  # as the iterator, which drops no short speech
+        return sum(len(live.push(chunk)) for chunk in chunks)
+
+    def theirs(chunks: Any, rate: int) -> int:
+        iterator = silero_vad.VADIterator(onnx_model, sampling_rate=rate)
+        return sum(iterator(chunk) is not None for chunk in chunks)
+
+    for rate in (16_000, 8_000):
+        chunks = np.resize(speech_at(rate), seconds * rate).reshape(-1, rate * 32 // 1000)
+        tensors = list(torch.from_numpy(chunks))
+        with bench.threads(1):
+            assert ours(chunks, rate) == theirs(tensors, rate) > 0  # the same number of events
+            timings = bench.interleave(
+                {
+                    "ours": functools.partial(ours, list(chunks), rate),
+                    peer: functools.partial(theirs, tensors, rate),
+                }
+            )
+        work = f"Silero VAD live, {rate // 1000} kHz, 32 ms chunks"
+        yield timings.speed(f"{work}, {seconds} s", peer, at_least=1)
+        yield Result(
+            section="other",
+            work=f"{work}: streams on one core",
+            ours=seconds / timings.median("ours"),
+            unit="streams",
+        )
+
+
 def _against_the_originals(bench: Bench, bundle: Path, threads: int) -> Iterator[Result]:
-    model, script = speechzoo.load(bundle, threads=threads), silero_vad.load_silero_vad()
+    model = speechzoo.SileroVad.load(bundle, threads=threads)
+    script = silero_vad.load_silero_vad()
     sequence = silero_vad.load_silero_vad(sequence=True)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads  # the package's own session always has one

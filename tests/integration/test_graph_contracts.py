@@ -8,7 +8,7 @@ VAD = "waveform lengths state -> probabilities next_state"
 CHARLM = "characters lengths resume hidden cell -> states next_hidden next_cell"
 CONTRACTS = {
     "nisqa": {"model": "waveform lengths sample_rate -> scores"},
-    "silero_vad": {"model": VAD},
+    "silero_vad": {"model": VAD, "model_8k": VAD},
     "silero_stt": {"model": "waveform lengths -> probabilities frame_lengths", "vad": VAD},
     "silero_stt_replayed": {"model": "waveform -> probabilities", "vad": VAD},
     "vocos": {
