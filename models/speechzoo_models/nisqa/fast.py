@@ -111,7 +111,8 @@ class FastCnn(nn.Module):
         x = self.block4(x)
         x = self.block5(x)
         x = self.block6(x)
-        features: Tensor = self.fc(x.permute(2, 1, 0, 3).flatten(0, 2).T)
+        x = x.permute(2, 1, 0, 3).flatten(0, 2)  # in the plain order: channel, mel, frame
+        features: Tensor = self.fc(x.T)
         return features
 
 
@@ -125,7 +126,8 @@ class DirectBlock(nn.Module):
         self.output_size = (len(mel_cells), len(frame_cells))
         frame_window, frames_left = split_cells(frame_cells)
         mel_window, mels_left = split_cells(mel_cells)
-        self.window = tuple(zip(frame_window, mel_window, strict=True))
+        self.kernel, self.stride, self.padding = zip(frame_window, mel_window, strict=True)
+        # Cells of uneven width, as from 7 frames to 5, need a second step.
         self.finish_pooling = nn.Sequential(CellMaxPool(frames_left, 1), CellMaxPool(mels_left, 2))
 
     def forward(self, x: Tensor) -> Tensor:
@@ -133,8 +135,7 @@ class DirectBlock(nn.Module):
         # The norm is left for onnxruntime to fold. That puts the weights inside the loop's body,
         # without which it does not use its blocked kernel, and takes 2.5 times as long.
         x = self.norm(x).relu()
-        kernel, stride, padding = self.window
-        x = channels_last(functional.max_pool2d(x, kernel, stride, padding))
+        x = channels_last(functional.max_pool2d(x, self.kernel, self.stride, self.padding))
         pooled: Tensor = self.finish_pooling(x)
         return pooled
 

@@ -100,7 +100,10 @@ class MelBands(nn.Module):
         self.dft = RealDFT(n_fft, radix=radix)
 
     def prepare(self, edges: Tensor, bin_hertz: Tensor, window: Tensor) -> tuple[Tensor, ...]:
-        """The arguments of `forward` that all frames share: here, only the filterbank."""
+        """The arguments of `forward` that all frames share: here, only the filterbank.
+
+        The window's length, in samples, is for the faster form that may take this one's place.
+        """
         # The DFT gives some bins twice. At 0 Hz, the copies get no weight.
         frequencies = torch.where(self.dft.counted, self.dft.bins, 0).float() * bin_hertz
         return (mel_filterbank(frequencies, edges, "slaney"),)

@@ -20,7 +20,7 @@ __all__ = ["Reference"]
 
 _INSTALL = 'pip install ".[reference]" && pip install --no-deps nisqa==2.0.post2'
 _OPTIONS = {"mode": "predict_file", "deg": "", "ms_channel": None, "tr_device": "cpu"}
-_ARCHITECTURE = ("model", "ms_", "cnn_", "td", "pool")
+_ARCHITECTURE_PREFIXES = ("model", "ms_", "cnn_", "td", "pool")
 
 
 class Reference:
@@ -32,7 +32,11 @@ class Reference:
         with warnings.catch_warnings(action="ignore"):  # of pandas options that it sets
             package = require("nisqa.NISQA_model", "reference", command=_INSTALL)
         checkpoint = read_torch_file(original)
-        args = {k: v for k, v in checkpoint["args"].items() if k.startswith(_ARCHITECTURE)}
+        args = {
+            name: value
+            for name, value in checkpoint["args"].items()
+            if name.startswith(_ARCHITECTURE_PREFIXES)
+        }
         if max_segments is not None:
             args["ms_max_segments"] = max_segments
         # Its loader refuses what its own trainer writes, so it gets a copy without the extras.
@@ -40,21 +44,23 @@ class Reference:
             path = str(Path(folder, "weights.tar"))
             torch.save({"args": args, "model_state_dict": checkpoint["model_state_dict"]}, path)
             try:
-                self._run = package.nisqaModel({**_OPTIONS, "pretrained_model": path})
+                self._original = package.nisqaModel({**_OPTIONS, "pretrained_model": path})
             except (AssertionError, KeyError, RuntimeError, TypeError, ValueError) as error:
                 raise CheckpointError(
                     f"The original NISQA cannot load {original} ({type(error).__name__}: "
                     f"{first_line(error)}), so there is nothing to verify against. "
                     "Check that its args are complete."
                 ) from error
-        self._predict = package.NL.predict_dim if self._run.args["dim"] else package.NL.predict_mos
-        self._table = package.pd.DataFrame
+        five_scores = self._original.args["dim"]
+        self._predict = package.NL.predict_dim if five_scores else package.NL.predict_mos
+        self._data_frame = package.pd.DataFrame
 
     def score_files(self, *paths: Path, batch_size: int = 1) -> NDArray[np.float32]:
         """`[files, outputs]`, by the function behind the original's command."""
-        self._run.ds_val.df = self._table({"deg": [str(path) for path in paths]})
+        network, dataset, device = self._original.model, self._original.ds_val, self._original.dev
+        dataset.df = self._data_frame({"deg": [str(path) for path in paths]})
         with warnings.catch_warnings(action="ignore"):  # of empty mel bands, which are by design
-            scores, _ = self._predict(self._run.model, self._run.ds_val, batch_size, self._run.dev)
+            scores, _ = self._predict(network, dataset, batch_size, device)
         return np.asarray(scores, np.float32)
 
     def score_arrays(self, clips: list[NDArray[Any]], rate: int) -> NDArray[np.float32]:
@@ -69,7 +75,8 @@ class Reference:
         audio, rate = probe.inputs["audio"], probe.inputs["sample_rate"]
         clips = audio if probe.call == "score_batch" else [audio]
         # The cap is only a size to pad to, and no clip has more segments than frames.
-        dataset = self._run.ds_val
-        frames = 2 * max(map(len, clips)) / rate / dataset.ms_hop_length
-        dataset.max_length = int(frames) + 2
+        dataset = self._original.ds_val
+        longest_seconds = max(map(len, clips)) / rate
+        shortest_hop = dataset.ms_hop_length / 2  # It is rounded down to whole samples.
+        dataset.max_length = int(longest_seconds / shortest_hop) + 2
         return {"scores": self.score_arrays(clips, rate)}

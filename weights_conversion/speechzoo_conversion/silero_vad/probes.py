@@ -22,12 +22,12 @@ def probes(settings: Mapping[str, object]) -> list[Probe]:
 
 def _probes_for(network: VadSettings, suffix: str) -> list[Probe]:
     rate, frame = network.sample_rate, network.frame_samples
-    speech = _nearest_samples(rate)
+    # Longer than the block that the task reads at a time, so the state must carry over. Not by
+    # way of silence: speech after seconds of zeros magnifies the original's own rounding to 6e-5.
+    speech = np.resize(_nearest_samples(rate), 9 * rate)
     word = speech[rate // 2 :]
     clips: dict[str, NDArray[np.floating]] = {
         "speech": speech,
-        # Longer than the block that the task reads at a time, so the state must carry over.
-        "speech_across_blocks": np.concatenate([np.zeros(7 * rate), word[: 2 * rate]]),
         "one_frame": word[:frame],
         "frame_and_a_sample": word[: frame + 1],
         "a_sample_short": word[: 9 * frame - 1],
