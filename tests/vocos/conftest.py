@@ -6,7 +6,7 @@ import pytest
 import speechzoo
 from speechzoo_conversion.vocos.files import find_weights
 from speechzoo_conversion.vocos.reference import Reference
-from tests.vocos.builders import CONFIGS, mel_config, write_checkpoint
+from tests.vocos.builders import CONFIGS, fill_blueprint, mel_config, write_checkpoint
 
 
 def _custom_config():
@@ -21,21 +21,21 @@ def _custom_config():
 def vocoder(export, tmp_path_factory):
     """`vocoder(recipe)` has the `.bundle`, our `.model` and the `.original`, on random weights.
 
-    The three published recipes come at their published dimensions.
+    The three published recipes are their shipped blueprints, filled at the published dimensions.
+    So every test of them here is what the evidence `architecture` stands for.
     """
 
     @cache
     def build(recipe, *overrides):
-        config = CONFIGS.get(recipe, _custom_config)()
-        layout = {"vocos_custom": "lightning", "vocos_mel_22khz": "safetensors"}
         folder = tmp_path_factory.mktemp(recipe)
-        checkpoint = write_checkpoint(folder, config, layout=layout.get(recipe, "published"))
-        bundle = export(f"model={recipe}", f"checkpoint={checkpoint}", *overrides)
-        return SimpleNamespace(
-            bundle=bundle,
-            model=speechzoo.load(bundle, threads=1),
-            original=Reference(find_weights(checkpoint)),
-        )
+        if recipe in CONFIGS:
+            weights = find_weights(write_checkpoint(folder, CONFIGS[recipe]()))
+            model = fill_blueprint(recipe, weights, folder / "bundle")
+        else:
+            weights = write_checkpoint(folder, _custom_config(), layout="lightning")
+            bundle = export(f"model={recipe}", f"checkpoint={weights}", *overrides)
+            model = speechzoo.load(bundle, threads=1)
+        return SimpleNamespace(bundle=model.bundle.folder, model=model, original=Reference(weights))
 
     return build
 
