@@ -12,7 +12,17 @@ from pathlib import Path
 from benchmarks.harness import Bench, Result
 from benchmarks.page import describe, write_page
 
-SUITES = ("nisqa", "silero_vad", "silero_stt", "vocos", "stanza", "corpus", "ready", "install")
+SUITES = (
+    "nisqa",
+    "silero_vad",
+    "silero_stt",
+    "wav2vec2",
+    "vocos",
+    "stanza",
+    "corpus",
+    "ready",
+    "install",
+)
 ROOT = Path(__file__).parent.parent
 RESULTS = ROOT / "build" / "benchmarks"
 
