@@ -4,6 +4,7 @@
 // scores, and never tells the rate that the file had. So the rate is read from the container
 // first, and the context is made to match. A format whose rate cannot be read is refused.
 
+import { toMono } from "./mono.js";
 import { parseWav } from "./wav.js";
 
 const LARGEST_FILE = 2 ** 30;
@@ -22,7 +23,7 @@ export async function readAudio(file, maxSeconds) {
   const header = parseWav(bytes) ?? (await parseContainer(bytes));
   const { sampleRate, seconds, read, leastSeconds = 0 } = header;
   checkLength(seconds);
-  const samples = read ? read() : await decode(bytes, sampleRate);
+  const samples = await (read ? read() : decode(bytes, sampleRate));
   checkLength(samples.length / sampleRate);
   if (samples.length < Math.round(leastSeconds * sampleRate)) {
     throw new Error("This file is cut short. Save or copy it again.");
@@ -42,9 +43,5 @@ async function decode(bytes, sampleRate) {
   } catch {
     throw new Error("This browser cannot decode the file. If it plays, convert it to PCM WAV.");
   }
-  const mono = new Float32Array(audio.length);
-  for (let channel = 0; channel < audio.numberOfChannels; channel++) {
-    audio.getChannelData(channel).forEach((value, index) => (mono[index] += value));
-  }
-  return mono.map((sum) => sum / audio.numberOfChannels);
+  return toMono(audio);
 }

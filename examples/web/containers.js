@@ -1,12 +1,16 @@
 // The rate and length of compressed audio, which Mediabunny reads from its container.
 
 import * as media from "./node_modules/mediabunny/dist/bundles/mediabunny.min.mjs";
+import { toMono } from "./mono.js";
 
 const { ADTS, FLAC, MATROSKA, MP3, MP4, OGG, QTFF, WEBM } = media;
 const FORMATS = [MP4, QTFF, MATROSKA, WEBM, OGG, FLAC, MP3, ADTS];
 const OPUS_RATE = 48000;
 
-/** `{ sampleRate, seconds, leastSeconds }`. A file that decodes to less than the last is cut. */
+/**
+ * `{ sampleRate, seconds, leastSeconds, read }`. A file that decodes to less than `leastSeconds`
+ * is cut short. `read()` gives mono samples, and is null where Web Audio should decode them.
+ */
 export async function describe(bytes) {
   const input = new media.Input({ source: new media.BufferSource(bytes), formats: FORMATS });
   try {
@@ -19,16 +23,18 @@ export async function describe(bytes) {
     const stated = await track.getDurationFromMetadata();
     const isAlone = (await input.getTracks()).length === 1; // Else the length may be a video's.
     return {
-      sampleRate: await decodedRate(track, format),
+      ...(await chooseDecoder(track, format, stated)),
       seconds: stated ?? (await track.computeDuration()),
       leastSeconds: isAlone ? leastSeconds(format, stated ?? 0) : 0,
     };
   } catch (error) {
     if (error instanceof Refusal) throw error;
-    throw new Error("This file is cut short or damaged. Save or copy it again.", { cause: error });
-  } finally {
-    input.dispose();
+    damaged(error);
   }
+}
+
+function damaged(cause) {
+  throw new Error("This file is cut short or damaged. Save or copy it again.", { cause });
 }
 
 class Refusal extends Error {}
@@ -39,20 +45,45 @@ function leastSeconds(format, stated) {
   return [MP3, ADTS].includes(format) ? 0 : 0.98 * stated - 0.25;
 }
 
-async function decodedRate(track, format) {
+/** `{ sampleRate, read }`. For two codecs, Web Audio would trim other samples than Python does. */
+async function chooseDecoder(track, format, stated) {
   const codec = await track.getCodec();
-  if (codec === "opus") {
-    if (format === OGG) await checkOggOpus(track);
-    return OPUS_RATE;
-  }
+  if (codec === "opus" && format === OGG) await checkOggOpus(track);
+  const isWebmOpus = codec === "opus" && [WEBM, MATROSKA].includes(format);
   if (codec === "aac" && (await track.canDecode())) {
-    // The first frame knows better than the header, which may give HE-AAC half its rate.
-    for await (const frame of new media.AudioSampleSink(track).samples()) {
-      frame.close();
-      return frame.sampleRate;
-    }
+    const sampleRate = await firstFramesRate(track);
+    const leadIn = Math.max(0, Math.round(-(await track.getFirstTimestamp()) * sampleRate));
+    return { sampleRate, read: () => decodeFrames(track, leadIn) };
   }
-  return track.getSampleRate();
+  if (isWebmOpus && (await track.canDecode())) {
+    // The decoder drops the lead-in itself. A live recording states no length.
+    const end = stated ? Math.round(stated * OPUS_RATE) : undefined;
+    return { sampleRate: OPUS_RATE, read: () => decodeFrames(track, 0, end) };
+  }
+  return { sampleRate: codec === "opus" ? OPUS_RATE : await track.getSampleRate(), read: null };
+}
+
+/** It knows better than the header, which may give HE-AAC half its rate. */
+async function firstFramesRate(track) {
+  for await (const frame of new media.AudioSampleSink(track).samples()) {
+    frame.close();
+    return frame.sampleRate;
+  }
+  throw new Error("The track has no frames.");
+}
+
+/** The mono samples from `start` to `end`, by WebCodecs. */
+async function decodeFrames(track, start, end) {
+  const parts = [];
+  try {
+    for await (const frame of new media.AudioSampleSink(track).samples()) {
+      parts.push(toMono(frame.toAudioBuffer()));
+      frame.close();
+    }
+  } catch (error) {
+    damaged(error);
+  }
+  return new Float32Array(await new Blob(parts).arrayBuffer()).slice(start, end);
 }
 
 /** Python decodes an Ogg Opus file at the rate that it was made from, which no browser can. */

@@ -55,8 +55,9 @@ export class Recorder {
     recorder.onstop = () => {
       for (const track of stream.getTracks()) track.stop();
       this.#recorder = null;
-      const file = new File(chunks, `recording ${stamp(began)}.${TYPES[mimeType]}`);
-      store.apply(addClips, [{ path: file.name, file, recorded: true }]);
+      const name = `recording ${stamp(began)}.${TYPES[mimeType]}`;
+      const file = new File(chunks, name, { type: mimeType });
+      store.apply(addClips, [{ path: name, file, recorded: true }]);
       store.apply(set, { recordedSeconds: null });
     };
     recorder.start(500);

@@ -69,7 +69,10 @@ const STEPS = {
   screenshot: (path, fullPage = true) => page.screenshot({ path, fullPage }),
   evaluate: (source) => page.evaluate(source),
   microphone: (allowed) =>
-    page.browserContext().overridePermissions(page.url(), allowed ? ["microphone"] : []),
+    page.browserContext().setPermission(new URL(page.url()).origin, {
+      permission: { name: "microphone" },
+      state: allowed ? "granted" : "denied",
+    }),
   /** Through Chromium's own input, since a scripted event cannot carry folders. */
   async drop(files) {
     await page.waitForSelector("#audio");
