@@ -196,8 +196,8 @@ class EncoderLayer(nn.Module):
         """`[B, T, size]`, `[B, T]` -> `[B, T, size]`."""
         x = self.norm1(x + self.self_attn(x, mask))
         hidden = self.linear1(x).relu()
-        x = self.norm2(x + self.linear2(hidden))
-        return x
+        output: Tensor = self.norm2(x + self.linear2(hidden))
+        return output
 
 
 class AttentionPooling(nn.Module):

@@ -36,8 +36,8 @@ class FeedForward(nn.Module):
         x = self.bn2(self.lin1(x)).relu()
         x = self.bn3(self.lin2(x)).relu()
         x = self.bn4(self.lin3(x)).relu()
-        x = self.bn5(self.lin4(x)).relu()
-        return x
+        features: Tensor = self.bn5(self.lin4(x)).relu()
+        return features
 
 
 class Flatten(nn.Module):

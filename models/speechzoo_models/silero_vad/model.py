@@ -105,4 +105,5 @@ class Encoder(nn.Module):
         x = self.conv1(x).relu()  # [N, 64, 2]
         x = self.conv2(x).relu()  # [N, 64, 1]
         x = self.conv3(x).relu()  # [N, 128, 1]
-        return x[:, :, 0]
+        features: Tensor = x[:, :, 0]
+        return features

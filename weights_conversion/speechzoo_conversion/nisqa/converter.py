@@ -7,6 +7,7 @@ adds its optimiser's state and tables of results, which are read as inert data a
 import math
 from collections.abc import Mapping
 from pathlib import Path
+from typing import cast
 
 import msgspec
 from torch import Tensor
@@ -64,7 +65,7 @@ def _read_checkpoint(path: Path) -> tuple[Mapping[str, object], Mapping[str, Ten
         case {"args": {**args}, "model_state_dict": {**tensors}} if all(
             isinstance(name, str) and isinstance(value, Tensor) for name, value in tensors.items()
         ):
-            return args, tensors
+            return cast(dict[str, object], args), cast(dict[str, Tensor], tensors)
     raise CheckpointError(
         f"{path} is not a NISQA checkpoint, which holds `args` and `model_state_dict`. "
         "Check that model= names the checkpoint's family."

@@ -10,8 +10,9 @@ from speechzoo.audio import open_audio
 from speechzoo.audio.raw import RawPcm
 from speechzoo.batch.rows import Column, Request, Row, Rows
 from speechzoo.tasks.nisqa.options import WindowOptions
+from speechzoo.tasks.nisqa.scores import Scores, WindowScores
 from speechzoo.tasks.nisqa.settings import NisqaSettings
-from speechzoo.tasks.nisqa.task import Nisqa, Scores, WindowScores
+from speechzoo.tasks.nisqa.task import Nisqa
 
 SCORE_COLUMNS = {
     "mos": "mos_pred",
