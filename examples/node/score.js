@@ -6,6 +6,7 @@ import * as ort from "onnxruntime-web";
 import { parseWav } from "../web/wav.js";
 
 const NAMES = ["mos", "noisiness", "discontinuity", "coloration", "loudness"];
+const ERRORS_ONLY = { logSeverityLevel: 3 }; // The optimiser warns of what it tidies away.
 
 async function score(session, path) {
   const wav = parseWav(await readFile(path));
@@ -31,7 +32,7 @@ if (!files.length) {
   process.exit(2);
 }
 try {
-  const session = await ort.InferenceSession.create(await readFile(model));
+  const session = await ort.InferenceSession.create(await readFile(model), ERRORS_ONLY);
   for (const file of files) {
     await score(session, file).then(
       (scores) => console.log(JSON.stringify({ file, ...scores })),

@@ -4,12 +4,13 @@ import * as ort from "./node_modules/onnxruntime-web/dist/ort.wasm.bundle.min.mj
 
 ort.env.wasm.numThreads = 1; // more would need a server that sends cross-origin isolation headers
 ort.env.logLevel = "error";
+const ERRORS_ONLY = { logSeverityLevel: 3 };
 
 let session;
 
 async function handle({ graph, samples, sampleRate }) {
   if (graph) {
-    session = await ort.InferenceSession.create(await graph.arrayBuffer());
+    session = await ort.InferenceSession.create(await graph.arrayBuffer(), ERRORS_ONLY);
     return null;
   }
   const { scores } = await session.run({

@@ -92,8 +92,8 @@ def bad_files():
 @in_both_browsers
 def test_the_page_gives_pythons_scores_and_sends_nothing(step, browser, address, nisqa, tmp_path):
     files = good_files()
-    if browser.kind == "firefox":  # It trims an MP3's padding by rules of its own.
-        del files["ffmpeg.mp3"], files["tagged.mp3"]
+    if browser.kind == "firefox":  # Its MP3 decoder gives other samples: see docs/runtimes.md.
+        files = {name: data for name, data in files.items() if not name.endswith(".mp3")}
     paths = write(tmp_path, files)
     load(step, nisqa)
     page = score(step, paths)

@@ -211,7 +211,7 @@ def test_files_of_one_name_show_their_paths(step, nisqa, tmp_path):
 
     # A folder that comes again adds nothing. Of lone files, a browser tells only the names.
     step("choose", "#audio-folder", [tmp_path / "a"])
-    step("drop", paths)
+    step("choose", "#audio", paths)
     rows = step("wait", DONE, 4).rows
     assert [row.label for row in rows[2:]] == ["001.wav", "001.wav (2)"]
     assert [row.scores for row in rows[2:]] == [row.scores for row in rows[:2]]
