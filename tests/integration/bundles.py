@@ -8,16 +8,16 @@ import os
 
 def _nisqa(recipe, architecture=None):
     def overrides(folder):
-        return [f"model={recipe}"] if released() else _seeded_nisqa(folder, architecture)
+        return [f"model={recipe}"] if released() else _random_nisqa(folder, architecture)
 
     return overrides
 
 
-def _seeded_nisqa(folder, architecture=None):
+def _random_nisqa(folder, architecture=None):
     from tests.nisqa import builders
 
     changes = getattr(builders, architecture) if architecture else {}
-    path = builders.checkpoint(folder / "seeded.tar", **changes)
+    path = builders.checkpoint(folder / "random.tar", **changes)
     return ["model=nisqa_custom", f"checkpoint={path}"]
 
 
@@ -39,6 +39,12 @@ def _silero_stt(*more, **options):
         return ["model=silero_stt", f"checkpoint={path}", *more]
 
     return overrides
+
+
+def _wav2vec2(folder):
+    from tests.wav2vec2 import builders
+
+    return ["model=wav2vec2_custom", f"checkpoint={builders.random_checkpoint(folder)}"]
 
 
 def _stanza(folder):
@@ -67,7 +73,7 @@ RECIPES = {
     "nisqa": _nisqa("nisqa"),
     "nisqa_mos": _nisqa("nisqa_mos", "MOS"),
     "nisqa_tts": _nisqa("nisqa_tts", "TTS"),
-    "nisqa_plain": lambda folder: [*_seeded_nisqa(folder), "model.network.fast=false"],
+    "nisqa_plain": lambda folder: [*_random_nisqa(folder), "model.network.fast=false"],
     "silero_vad": lambda folder: ["model=silero_vad"],
     "silero_stt": _silero_stt("model.route=reimplementation"),
     "silero_stt_family_b": _silero_stt("model.route=reimplementation", family="B"),
@@ -75,6 +81,7 @@ RECIPES = {
     "vocos": _vocos("vocos", "mel_config"),
     "vocos_encodec_fp16": _vocos("vocos_encodec", "encodec_config", "precision=fp16"),
     "vocos_resnet": _vocos("vocos_custom", "mel_22khz_config", backbone="resnet"),
+    "wav2vec2": _wav2vec2,
     "stanza": _stanza,
     "stanza_beam_search": _stanza_beam_search,
 }

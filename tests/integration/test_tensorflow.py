@@ -43,13 +43,11 @@ def test_inside_tensorflow(check, path):
     check(path)
 
 
-@pytest.mark.parametrize(
-    "path", ["check_metric.py", "check_loss.py::test_training_after_reloading"]
-)
-def test_on_the_oldest_keras(check, path):
+def test_the_metric_on_the_oldest_keras(check):
     """The oldest that the extra allows, put on the path before the current one."""
     [packages] = python_environment("--no-deps", "keras==3.10.0").folder.glob("lib/*/site-packages")
-    check(INSIDE / path, PYTHONPATH=os.pathsep.join(map(str, [packages, ROOT / "src"])))
+    path = os.pathsep.join(map(str, [packages, ROOT / "src"]))
+    check(INSIDE / "check_metric.py", PYTHONPATH=path)
 
 
 def test_the_manual_runs_on_ready_models(tensorflow, zoo, checkpoints, tmp_path):

@@ -102,7 +102,7 @@ def test_a_size_that_the_model_cannot_take_is_refused(zoo, tmp_path, name, optio
         save_tflite(zoo(name), tmp_path / "model.tflite", **options)
 
 
-@pytest.mark.parametrize("name", ["silero_stt", "stanza", "vocos"])
+@pytest.mark.parametrize("name", ["silero_stt", "stanza", "vocos", "wav2vec2"])
 def test_other_families_are_refused_by_name(zoo, tmp_path, name):
     with pytest.raises(speechzoo.ExportError, match=f"A {name} bundle has no LiteRT form"):
         save_tflite(zoo(name), tmp_path / "model.tflite")

@@ -146,6 +146,14 @@ def test_only_a_savedmodel_is_replaced_and_only_on_request(zoo, saved, tmp_path)
     assert notes.read_text() == "mine"
 
 
+def test_an_int8_bundle_is_refused_by_name(zoo, tmp_path):
+    folder = shutil.copytree(zoo("wav2vec2"), tmp_path / "int8")
+    manifest = json.loads((folder / "manifest.json").read_bytes())
+    (folder / "manifest.json").write_text(json.dumps(manifest | {"precision": "int8"}))
+    with pytest.raises(speechzoo.ExportError, match=r"an int8 bundle.*fp32.*as_function"):
+        as_module(folder)
+
+
 def test_the_command(cli, zoo, tmp_path):
     result = cli("savedmodel", zoo("silero_vad"), "-o", "né 日本/vad", cwd=tmp_path)
     assert (result.returncode, result.stdout) == (0, "")

@@ -102,8 +102,8 @@ def test_silero_vad(zoo):
     assert in_dataset(detect, 0 * audio, 16000)[1]["start"].shape == (0,)
 
 
-@pytest.mark.parametrize("name", ["silero_stt", "silero_stt_replayed"])
-def test_silero_stt(zoo, name):
+@pytest.mark.parametrize("name", ["silero_stt", "silero_stt_replayed", "wav2vec2"])
+def test_speech_to_text(zoo, name):
     model = speechzoo.load(zoo(name))
     expected = model.probabilities(speech(), 16000)
     shapes, result = in_dataset(as_function(zoo(name)), speech()[None])
