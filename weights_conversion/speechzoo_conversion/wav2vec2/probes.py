@@ -21,7 +21,7 @@ def probes(settings: Mapping[str, Any], speech: str | None = None) -> list[Probe
     """`speech` is a folder of recordings, whose words are compared in place of the built-in's."""
     rate, frame, hop = settings["sample_rate"], settings["frame_samples"], settings["hop_samples"]
     words = _read(builtin_speech(), rate)[rate // 2 :]
-    clips = {
+    clips: dict[str, ArrayLike] = {
         "speech": words[: 3 * rate // 2],
         "one_frame": words[:frame],
         "a_sample_short_of_three_frames": words[: frame + 2 * hop - 1],

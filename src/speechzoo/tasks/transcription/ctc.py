@@ -59,7 +59,7 @@ def merge_overlaps(
 ) -> Iterator[BestPath]:
     """Join each path to the one before if they overlap, which they must do by whole frames."""
     writes = np.array([bool(spelling) for spelling in spellings])
-    held = None
+    held: BestPath | None = None
     for path in paths:
         if held is not None and path.position < held.position + len(held.labels) * hop:
             held = _merge(held, path, (path.position - held.position) // hop, writes)
@@ -106,7 +106,7 @@ def _letters(labels: list[int], spellings: Sequence[str]) -> Iterator[_Letter]:
 
 def _words(letters: Iterable[_Letter]) -> Iterator[list[_Letter]]:
     """A space ends a word. So does a letter that brings its own, as a phoneme does."""
-    word = []
+    word: list[_Letter] = []
     for letter in letters:
         if not letter.text.isspace():
             word.append(letter)

@@ -34,9 +34,9 @@ def cut_by_level(
     """Pieces of at most `max_seconds`. Two that overlap start a whole number of `hop`s apart."""
     most = int(max_seconds * rate)
     samples, position = np.zeros(0, np.float32), 0
-    blocks = iter(blocks)
+    unread = iter(blocks)
     while True:
-        while len(samples) <= most and (block := next(blocks, None)) is not None:
+        while len(samples) <= most and (block := next(unread, None)) is not None:
             samples = np.concatenate([samples, block])
         if not len(samples):
             return
