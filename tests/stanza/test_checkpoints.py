@@ -13,7 +13,8 @@ from speechzoo import CheckpointError, MissingExtraError
 from speechzoo_conversion.stanza.reference import Reference
 from speechzoo_pipeline.convert import convert
 from speechzoo_pipeline.recipes import compose_jobs
-from tests.stanza.builders import edit
+from tests.stanza.builders import edit, resources
+from tests.stanza.test_architectures import NONE, RANDOM, assert_same
 
 
 def converted(folder, *overrides):
@@ -44,6 +45,44 @@ def test_old_head_names(copy, random_models):
 
     edit(copy, "pos", rename)
     assert_same_conversion(copy, random_models)
+
+
+def test_vectors_that_bring_their_own_unknown_word(copy, eager):
+    def add_unknown(checkpoint):
+        vocabulary, weight = checkpoint["vocab"], checkpoint["emb"]
+        vocabulary["_id2unit"].append("<UNK>")
+        vocabulary["_unit2id"]["<UNK>"] = len(weight)
+        checkpoint["emb"] = torch.cat([weight, -weight[1:2]])
+
+    edit(copy, "pretrain", add_unknown)
+    model = eager(f"checkpoint={copy}", "model.processors=[pos]")
+    assert_same(model, Reference(copy, lang="en", processors="pos"))
+
+
+def as_stanza_1_1_wrote_it(checkpoint):
+    settings = checkpoint["config"]
+    settings["feat_funcs"] = ["space_before", "capitalized", "all_caps", "numeric"]
+    for key in ("feat_dropout", "use_dictionary", "num_dict_feat", "use_mwt"):
+        del settings[key]
+    for key in checkpoint.keys() - {"model", "vocab", "config"}:
+        del checkpoint[key]
+
+
+def test_a_tokenizer_from_stanza_1_1(eager, tmp_path):
+    features = ["space_before", "capitalized", "capitalized", "numeric"]
+    resources(tmp_path, **NONE | {"tokenize": RANDOM | {"feat_funcs": features}})
+    todays = Reference(tmp_path, lang="en")
+    edit(tmp_path, "tokenize", as_stanza_1_1_wrote_it)
+    model = eager(f"checkpoint={tmp_path}")
+    assert_same(model, todays)
+    assert_same(model, Reference(tmp_path, lang="en"))
+
+
+def test_an_early_tokenizer_of_syllables_is_refused(copy):
+    edit(copy, "tokenize", as_stanza_1_1_wrote_it)
+    edit(copy, "tokenize", lambda checkpoint: checkpoint["vocab"]["_id2unit"].append("không"))
+    with pytest.raises(CheckpointError, match="whole syllables"):
+        converted(copy)
 
 
 def test_dictionary_as_a_pair(copy, random_models):
@@ -108,7 +147,7 @@ def config(**changes):
         ("tokenize", without("sent_clf.bias"), "lacks 'sent_clf.bias'"),
         ("tokenize", config(use_mwt=False), "mwt_clf.weight"),
         ("tokenize", config(hidden_dim=13), "wrong shape for rnn.weight_ih_l0"),
-        ("tokenize", config(feat_funcs=["all_caps"]), "feature all_caps"),
+        ("tokenize", config(feat_funcs=["emoji"]), "feature emoji"),
         ("tokenize", config(conv_res="1,9"), "convolutions"),
         ("mwt", tensors(**{"dec2vocab.weight": torch.zeros(1)}), "force_exact_pieces calls for"),
         ("mwt", without("output_layer.2.weight"), "lacks output_layer.2.weight"),

@@ -4,7 +4,7 @@ An argument has a default here where older releases did not write it.
 """
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -118,6 +118,11 @@ def packed_lstm_rules(source: str, target: str, directions: int, layers: int) ->
             pattern = rf"{source}\.lstm\.cells\.{cell}\.(\w+)"
             rules.append(Rename(pattern, rf"{target}.\1_l{layer}{suffix}"))
     return [*rules, Rename(rf"{source}\.lstm\.(\w+)", rf"{target}.\1")]
+
+
+def under_todays_names(features: Iterable[str]) -> list[str]:
+    """Tokenizers before Stanza 1.3 have `all_caps`, which for one character is `capitalized`."""
+    return ["capitalized" if name == "all_caps" else name for name in features]
 
 
 def alphabet(vocabulary: Json) -> dict[str, int]:

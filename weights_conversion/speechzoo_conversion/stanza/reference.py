@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
+import torch
+
 from speechzoo.bundle.probes import Observation, Probe
 from speechzoo.errors import MissingExtraError, VerificationError, first_line, require
 from speechzoo.records import to_builtins
@@ -17,10 +19,13 @@ from speechzoo_conversion.stanza.catalogue import (
     processor_names,
     read_language,
 )
+from speechzoo_conversion.stanza.checkpoints import under_todays_names
+from speechzoo_conversion.torch_files import read_torch_file
 
 __all__ = ["Reference"]
 
 _LONGEST_TOKEN = 1000  # the checkpoints' own, lower limit replaces real URLs with <UNK>
+_LATER_SETTINGS = {"feat_dropout": 0.0, "skip_newline": False, "use_dictionary": False}
 
 
 class Reference:
@@ -86,6 +91,9 @@ class Reference:
         """Every file is given by its path, so the catalogue that Stanza insists on is empty."""
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, CATALOGUE).write_text(json.dumps({lang: {"packages": {}}}))
+            if "tokenize" in names:
+                tokenizer = _loadable_tokenizer(Path(str(files["tokenize_model_path"])), folder)
+                files = {**files, "tokenize_model_path": str(tokenizer)}
             return self._stanza.Pipeline(
                 lang,
                 dir=folder,
@@ -148,6 +156,22 @@ class Reference:
         with classifier.register_forward_hook(lambda _module, _inputs, out: seen.append(out)):
             tagger.process(self._document([words]))
         return seen[0].numpy()
+
+
+def _loadable_tokenizer(path: Path, folder: str) -> Path:
+    """The file, or if it is from before Stanza 1.3, a copy with the settings that were added since.
+
+    Applications still ship those. Their network is today's, and their weights are not touched.
+    """
+    checkpoint = read_torch_file(path)
+    config = checkpoint["config"]
+    if "all_caps" not in config["feat_funcs"]:
+        return path
+    features = under_todays_names(config["feat_funcs"])
+    config = {**_LATER_SETTINGS, **config, "feat_funcs": features}
+    copy = Path(folder, "tokenizer.pt")
+    torch.save({"lexicon": None, **checkpoint, "config": config}, copy)
+    return copy
 
 
 def _accuracies(document: Any, gold: Mapping[str, Sequence[str]]) -> Observation:

@@ -15,6 +15,7 @@ from speechzoo_conversion.stanza.checkpoints import (
     Seq2SeqConfig,
     TokenizerConfig,
     alphabet,
+    under_todays_names,
 )
 from speechzoo_conversion.stanza.seq2seq import add_seq2seq
 from speechzoo_models.stanza.model import CutClassifier, Tokenizer
@@ -28,6 +29,8 @@ def add_tokenizer(assembly: Assembly, checkpoint: Checkpoint) -> None:
     config, vocabulary = checkpoint.config(TokenizerConfig), checkpoint.data["vocab"]
     if config.conv_res is not None:
         checkpoint.refuse("residual convolutions (conv_res)")
+    if "all_caps" in config.feat_funcs and _reads_syllables(vocabulary["_id2unit"]):
+        checkpoint.refuse("whole syllables as its input, as early Vietnamese tokenizers did")
     flags = _flags(checkpoint, config.feat_funcs)
     reach = (config.num_dict_feat or 0) if config.use_dictionary else 0
     charlms = assembly.charlms("tokenize", ["forward"] if config.charlm_forward_file else [])
@@ -63,8 +66,13 @@ def add_tokenizer(assembly: Assembly, checkpoint: Checkpoint) -> None:
     assembly.add_samples("tokenize", vocabulary["_id2unit"])
 
 
+def _reads_syllables(units: Iterable[str]) -> bool:
+    return any(len(unit) > 1 for unit in units if unit not in ("<PAD>", "<UNK>"))
+
+
 def _flags(checkpoint: Checkpoint, named: list[str]) -> list[str]:
     """The character features in the network's order, which is only partly the file's."""
+    named = under_todays_names(named)
     flags = [name for name in named if name in patterns.CHARACTER_FLAGS]
     flags += [name for name in (*patterns.PARAGRAPH_FLAGS, *patterns.SPAN_FLAGS) if name in named]
     if unknown := [name for name in named if name not in flags]:

@@ -37,7 +37,8 @@ class Resources:
     def vectors(self, name: str, words: Sequence[str]) -> Floats:
         """`[words, size]`. The vocabulary is in lower case and has no plain spaces."""
         table: Table[int] = self.table(name)
-        rows = [table.get(word.lower().replace(" ", "\xa0"), UNKNOWN) for word in words]
+        unknown = table.get("<UNK>", UNKNOWN)  # vectors may bring their own, in any row
+        rows = [table.get(word.lower().replace(" ", "\xa0"), unknown) for word in words]
         return self.graph(name).run(words=np.array(rows))["vectors"]
 
     def _charlm(self, name: str) -> CharacterLanguageModel:
