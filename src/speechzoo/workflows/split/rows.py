@@ -134,9 +134,10 @@ class ClipRows(Rows[SplitModels]):
 
     def summarize(self, totals: Mapping[str, float]) -> str:
         clips = int(totals.get("clips", 0))
+        noun = "clip" if clips == 1 else "clips"
         dropped = {reason: totals[name] for name, reason in _REASONS.items() if totals.get(name)}
         lines = [
-            f"Kept {_hours(totals.get('kept', 0))} in {clips:,} {'clip' if clips == 1 else 'clips'}.",
+            f"Kept {_hours(totals.get('kept', 0))} in {clips:,} {noun}.",
             f"Dropped {_hours(sum(dropped.values()))}{':' if dropped else '.'}",
             *(f"  {_hours(milliseconds)} {reason}" for reason, milliseconds in dropped.items()),
         ]
