@@ -21,7 +21,7 @@ from speechzoo.bundle import LICENSE, PROBES, FileInfo
 from speechzoo.bundle.blueprint import PLAN, Blueprint, Plan, Rule, Slot, body_file, folding_file
 from speechzoo.bundle.parity import judged_cases
 from speechzoo.bundle.probes import Case, save_cases
-from speechzoo.bundle.recipe import Precision, Recipe
+from speechzoo.bundle.recipe import Recipe
 from speechzoo.errors import ExportError, RecipeError
 from speechzoo.files import atomic_folder
 from speechzoo.records import to_builtins
@@ -33,23 +33,13 @@ from speechzoo_pipeline.evidence import make_probes, read_recording
 from speechzoo_pipeline.export import graph_metadata, manifest_notes, new_file
 from speechzoo_pipeline.graphs import TracedGraph, all_graphs, named_tensors, trace_graph
 from speechzoo_pipeline.licenses import choose_license
-from speechzoo_pipeline.recipes import Job
+from speechzoo_pipeline.recipes import Job, ready_models
 from speechzoo_pipeline.staging import staging_folder
 from speechzoo_pipeline.staleness import differences
 
 logger = logging.getLogger(__name__)
 
 MAX_FILE_BYTES = 2_000_000
-
-
-def ready_models(recipe: Recipe) -> dict[str, Precision]:
-    """The names of a recipe's ready models, each with its precision."""
-    if recipe.blueprint is None:
-        return {}
-    models: dict[str, Precision] = {recipe.name: "fp32"}
-    if recipe.tolerances_at("int8"):
-        models[f"{recipe.name}_int8"] = "int8"
-    return models
 
 
 def refresh(job: Job, name: str, target: Path, *, write: bool) -> dict[str, str]:

@@ -7,17 +7,26 @@ They use Hydra's compose API and not ``@hydra.main``, which drops exit statuses,
 import argparse
 import faulthandler
 import importlib
+import multiprocessing
 import os
 import sys
 from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from importlib.resources import files
 from importlib.util import find_spec
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from speechzoo.cli.console import run_command, say
 from speechzoo.errors import RecipeError, SpeechZooError, require
 
+if TYPE_CHECKING:
+    from speechzoo_pipeline.recipes import Job
+
 __all__ = ["export_main", "publish_main", "record_main", "verify_main"]
+
+_MOST_TRACERS = 4  # at once; each holds PyTorch and a whole network
 
 
 def export_main(arguments: Sequence[str] | None = None) -> None:
@@ -52,8 +61,7 @@ def blueprints_main(arguments: Sequence[str] | None = None) -> None:
 def _refresh_blueprints(recipes: Sequence[str], *, write: bool) -> None:
     require("hydra", "export")
     from speechzoo.bundle.blueprint import SHIPPED, ready_names
-    from speechzoo_pipeline.blueprints import ready_models, refresh
-    from speechzoo_pipeline.recipes import compose_jobs, recipe_names
+    from speechzoo_pipeline.recipes import compose_jobs, ready_models, recipe_names
 
     jobs = [job for name in recipes or recipe_names() for job in compose_jobs([f"model={name}"])]
     models = {name: job for job in jobs for name in ready_models(job.recipe)}
@@ -63,18 +71,30 @@ def _refresh_blueprints(recipes: Sequence[str], *, write: bool) -> None:
         raise SpeechZooError(f"No recipe builds {', '.join(orphans)}. Delete it from {SHIPPED}")
 
     stale = []
-    for name, job in models.items():
-        differences = refresh(job, name, SHIPPED / name, write=write)
-        for file, difference in differences.items():
-            say(f"{name}/{file} {difference}")
-        if differences:
-            stale.append(job.recipe.name)
-        print(f"{name}: {('rebuilt' if write else 'stale') if differences else 'up to date'}")
+    processes = min(len(models), os.cpu_count() or 1, _MOST_TRACERS)
+    with ProcessPoolExecutor(processes, multiprocessing.get_context("spawn")) as pool:
+        # The largest networks have the last names, and should not be left to run alone.
+        names = sorted(models, reverse=True)
+        results = pool.map(partial(_refresh, write=write), [models[n] for n in names], names)
+        for name, differences in zip(names, results, strict=True):
+            for file, difference in differences.items():
+                say(f"{name}/{file} {difference}")
+            if differences:
+                stale.append(models[name].recipe.name)
+            state = ("rebuilt" if write else "stale") if differences else "up to date"
+            print(f"{name}: {state}", flush=True)
     if stale and not write:
         raise SpeechZooError(
             "Blueprints are stale. With the versions that `make setup` installs, run: "
             f"python scripts/blueprints.py {' '.join(dict.fromkeys(stale))}"
         )
+
+
+def _refresh(job: "Job", name: str, *, write: bool) -> dict[str, str]:
+    from speechzoo.bundle.blueprint import SHIPPED
+    from speechzoo_pipeline.blueprints import refresh
+
+    return refresh(job, name, SHIPPED / name, write=write)
 
 
 def _main(module: str, step: str, summary: str | None, arguments: Sequence[str] | None) -> None:

@@ -126,6 +126,16 @@ def recipe_names(config_dir: Path | None = None) -> list[str]:
     return sorted({path.stem for folder in folders for path in folder.glob("model/[!_]*.yaml")})
 
 
+def ready_models(recipe: Recipe) -> dict[str, Precision]:
+    """The names of a recipe's ready models, each with its precision."""
+    if recipe.blueprint is None:
+        return {}
+    models: dict[str, Precision] = {recipe.name: "fp32"}
+    if recipe.tolerances_at("int8"):
+        models[f"{recipe.name}_int8"] = "int8"
+    return models
+
+
 def recipes_pinning(sha256: str) -> list[str]:
     """The built-in recipes that name a file with this checksum."""
     paths = sorted(Path(str(files(CONFIGS))).glob("model/[!_]*.yaml"))

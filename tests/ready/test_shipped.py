@@ -11,9 +11,9 @@ from speechzoo.bundle.blueprint import SHIPPED, Blueprint, ready_names
 from speechzoo.bundle.probes import load_cases
 from speechzoo.originals.checkpoints import read_tensors
 from speechzoo.originals.fetching import fetch
-from speechzoo_pipeline.blueprints import MAX_FILE_BYTES, ready_models
+from speechzoo_pipeline.blueprints import MAX_FILE_BYTES
 from speechzoo_pipeline.graphs import all_graphs
-from speechzoo_pipeline.recipes import compose_jobs, recipe_names
+from speechzoo_pipeline.recipes import compose_jobs, ready_models, recipe_names
 
 EVIDENCE = {
     "nisqa": "recorded",
