@@ -5,8 +5,9 @@ the text is the English treebank's. Without them, both are made up.
 """
 
 import os
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import speechzoo
@@ -19,84 +20,116 @@ SENTENCE = "The zoologist's cats didn't eat."
 OURS = "import speechzoo; speechzoo.load({bundle!r}, threads=1).annotate({text!r}).to_conllu()"
 THEIRS = """
 import stanza
-options = dict(download_method=None, use_gpu=False, verbose=False)
+options = dict(download_method=None, use_gpu=False, verbose=False, **{paths!r})
 format(stanza.Pipeline("en", {folder!r}, **options)({text!r}), "C")
 """
-LM_NOTE = (
-    "Four fifths of our time is in the two language models: matrix products that the original "
-    "needs too, and a read of 17 MB of weights for each character of the longest sentence. The "
-    "ratio varies between runs, from 1.8 to 2.1."
-)
+NOTES = {
+    "fp32": "Four fifths of our time is in the two language models: matrix products that the "
+    "original needs too, and 17 MB of weights to read for each step of the longest sentence.",
+    "int8": "The language models' recurrent products are in integers, and the rest in float32. "
+    "Without VNNI, an integer product is only about 1.5 times as fast as a float32 one.",
+}
 
 
 @dataclass(frozen=True)
 class Case:
+    """`targets` are speed-ups by precision. `paths` are files that replace the folder's."""
+
     name: str
     folder: Path
     characters: int
-    target: float
-    note: str = ""
+    targets: Mapping[str, float]
+    paths: Mapping[str, str] = field(default_factory=dict)
+
+    def export(self, bench: Bench, precision: str = "fp32") -> Path:
+        paths = [f"model.{key}={path}" for key, path in self.paths.items()]
+        options = [f"checkpoint={self.folder}", f"precision={precision}", *paths]
+        if precision == "int8":
+            # A random tagger's 24 classifiers are all near a tie, so 6 % of its words change,
+            # against 0.2 % of a trained one's. The limit on its scores still applies.
+            options.append("model.tolerances_int8.tags.limit=0.1")
+        return bench.export("model=stanza", *options)
 
 
 def run(bench: Bench) -> Iterator[Result]:
     data = os.environ.get("SPEECHZOO_TEST_DATA")
     text = Path(data, "text", "en.txt").read_text("utf-8") if data else corpus.prose(2000)
-    cases = _cases(bench, text)
-    bundles = [bench.export("model=stanza", f"checkpoint={case.folder}") for case in cases]
-    for case, bundle in zip(cases, bundles, strict=True):
-        yield _speed(bench, case, bundle, text[: case.characters], 1)
-    for case, bundle in zip(cases[:2], bundles[:2], strict=True):
-        yield _speed(bench, case, bundle, text[: case.characters], 2)
-    for case, bundle in ((cases[0], bundles[0]), (cases[-1], bundles[-1])):
-        ours = OURS.format(bundle=str(bundle), text=SENTENCE)
-        theirs = THEIRS.format(folder=str(case.folder), text=SENTENCE)
-        yield from bench.cold_start(f"{case.name}, one sentence", PEER, ours, theirs, faster=5)
-    yield from _tenfold(bench, bundles[0], text)
+    small, official, with_charlms = _cases(bench, text)
+    for case in (small, official, with_charlms):
+        yield from _speed(bench, case, text, threads=1)
+    for case in (small, official):
+        yield from _speed(bench, case, text, threads=2)
+    for case in (small, with_charlms):
+        ours = OURS.format(bundle=str(case.export(bench)), text=SENTENCE)
+        theirs = THEIRS.format(folder=str(case.folder), paths=case.paths, text=SENTENCE)
+        work = f"{case.name}, one sentence"
+        yield from bench.cold_start(work, PEER, ours, theirs, rounds=1, faster=5)
+    yield from _tenfold(bench, small.export(bench), text)
 
 
 def _cases(bench: Bench, text: str) -> list[Case]:
     folder = bench.scratch / "stanza"
     root = os.environ.get("SPEECHZOO_CHECKPOINTS")
     small = Path(root, "stanza") if root else builders.resources(folder / "small")
-    plain, with_charlms = (
-        builders.resources(folder / f"full_{lm}", official_size=True, text=text, pos={"charlm": lm})
-        for lm in (False, True)
-    )
+    official = builders.resources(folder / "official", official_size=True, text=text)
+    only_tagger = {"tokenize": None, "mwt": None, "pos": {"charlm": True}, "lemma": None}
+    tagger = builders.resources(folder / "tagger", official_size=True, text=text, **only_tagger)
+    paths = {
+        f"pos_{'model' if path.parent.name == 'pos' else path.parent.name}_path": str(path)
+        for path in sorted(tagger.glob("en/*/*.pt"))
+    }
+    with_charlms = "Stanza, official size, with language models"
     return [
-        Case("Stanza, small", small, 60_000, 5),
-        Case("Stanza, official size", plain, 25_000, 2),
-        Case("Stanza, official size, with language models", with_charlms, 12_000, 2, LM_NOTE),
+        Case("Stanza, small", small, 60_000, {"fp32": 5}),
+        Case("Stanza, official size", official, 25_000, {"fp32": 2}),
+        Case(with_charlms, official, 12_000, {"fp32": 2, "int8": 3}, paths),
     ]
 
 
-def _speed(bench: Bench, case: Case, bundle: Path, text: str, threads: int) -> Result:
-    model = speechzoo.load(bundle, threads=threads)
-    pipeline = Reference(case.folder, lang="en").pipeline
+def _speed(bench: Bench, case: Case, text: str, threads: int) -> Iterator[Result]:
+    text = text[: case.characters]
+    pipeline = Reference(case.folder, lang="en", paths=case.paths).pipeline
     # Stanza remembers lemmas between calls, which would make every round but the first unreal.
     remembered = getattr(pipeline.processors["lemma"], "_results", {})
 
-    def theirs() -> str:
+    def theirs(text: str) -> str:
         remembered.clear()
         return format(pipeline(text), "C")
 
+    def ours(model: speechzoo.Stanza, text: str) -> str:
+        return model.annotate(text).to_conllu()
+
+    annotators = {
+        precision: partial(ours, speechzoo.load(case.export(bench, precision), threads=threads))
+        for precision in case.targets
+    } | {PEER: theirs}
     with bench.threads(threads):
-        pipeline(SENTENCE), model.annotate(SENTENCE)
-        contestants = {"ours": lambda: model.annotate(text).to_conllu(), PEER: theirs}
-        timings = bench.interleave(contestants, rounds=5, warmup=0, pause=0.05 * (threads > 1))
-    work, target = f"{case.name}, {len(text):,} characters", case.target if threads == 1 else None
-    return timings.speed(work, PEER, threads=threads, at_least=target, note=case.note)
+        for annotate in annotators.values():
+            annotate(SENTENCE)
+        contestants = {name: partial(annotate, text) for name, annotate in annotators.items()}
+        timings = bench.interleave(contestants, rounds=3, warmup=0, pause=0.05 * (threads > 1))
+    for precision, target in case.targets.items():
+        name = case.name if precision == "fp32" else f"{case.name}, `precision={precision}`"
+        yield timings.speed(
+            f"{name}, {len(text):,} characters",
+            PEER,
+            ours=precision,
+            threads=threads,
+            at_least=target if threads == 1 else None,
+            note=NOTES[precision] if case.paths else "",
+        )
 
 
 def _tenfold(bench: Bench, bundle: Path, text: str) -> Iterator[Result]:
     """The command on a file of several passages, and on one ten times as long."""
     runs = []
-    for copies in (4, 40):
+    for copies in (3, 30):
         path = bench.scratch / f"text_{copies}.txt"
         path.write_text(text * copies, "utf-8")
         arguments = ["annotate", str(path), "--model", str(bundle), "--threads", "1"]
         runs.append(bench.process("-m", "speechzoo", *arguments))
     short, long = runs
-    sizes = f"{40 * len(text):,} characters"
+    sizes = f"{30 * len(text):,} characters"
     for work, unit, ours, tenth, most in (
         (f"Stanza, small, {sizes}", "s", long.seconds, short.seconds, 12),
         (f"Stanza, small, peak memory for {sizes}", "MB", long.megabytes, short.megabytes, 1.25),

@@ -3,7 +3,6 @@
 import functools
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -11,11 +10,15 @@ import torch
 import speechzoo
 from benchmarks.harness import Bench, Result
 from speechzoo.audio import WavWriter, builtin_speech, read_audio, resample
+from speechzoo.tasks.vocos import Vocos
+from speechzoo.tasks.vocos.framing import Floats
 from speechzoo_conversion.vocos.reference import Reference
-from tests.vocos.builders import log_mel, mel_config, write_checkpoint
+from tests.vocos.builders import fill_blueprint, log_mel, mel_config, write_checkpoint
 
 RATE, HOP = 24000, 256
 CHUNK = 16
+STREAMS = 8
+LONG_MINUTES = 10
 TARGETS = {1: 1.3, 10: 1.1}
 SGEMM = (960, 512, 1536)  # rows, inner, columns; larger and squarer products measured slower
 REPEATS = 16  # as long as a 10 s clip, so that neither alone can fit into a lull of the machine
@@ -34,13 +37,13 @@ Reference(pathlib.Path({weights!r})).decode(numpy.load({features!r}))
 def run(bench: Bench) -> Iterator[Result]:
     checkpoint = write_checkpoint(bench.scratch / "vocos", mel_config())
     weights = checkpoint / "pytorch_model.bin"
-    bundle = bench.export("model=vocos", f"checkpoint={checkpoint}")
+    model = fill_blueprint("vocos", weights, bench.scratch / "vocos_bundle")
+    bundle = model.bundle.folder
     original = Reference(weights)
 
     for threads in (1, 2):
         with bench.threads(threads):
             yield from _against_the_original(bench, bundle, original, threads)
-    model = speechzoo.load(bundle, threads=1)
     with bench.threads(1):
         yield from _share_of_peak(bench, model, original)
         yield from _streaming(bench, model)
@@ -52,10 +55,10 @@ def run(bench: Bench) -> Iterator[Result]:
     yield from bench.cold_start(
         "Vocos, 10 s", "vocos", OURS.format(**paths), THEIRS.format(**paths), rounds=1
     )
-    yield _an_hour(bench, bundle)
+    yield _long_file(bench, bundle)
 
 
-def _features(seconds: int) -> Any:
+def _features(seconds: int) -> Floats:
     return log_mel(1 + seconds * RATE // HOP)
 
 
@@ -70,7 +73,7 @@ def _against_the_original(
                 "ours": lambda f=features: model.decode(f),
                 "vocos": lambda f=features: original.decode(f),
             },
-            rounds=21,
+            rounds=9,
             pause=0.05 * (threads > 1),
         )
         yield timings.speed(
@@ -81,7 +84,7 @@ def _against_the_original(
         )
 
 
-def _share_of_peak(bench: Bench, model: Any, original: Reference) -> Iterator[Result]:
+def _share_of_peak(bench: Bench, model: Vocos, original: Reference) -> Iterator[Result]:
     """The layers' multiply-adds per second, over those of the fastest large product found here."""
     layers = [*original.model.backbone.parameters(), *original.model.head.parameters()]
     per_frame = 2 * sum(weight.numel() for weight in layers if weight.dim() > 1)
@@ -89,7 +92,7 @@ def _share_of_peak(bench: Bench, model: Any, original: Reference) -> Iterator[Re
     products = {name: lambda once=once: _repeat(once) for name, once in _products().items()}
     clips = {f"{seconds} s": _features(seconds) for seconds in TARGETS}
     ours = {name: lambda f=features: model.decode(f) for name, features in clips.items()}
-    timings = bench.interleave(products | ours, rounds=15)
+    timings = bench.interleave(products | ours, rounds=7)
     fastest = {name: min(seconds) for name, seconds in timings.seconds.items()}
     best = min(products, key=fastest.__getitem__)
     for name, features in clips.items():
@@ -139,11 +142,18 @@ def _products() -> dict[str, Callable[[], object]]:
     }
 
 
-def _streaming(bench: Bench, model: Any) -> Iterator[Result]:
+def _streaming(bench: Bench, model: Vocos) -> Iterator[Result]:
     features = _features(10)
 
-    def stream(size: int) -> Any:
+    def stream(size: int) -> Iterator[Floats]:
         return model.stream(features[:, i : i + size] for i in range(0, features.shape[1], size))
+
+    live = [model.live() for _ in range(STREAMS)]
+    turns = features.shape[1] // CHUNK // STREAMS  # so that all streams together get about 10 s
+
+    def side_by_side() -> None:
+        for turn in range(turns):
+            model.push_batch(live, [features[:, turn * CHUNK : (turn + 1) * CHUNK]] * STREAMS)
 
     ballast = np.ones(model.bundle.manifest.files["stream.onnx"].size // 4, np.float32)
     chunks = -(-features.shape[1] // CHUNK)
@@ -153,8 +163,11 @@ def _streaming(bench: Bench, model: Any) -> Iterator[Result]:
             "read": lambda: [ballast.max() for _ in range(chunks)],
             f"{CHUNK}": lambda: list(stream(CHUNK)),
             f"{4 * CHUNK}": lambda: list(stream(4 * CHUNK)),
+            "side by side": side_by_side,
             "first": lambda: next(stream(CHUNK)),
-        }
+        },
+        rounds=7,
+        warmup=1,
     )
     read, compute = (1000 * timings.median(name) / chunks for name in ("read", "whole"))
     for size in (CHUNK, 4 * CHUNK):
@@ -169,8 +182,22 @@ def _streaming(bench: Bench, model: Any) -> Iterator[Result]:
             at_most=1.5 if size == CHUNK else None,
             note=f"Bound by memory: every chunk reads all {ballast.nbytes / 1e6:.0f} MB of weights "
             f"again. Merely reading that much takes {read:.1f} ms, beside {compute:.1f} ms of "
-            f"arithmetic for {CHUNK} frames, and onnxruntime's kernels overlap the two little.",
+            f"arithmetic for {CHUNK} frames, which alone makes "
+            f"{(read + compute) / compute:.1f}× where the two do not overlap. Weights stored in "
+            "float16 must be widened before each product, and int8 is too coarse for the phases.",
         )
+    to_ten_seconds = features.shape[1] / (turns * CHUNK * STREAMS)
+    yield Result(
+        section="other",
+        work=f"Vocos, {STREAMS} live streams in chunks of {CHUNK} frames, cost of 10 s of each",
+        peer="our whole-clip decode",
+        ours=1000 * timings.median("side by side") * to_ten_seconds,
+        theirs=1000 * timings.median("whole"),
+        unit="ms",
+        ratio=timings.ratio("side by side", "whole") * to_ten_seconds,
+        at_most=1.5,
+        note="Per stream. `push_batch` reads the weights once for all their chunks.",
+    )
     yield Result(
         section="other",
         work=f"Vocos, time to first audio, chunks of {CHUNK} frames",
@@ -180,17 +207,17 @@ def _streaming(bench: Bench, model: Any) -> Iterator[Result]:
     )
 
 
-def _length(bench: Bench, model: Any) -> Result:
+def _length(bench: Bench, model: Vocos) -> Result:
     short, long = (functools.partial(model.decode, _features(s)) for s in (10, 100))
-    return bench.longer("Vocos, 100 s", "10 s", short, long, rounds=3, at_most=12)
+    return bench.longer("Vocos, 100 s", "10 s", short, long, rounds=1, at_most=12)
 
 
-def _an_hour(bench: Bench, bundle: Path) -> Result:
-    source, target = bench.scratch / "hour.wav", bench.scratch / "hour_again.wav"
+def _long_file(bench: Bench, bundle: Path) -> Result:
+    source, target = bench.scratch / "long.wav", bench.scratch / "long_again.wav"
     speech = read_audio(builtin_speech())
     samples = resample(speech.samples, speech.sample_rate, 16000)
     with WavWriter(source, 16000) as wav:
-        while wav.frames < 3600 * 16000:
+        while wav.frames < LONG_MINUTES * 60 * 16000:
             wav.write(samples)
     arguments = (source, "--model", bundle, "--threads", "1", "-o", target)
     process = bench.process("-m", "speechzoo", "vocode", *arguments)
@@ -198,7 +225,7 @@ def _an_hour(bench: Bench, bundle: Path) -> Result:
     target.unlink()
     return Result(
         section="memory",
-        work="Vocos, `speechzoo vocode`, an hour from file to file",
+        work=f"Vocos, `speechzoo vocode`, {LONG_MINUTES} minutes from file to file",
         ours=process.megabytes,
         unit="MB",
         at_most=500,

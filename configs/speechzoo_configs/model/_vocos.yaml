@@ -54,7 +54,7 @@ probes:
   _target_: speechzoo_conversion.vocos.probes.probes
 
 # With phases as large as a trained model's, the original in float32 is 93 dB from itself in
-# float64, and 89 dB through the features. An approximate GELU, the least of faults, gives under 50.
+# float64, and 89 dB through the features. So small a fault as an approximate GELU fails.
 tolerances:
   waveform: {metric: snr_db, limit: 75}
   streamed_waveform: {metric: snr_db, limit: 75}
