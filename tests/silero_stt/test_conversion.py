@@ -190,19 +190,17 @@ def test_a_release_is_found_by_language_and_version(checkpoint, tmp_path, monkey
     shutil.copy(checkpoint, tmp_path / "silero_stt" / "ua_v1_jit.model")
     monkeypatch.setenv("SPEECHZOO_CHECKPOINTS", str(tmp_path))
     result = converted("model.lang=ua", "model.version=v1")
-    seen = result.files["ua_v1_jit.model"]
+    seen = result.origin.files["ua_v1_jit.model"]
     assert seen["url"] == "https://models.silero.ai/models/ua/ua_v1_jit.model"
     assert result.released and not seen["pinned"]
     assert result.recipe["card"]["language"] == ["uk"]
 
 
-def test_the_default_is_the_latest_english_release(tmp_path, monkeypatch):
-    def offline(self, name, url, checksum):
+def test_the_default_is_the_latest_english_release(monkeypatch):
+    def offline(self, name, url):
         raise DownloadError(url)
 
-    monkeypatch.setattr(Sources, "_download", offline)
-    monkeypatch.setenv("SPEECHZOO_CHECKPOINTS", str(tmp_path))
-    monkeypatch.setenv("SPEECHZOO_CACHE", str(tmp_path))
+    monkeypatch.setattr(Sources, "fetch", offline)
     with pytest.raises(DownloadError, match=r"/models/en/en_v6\.jit$"):
         converted()
 

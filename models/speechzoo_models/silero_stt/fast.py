@@ -40,7 +40,8 @@ def _with_stride(layers: list[LayerSpec], stride: int) -> list[LayerSpec] | None
         return [*before, replace(last, stride=last.stride * stride)]
     if isinstance(last, ResidualSpec):
         body = _with_stride(last.body, stride)
-        shortcut = _with_stride(last.shortcut, stride) if last.shortcut else [EveryNthSpec(stride)]
+        bare: list[LayerSpec] = [EveryNthSpec(stride)]
+        shortcut = _with_stride(last.shortcut, stride) if last.shortcut else bare
         if body and shortcut:
             return [*before, ResidualSpec(body, shortcut)]
     return None

@@ -193,7 +193,7 @@ class Transformer(nn.Module):
 
     def _split_heads(self, x: Tensor) -> Tensor:
         """`[batch, width, 1, frames]` -> `[batch, heads, width / heads, frames]`."""
-        return x.flatten(2).unflatten(1, (self.heads, -1))
+        return torch.unflatten(x.flatten(2), 1, (self.heads, -1))
 
 
 def _per_frame(linear: nn.Linear, x: Tensor) -> Tensor:

@@ -38,7 +38,8 @@ def _nothing(*_: Value) -> None:
 
 
 def _add_in_place(first: Value, second: Value, scale: int = 1) -> Value:
-    return operator.iadd(first, second if isinstance(first, list) else second * scale)
+    first += second if isinstance(first, list) else second * scale
+    return first
 
 
 def _copy(target: Tensor, source: Tensor | float, *_: Value) -> Tensor:
@@ -84,7 +85,7 @@ _ON_CONTAINERS: dict[str, Function] = {
     "aten::__is__": operator.is_,
     "aten::__isnot__": operator.is_not,
     "aten::_set_item": lambda items, key, item: operator.setitem(items, key, item) or items,
-    "aten::append": lambda items, item: operator.iadd(items, [item]),
+    "aten::append": lambda items, item: _add_in_place(items, [item]),
     "aten::dict": dict,
     "aten::extend": list.extend,
     "aten::insert": list.insert,
