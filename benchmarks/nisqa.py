@@ -21,8 +21,8 @@ from speechzoo_conversion.nisqa.reference import Reference
 
 _BATCH = 16
 _SECOND_THREAD = (
-    "A clip is about a thousand small steps in a row, each of which must be divided anew, and "
-    "transposes and reading the file stay on one thread. For many files, `--jobs` does better."
+    "A clip is some 1,400 small steps in a row. Those too small to divide take an eighth of the "
+    "time, and the others pass data between the cores' caches. For many files, use `--jobs`."
 )
 _OURS = "import speechzoo; speechzoo.load({bundle!r}, threads=1).score({clip!r})"
 _ORIGINAL = """
