@@ -25,7 +25,7 @@ samples, rate = soundfile.read({audio!r}, dtype="float32")
 inputs = processor(samples, sampling_rate=rate, return_tensors="pt")
 processor.batch_decode(model(**inputs).logits.argmax(2))
 """
-FLOAT32_LIMIT = "Five sixths of our time is matrix products, 147 GFLOP that the original needs too."
+FLOAT32_LIMIT = "Over four fifths of our time is matrix products that the original needs too."
 INT8_LIMIT = (
     "Without VNNI, an integer product is only 1.5 times as fast as a float32 one. The "
     "convolutions, a third of the arithmetic, stay in float32: in int8 they change too many words."

@@ -18,6 +18,12 @@ def test_only_the_files_that_are_asked_for_are_fetched(hub):
     assert "spare.bin" not in [name for _, name in hub.log]
 
 
+def test_a_mirror_that_does_not_say_why_it_answers_404(hub):
+    hub.create("someone/model")
+    hub.fail("head", 404)
+    assert Sources("toy", checkpoint=Path("someone/model")).member("absent.json") is None
+
+
 def test_a_folder_of_that_name_wins(hub):
     Path("someone/model").mkdir(parents=True)
     assert Sources("toy", checkpoint=Path("someone/model")).member("config.json") is None

@@ -16,7 +16,7 @@ from pathlib import Path
 import pooch
 import requests
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
-from huggingface_hub.errors import LocalEntryNotFoundError, RemoteEntryNotFoundError
+from huggingface_hub.errors import LocalEntryNotFoundError, RepositoryNotFoundError
 
 from speechzoo._version import __version__
 from speechzoo.errors import DownloadError
@@ -56,9 +56,10 @@ def from_repository(repo: str, name: str) -> Path | None:
     try:
         with hub_client.redacted_logs():
             return Path(hub_client.retry(lambda: hf_hub_download(repo, name)))
-    except RemoteEntryNotFoundError:
-        return None
     except hub_client.CLIENT_ERRORS as error:
+        # By status, since a mirror's 404 lacks the header by which the client names it.
+        if hub_client.status_of(error) == 404 and not isinstance(error, RepositoryNotFoundError):
+            return None
         if isinstance(error, LocalEntryNotFoundError) and try_to_load_from_cache(repo, name):
             return None  # offline, and the cache remembers that there is no such file
         raise DownloadError(
