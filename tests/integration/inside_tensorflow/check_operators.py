@@ -80,7 +80,7 @@ def running_sum():
 X, ROW, IMAGE = normal(2, 3, 4), normal(4), normal(2, 4, 7, 6)
 SIGNED = ints(-7, -1, 0, 7), ints(2, 3, -5, -2)
 UNARY = ["Abs", "Cos", "Erf", "Exp", "Floor", "Identity", "Neg", "Reciprocal", "Relu", "Sigmoid"]
-UNARY += ["Sin", "Tanh", "LeakyRelu", "Softmax", "Transpose", "Shape"]
+UNARY += ["Sin", "Tanh", "LeakyRelu", "Softmax", "LogSoftmax", "Transpose", "Shape"]
 BINARY = ["Add", "Sub", "Mul", "Div", "Max", "Min", "Equal", "Greater", "GreaterOrEqual", "Less"]
 BINARY += ["LessOrEqual"]
 REDUCTIONS = ["ReduceMax", "ReduceMean", "ReduceMin", "ReduceSum"]
@@ -137,6 +137,8 @@ CASES = [
     ("Gather", [SIGNED[0], scalar(-1)], {}),
     ("GatherElements", [X, np.int64([[[-1, 0], [3, 2]]])], {"axis": -1}),
     ("GatherND", [X, np.int64([[1, -1], [0, 2]])], {}),
+    ("PRelu", [X, ROW], {}),
+    ("ScatterND", [X, np.int64([[1, -1], [0, 2]]), normal(2, 4)], {}),
     ("ScatterElements", [X[0], np.int64([[-1, 0], [1, 2]]), normal(2, 2)], {"axis": 1}),
     ("Conv", [IMAGE, Fixed(normal(6, 2, 3, 2))], {"group": 2, "strides": [2, 1]}),
     ("Conv", [IMAGE, Fixed(normal(4, 1, 2, 3))], {"group": 4, "pads": [0, 1, 2, 3]}),

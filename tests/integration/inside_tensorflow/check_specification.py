@@ -26,7 +26,7 @@ REFUSALS = [
     "LSTM with (peepholes|direction='reverse')|the attribute layout of LSTM",
     "MaxPool with (2 outputs|auto_pad|ceil_mode|dilations|dimensions=3)",
     "Pad with (axes|mode='edge'|mode='wrap')",
-    "ScatterElements with reduction",
+    "Scatter(Elements|ND) with reduction",
 ]
 
 

@@ -72,6 +72,15 @@ def leaky_relu(x: tf.Tensor, *, alpha: float = 0.01) -> tf.Tensor:
     return tf.nn.leaky_relu(x, alpha)
 
 
+def parametric_relu(x: tf.Tensor, slope: tf.Tensor) -> tf.Tensor:
+    return tf.where(x < 0, slope * x, x)
+
+
+def log_softmax(x: tf.Tensor, *, axis: int = -1) -> tf.Tensor:
+    wide = tf.float32 if x.dtype == tf.float16 else x.dtype  # or a value near 0 is lost
+    return tf.cast(tf.nn.log_softmax(tf.cast(x, wide), axis), x.dtype)
+
+
 def softmax(x: tf.Tensor, *, axis: int = -1) -> tf.Tensor:
     return tf.nn.softmax(x, axis)
 
@@ -175,6 +184,7 @@ OPERATORS: dict[str, Operator] = {
     "Less": _variadic(tf.less),
     "LessOrEqual": _variadic(tf.less_equal),
     "Log": _unary(tf.math.log),
+    "LogSoftmax": log_softmax,
     "MatMul": matrix_product,
     "Max": _variadic(tf.maximum),
     "Min": _variadic(tf.minimum),
@@ -183,6 +193,7 @@ OPERATORS: dict[str, Operator] = {
     "Neg": _unary(tf.negative),
     "Not": _unary(tf.logical_not),
     "Or": _variadic(tf.logical_or),
+    "PRelu": parametric_relu,
     "Pow": power,
     "Reciprocal": _unary(tf.math.reciprocal),
     "ReduceMax": _reduction(tf.reduce_max),

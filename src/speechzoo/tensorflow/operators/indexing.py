@@ -160,9 +160,14 @@ def gather_elements(x: tf.Tensor, indices: tf.Tensor, *, axis: int = 0) -> tf.Te
 
 def gather_nd(x: tf.Tensor, indices: tf.Tensor, *, batch_dims: int = 0) -> tf.Tensor:
     expect("batch_dims", batch_dims, 0)
-    if indices.shape[-1] is None:  # the result's rank would depend on the data
-        raise UnsupportedError("a dynamic last axis of its indices")
-    return tf.gather_nd(x, _from_the_start(indices, shape_of(x)[: indices.shape[-1]]))
+    return tf.gather_nd(x, _positions(x, indices))
+
+
+def scatter_nd(
+    x: tf.Tensor, indices: tf.Tensor, updates: tf.Tensor, *, reduction: str = "none"
+) -> tf.Tensor:
+    expect("reduction", reduction, "none")
+    return tf.tensor_scatter_nd_update(x, _positions(x, indices), updates)
 
 
 def scatter_elements(
@@ -178,6 +183,13 @@ def _from_the_start(indices: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
     if known is not None and (known >= 0).all():
         return indices
     return tf.where(indices < 0, indices + tf.cast(size, indices.dtype), indices)
+
+
+def _positions(x: tf.Tensor, indices: tf.Tensor) -> tf.Tensor:
+    """Indices whose last axis addresses the leading axes of `x`, counted from the start."""
+    if indices.shape[-1] is None:  # the rank of what they address would depend on the data
+        raise UnsupportedError("a dynamic last axis of its indices")
+    return _from_the_start(indices, shape_of(x)[: indices.shape[-1]])
 
 
 def _coordinates(x: tf.Tensor, indices: tf.Tensor, axis: int) -> tf.Tensor:
@@ -199,6 +211,7 @@ OPERATORS: dict[str, Operator] = {
     "Range": range_,
     "Reshape": reshape,
     "ScatterElements": scatter_elements,
+    "ScatterND": scatter_nd,
     "Shape": shape,
     "Slice": slice_,
     "Split": split,
