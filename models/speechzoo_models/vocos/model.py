@@ -112,8 +112,8 @@ class ConvNeXtBlock(nn.Module):
     def bottleneck(self, x: Tensor, timeline: Timeline) -> Tensor:
         """`[B, T, D]` -> `[B, T, D]`. A faster block may choose its kernels by the timeline."""
         x = functional.gelu(self.pwconv1(x))
-        x = self.pwconv2(x)
-        return self.gamma * x
+        update: Tensor = self.pwconv2(x)
+        return self.gamma * update
 
 
 class ConvNeXtBackbone(nn.Module):
@@ -134,8 +134,8 @@ class ConvNeXtBackbone(nn.Module):
         x = self.norm(x, bandwidth_id)
         for block in self.convnext:
             x = block(x, timeline, bandwidth_id)
-        x = self.final_layer_norm(x)
-        return x
+        normalised: Tensor = self.final_layer_norm(x)
+        return normalised
 
 
 class ISTFTHead(nn.Module):

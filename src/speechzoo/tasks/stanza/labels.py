@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from speechzoo.bundle.session import Array
 from speechzoo.tasks.stanza import patterns
 from speechzoo.tasks.stanza.batching import Integers, batches
 from speechzoo.tasks.stanza.paragraphs import Paragraphs
@@ -94,7 +95,10 @@ class Labeller:
         labels: Integers,
     ) -> None:
         for batch in batches(lengths, _CELLS, starts):
-            inputs = {"characters": batch.gather(ids[0]), "features": batch.gather(features)}
+            inputs: dict[str, Array] = {
+                "characters": batch.gather(ids[0]),
+                "features": batch.gather(features),
+            }
             for charlm, its_ids in zip(self._charlms, ids[1:], strict=True):
                 states = charlm.states(its_ids[batch.positions], batch.lengths)
                 inputs["context"] = batch.pad(states)

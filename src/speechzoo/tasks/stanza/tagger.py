@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -118,7 +119,7 @@ def _simplify(word: str) -> str:
 def _spell_out(values: NDArray[np.int32], column: ColumnSettings) -> Tags:
     """Join each word's slots into a tag, once for each distinct combination."""
     row_as_bytes = np.dtype((np.void, values.shape[1] * values.itemsize))
-    keys: list[bytes] = values.view(row_as_bytes).ravel().tolist()
+    keys = cast(list[bytes], values.view(row_as_bytes).ravel().tolist())
     tags = {}
     for key in set(keys):
         ids = np.frombuffer(key, np.int32).tolist()

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -54,7 +54,7 @@ class WaveformRows(Rows[Vocos]):
             frames = model.stream_features(request.audio, channel=self.channel)
         pieces = model.stream(frames, self.bandwidth)
         first = next(pieces)  # Most faults show here, before a header reaches a pipe.
-        subtype = "FLOAT" if self.as_float else "PCM_16"
+        subtype: Literal["PCM_16", "FLOAT"] = "FLOAT" if self.as_float else "PCM_16"
         with WavWriter(request.output, model.sample_rate, subtype) as wav:
             for piece in itertools.chain([first], pieces):
                 wav.write(piece)

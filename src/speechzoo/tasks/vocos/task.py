@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -156,7 +157,7 @@ class Vocos(Task):
         """
         live = self.live(bandwidth, bandwidth_id=bandwidth_id)
         if hasattr(chunks, "__array__"):  # one array, whose rows are not chunks
-            chunks = [chunks]
+            chunks = [cast(ArrayLike, chunks)]
         for chunk in chunks:
             array = self._decoder.read(chunk, lone_frame=True)
             for start in range(0, array.shape[-1], STEP_FRAMES):
