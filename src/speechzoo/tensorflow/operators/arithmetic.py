@@ -77,8 +77,14 @@ def parametric_relu(x: tf.Tensor, slope: tf.Tensor) -> tf.Tensor:
 
 
 def log_softmax(x: tf.Tensor, *, axis: int = -1) -> tf.Tensor:
-    wide = tf.float32 if x.dtype == tf.float16 else x.dtype  # or a value near 0 is lost
-    return tf.cast(tf.nn.log_softmax(tf.cast(x, wide), axis), x.dtype)
+    """The sum is taken less 1, which keeps the small values that TensorFlow's own rounds to 0."""
+    wide = tf.cast(x, tf.float32) if x.dtype == tf.float16 else x
+    shifted = wide - tf.stop_gradient(tf.reduce_max(wide, axis, keepdims=True))
+    is_peak = tf.equal(shifted, 0)
+    terms = tf.where(is_peak, tf.math.expm1(shifted), tf.exp(shifted))  # each peak lacks its 1
+    peaks = tf.reduce_sum(tf.cast(is_peak, wide.dtype), axis, keepdims=True)
+    total_less_one = tf.reduce_sum(terms, axis, keepdims=True) + (peaks - 1)
+    return tf.cast(shifted - tf.math.log1p(total_less_one), x.dtype)
 
 
 def softmax(x: tf.Tensor, *, axis: int = -1) -> tf.Tensor:
