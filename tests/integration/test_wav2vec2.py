@@ -95,7 +95,6 @@ def test_int8_changes_at_most_one_recorded_word_in_a_hundred(job, original, clip
     case = Probe("recorded", "transcribe_batch", inputs), original.decode([*map(expected, names)])
     cases = judged_cases([case], job.recipe, "int8")
     [words] = compare(speechzoo.load("wav2vec2_int8", threads=1), cases, job.tolerances("int8"))
-    print(words, "of", len(case[1]["words"]))
     assert words.limit == 0.01 and words.passed, str(words)
 
 
@@ -104,7 +103,6 @@ def test_int8_changes_at_most_one_recorded_word_in_a_hundred(job, original, clip
 def test_every_clip_alone(stt, original, clips, expected, derived):
     for name in (name for name in clips if name.startswith(DERIVED) == derived):
         difference = np.abs(stt.probabilities(clips[name], RATE) - expected(name)).max()
-        print(name, difference)
         assert difference < 2e-3, name
         transcript = stt.transcribe(clips[name], RATE, max_piece=60)
         assert [transcript.text] == original.decode([expected(name)])["text"], name
@@ -146,7 +144,6 @@ def test_twenty_minutes_give_the_words_of_their_clips(stt, clips, tmp_path, pref
     transcript = stt.transcribe(tmp_path / "joined.wav")
 
     errors = count_errors(" ".join(texts), transcript.text)
-    print(errors, transcript.text[:1800], " ".join(texts)[:1800], sep="\n")
     assert errors.wer <= 0.01
     assert all(a.start < a.end <= b.start + 0.011 for a, b in itertools.pairwise(transcript.words))
     for word in transcript.words:
