@@ -8,6 +8,7 @@ that its TorchScript files are known or expected to have, because the converter 
 """
 
 import itertools
+import math
 import string
 import warnings
 
@@ -52,12 +53,28 @@ class AdaptiveAudioNormalization(nn.Module):
         return x - level.mean(-1, keepdim=True)
 
 
+class Conv1dSamePadding(nn.Conv1d):
+    """Pads as TensorFlow does. The author's training code makes its 1x1 convolutions so."""
+
+    def __init__(self, inputs, outputs, kernel, stride=1):
+        super().__init__(inputs, outputs, kernel)
+        self.stride = stride  # a number, where the base class has a tuple
+
+    def forward(self, x: Tensor) -> Tensor:
+        frames, kernel = int(x.size()[-1]), int(self.weight.size()[-1])
+        steps = math.ceil(frames / self.stride)
+        missing = max((steps - 1) * self.stride + (kernel - 1) * self.dilation[0] + 1 - frames, 0)
+        if missing > 0:
+            x = functional.pad(x, [missing // 2, missing - missing // 2])
+        return functional.conv1d(x, self.weight, self.bias, self.stride)
+
+
 class SCSE(nn.Module):
     def __init__(self, width, swish=True):
         super().__init__()
         self.swish = swish
-        self._se_reduce = nn.Conv1d(width, width // 5, 1)
-        self._se_expand = nn.Conv1d(width // 5, width, 1)
+        self._se_reduce = Conv1dSamePadding(width, width // 5, 1)
+        self._se_expand = Conv1dSamePadding(width // 5, width, 1)
 
     def forward(self, x: Tensor) -> Tensor:
         z = self._se_reduce(functional.adaptive_avg_pool1d(x, 1))
@@ -76,7 +93,7 @@ class SeparableRepeatBlock(nn.Module):
                 nn.Conv1d(inputs, width, kernel, stride, kernel // 2, groups=split, bias=False),
                 *(nn.BatchNorm1d(width), nn.ReLU(inplace=True), nn.Dropout(0.1)),
                 *([SCSE(width, swish)] if self.skip else []),
-                nn.Conv1d(width, width, 1),
+                Conv1dSamePadding(width, width, 1),
                 *(nn.BatchNorm1d(width), nn.ReLU(inplace=True), nn.Dropout(0.1)),
             ]
         self.layers = nn.Sequential(*layers)

@@ -14,6 +14,8 @@ from torch.ao.nn.quantized import FloatFunctional
 from torch.ao.quantization import DeQuantStub, QuantStub
 from torch.nn import functional
 
+from tests.silero_stt.builders import Conv1dSamePadding
+
 WIDTH = 8
 SUPPORTED = []
 REFUSED = {}
@@ -216,6 +218,18 @@ class ArithmeticOnSizes(nn.Module):
         means = padded.reshape([batch, width, -1, 4]).mean([2, 3])
         ramp = torch.arange(frames, device=x.device, dtype=x.dtype) / float(frames)
         return x + means.unsqueeze(2) / math.sqrt(width) + ramp
+
+
+@supported
+class PaddingFromTheLength(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.pointwise = Conv1dSamePadding(WIDTH, WIDTH, 1)
+        self.even = Conv1dSamePadding(WIDTH, WIDTH, 4)
+        self.strided = Conv1dSamePadding(WIDTH, WIDTH, 3, stride=2)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + self.even(self.pointwise(x)) + self.strided(x).mean(2, keepdim=True)
 
 
 @supported

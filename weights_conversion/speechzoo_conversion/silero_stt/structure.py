@@ -149,6 +149,15 @@ def _conv(module: Script) -> list[Layer]:
     return [Layer(spec, _affine(module.weight, module.bias))]
 
 
+def _same_padding_conv(module: Script) -> list[Layer]:
+    """It works out its padding from each input's length. A 1x1 convolution needs none."""
+    outputs, inputs_per_group, kernel = module.weight.shape
+    if kernel != 1 or module.stride not in (1, (1,)):
+        raise UnknownStructureError("a Conv1dSamePadding is not 1x1")
+    spec = ConvSpec(inputs_per_group * module.groups, outputs, groups=module.groups)
+    return [Layer(spec, _affine(module.weight, module.bias))]
+
+
 def _linear(module: Script) -> list[Layer]:
     outputs, inputs = module.weight.shape
     return [Layer(ConvSpec(inputs, outputs), _affine(module.weight[:, :, None], module.bias))]
@@ -267,6 +276,7 @@ _READERS: dict[str, Callable[[Script], list[Layer]]] = {
     **dict.fromkeys(("Dropout", "Identity", "Softmax", "LogSoftmax"), lambda _: []),
     # Family A: separable convolutions, then PyTorch's own transformer.
     "SeparableRepeatBlock": _separable_repeat_block,
+    "Conv1dSamePadding": _same_padding_conv,
     "SCSE": _squeeze_excite,
     "TransformerEncoder": _children,
     "TransformerEncoderLayer": _stock_transformer,
