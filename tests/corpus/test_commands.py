@@ -245,10 +245,10 @@ def test_plots(run, nisqa, monkeypatch):
     Path("clips/000.wav").rename("clips/$x^$.wav")
     command = ("score", "clips", "-m", nisqa, "-j1")
     run(*command, "-o", "a.csv", "--plot", "all.svg")
-    assert "seeded, 3 files" in Path("all.svg").read_text()
+    assert "random, 3 files" in Path("all.svg").read_text()
     write_corpus(Path("clips/more"), 1)
     run(*command, "-o", "a.csv", "--plot", "all.svg", "--resume")
-    assert "seeded, 4 files" in Path("all.svg").read_text()
+    assert "random, 4 files" in Path("all.svg").read_text()
     run(*command, "--window", 0.5, "--plot", "time.svg")
     assert Path("time.svg").read_text().count("Time (s)") == 4
     assert "exists" in run(*command, "--plot", "time.svg", status=2).err

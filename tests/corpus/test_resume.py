@@ -238,7 +238,7 @@ def test_format_1_can_be_resumed_for_ever(run, nisqa):
     )
     RESULTS.write_bytes(kept + b"clips/001.wav,3.")
     journal = (
-        '{"format_version":1,"command":"score","model":"random","fingerprint":"FINGERPRINT",'
+        '{"format_version":1,"command":"score","model":"seeded","fingerprint":"FINGERPRINT",'
         '"options":{},"format":"csv","columns":["deg","mos_pred","noi_pred","dis_pred","col_pred",'
         '"loud_pred","model","error"]}\n'
         f'["aca7242d63c7a8c5",{len(kept)},{zlib.crc32(kept)},false]\n'
