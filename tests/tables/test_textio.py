@@ -71,6 +71,14 @@ def test_a_foreign_byte_far_into_the_file_is_shown():
     assert read(data, "cp1252").endswith("café noir\n")
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("word", ["café", "Привет", "今天天气很好"])
+def test_utf_8_with_a_damaged_byte_is_not_taken_for_a_code_page(word):
+    data = f"path\n{word}.wav\nb".encode() + b"\xe9.wav\n"
+    with pytest.raises(InputError, match=r"not valid UTF-8: it has the byte 0xE9 after .*\\nb'"):
+        read(data)
+
+
 def test_a_pipe_is_read_as_it_fills(monkeypatch):
     reading, writing = os.pipe()
     with os.fdopen(reading) as stdin, os.fdopen(writing, "wb", 0) as pipe:

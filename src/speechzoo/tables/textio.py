@@ -61,8 +61,8 @@ def open_text(path: str | os.PathLike[str], encoding: str | None = None) -> Iter
             before = error.object[max(0, error.start - 30) : error.start].decode(encoding, "ignore")
             raise InputError(
                 f"{name} is not valid {encoding.upper()}: it has the byte "
-                f"0x{error.object[error.start]:02X} after {before!r}. Unless it is cut short, name "
-                "its `encoding` (such as cp1252), or save it as UTF-8."
+                f"0x{error.object[error.start]:02X} after {before!r}. Unless it is damaged there "
+                "or cut short, name its `encoding` (such as cp1252), or save it as UTF-8."
             ) from None
         except _GZIP_ERRORS as error:
             raise _damaged(name, error) from error
@@ -100,10 +100,17 @@ def _encoding_of(head: bytes, name: str, stated: str | None) -> str:
         raise InputError(f"{name} is not plain text, but {kind}. Save it as UTF-8 text or CSV.")
     if encoding in _UNMISTAKABLE:
         return encoding
-    if stated is None and encoding in _CODE_PAGES and not head.isascii():
+    if stated is None and encoding in _CODE_PAGES and not _is_mostly_utf8(head):
         warn(f"{name} is not UTF-8, so it is read as {encoding}. If wrong, name its `encoding`.")
         return encoding
     return stated or "utf-8"
+
+
+def _is_mostly_utf8(head: bytes) -> bool:
+    """A damaged byte makes chardet rule UTF-8 out, but a code page seldom spells it by chance."""
+    text = head.decode("utf-8", "ignore")
+    stray_bytes = len(head) - len(text.encode())
+    return sum(not character.isascii() for character in text) >= stray_bytes
 
 
 def _damaged(name: str, error: Exception) -> DamagedFileError:
