@@ -2,6 +2,7 @@
 
 import io
 import itertools
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -149,6 +150,18 @@ def test_dictionaries():
         read_audio({"array": speech()})
     with pytest.raises(AudioError, match="at 16000 Hz, but sample_rate=8000"):
         read_audio({"array": speech(), "sample_rate": 16000}, 8000)
+
+
+def test_the_audio_decoder_of_torchcodec_and_datasets():
+    channels = np.stack([speech(), speech() / 2])
+
+    class AudioDecoder:
+        def get_all_samples(self):
+            return SimpleNamespace(data=channels, sample_rate=22050)
+
+    audio = read_audio(AudioDecoder(), channel=1)
+    np.testing.assert_array_equal(audio.samples, channels[1])
+    assert audio.sample_rate == 22050
 
 
 @given(st.sampled_from([8000, 16000, 44100, 48000]), st.lists(st.integers(0, 9000), max_size=8))

@@ -47,7 +47,7 @@ AudioLike: TypeAlias = (
     " | Mapping[str, object] | ArrayLike"
 )
 """A path, an encoded file as bytes or a file object, an array of samples, or a dictionary with
-`array` and `sample_rate` (or `sampling_rate`)."""
+`array` and `sample_rate` (or `sampling_rate`). torchcodec's `AudioDecoder` works too."""
 
 
 class AudioStream:
@@ -206,6 +206,9 @@ def _open_decoder(
 ) -> tuple[Decoder, str]:
     if isinstance(audio, Audio):
         return ArrayDecoder(audio.samples, audio.sample_rate, audio.name), audio.name
+    if hasattr(audio, "get_all_samples"):  # torchcodec's AudioDecoder, as from `datasets` 4.
+        decoded = audio.get_all_samples()
+        audio = {"array": decoded.data, "sample_rate": decoded.sample_rate}
     if isinstance(audio, Mapping):
         content, stated_rate = _from_dictionary(audio)
         return _open_decoder(content, sample_rate if stated_rate is None else stated_rate, stack)
