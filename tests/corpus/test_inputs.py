@@ -1,6 +1,8 @@
 import csv
 import io
 import json
+import sqlite3
+import tempfile
 import unicodedata
 from pathlib import Path
 
@@ -253,3 +255,25 @@ def test_an_empty_array_and_a_missing_data_folder_are_refused():
 )
 def test_options_that_would_be_ignored_or_destroy_audio_are_refused(run, options, message):
     assert message in run("score", PATHS[0], *options, status=2).err
+
+
+def test_a_full_temporary_disk_is_named(run, monkeypatch):
+    monkeypatch.setattr(tempfile, "TemporaryFile", lambda: Path("/dev/full").open("r+b"))  # noqa: SIM115
+    message = run("detect", "clips", status=1).err
+    assert f"kept in {tempfile.gettempdir()}: No space left on device" in message
+    assert "TMPDIR" in message
+
+
+def test_a_kaldi_folder_that_fills_the_temporary_disk(run, monkeypatch):
+    database = sqlite3.connect("")
+    database.execute("PRAGMA max_page_count = 1")
+    monkeypatch.setattr(sqlite3, "connect", lambda _: database)
+    Path("wav.scp").write_text("a clips/a.wav\n")
+    assert "disk is full. Name a folder" in run("detect", "wav.scp", status=1).err
+
+
+def test_results_for_a_parquet_file_name_their_audio_by_its_row():
+    Path("speech.csv").write_text("path,audio_path,start,end\ntrain.parquet/7,a.wav,0,1\n")
+    with Inputs() as inputs:
+        inputs.add_list("speech.csv", ListOptions(segments=True))
+        assert [item.path for item in inputs] == ["train.parquet/7"]

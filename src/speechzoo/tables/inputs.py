@@ -1,5 +1,6 @@
 """The items of a run, from its arguments: files, folders, lists and datasets."""
 
+import contextlib
 import dataclasses
 import json
 import os
@@ -67,7 +68,8 @@ class Inputs:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._spool.close()
+        with contextlib.suppress(OSError):  # What could not be written is no longer needed.
+            self._spool.close()
 
     def __iter__(self) -> Iterator[Item]:
         position = 0
@@ -96,7 +98,14 @@ class Inputs:
             self._widths[column] = max(self._widths[column], len(str(value)))
         source = item.embedded and [type(item.embedded).__name__, *vars(item.embedded).values()]
         fields = vars(item) | {"embedded": source}
-        self._spool.write(json.dumps(list(fields.values())).encode() + b"\n")
+        try:
+            self._spool.write(json.dumps(list(fields.values())).encode() + b"\n")
+            self._spool.flush()  # So that a full disk shows here, and not once the run has begun.
+        except OSError as error:
+            raise InputError(
+                f"The list of inputs cannot be kept in {tempfile.gettempdir()}: {error.strerror}. "
+                "Make room there, or name another folder in TMPDIR."
+            ) from error
 
     def add_arguments(self, arguments: Sequence[str], options: ListOptions) -> None:
         """Add audio files, folders, lists and datasets, telling them by their extension."""

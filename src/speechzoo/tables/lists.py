@@ -16,6 +16,7 @@ from speechzoo.tables.paths import (
     choose_base,
     has_audio_suffix,
     is_file,
+    is_parquet_row,
     locate,
     possible_bases,
 )
@@ -53,7 +54,7 @@ def open_list(
             return True
         if options.column is not None:
             return key(cell) == key(options.column)
-        return _PATH_COLUMN.fullmatch(key(cell)) is not None
+        return is_path_heading(cell)
 
     def exists(cell: str) -> bool:
         return any(is_file(locate(base, cell)) for base in bases)
@@ -92,6 +93,10 @@ def list_items(
         yield segmenter.apply(Item(locate(base, text), cells), f"{table.name}, line {line}")
 
 
+def is_path_heading(name: str) -> bool:
+    return _PATH_COLUMN.fullmatch(key(name)) is not None
+
+
 def path_column(table: Table, rows: list[Row], wanted: str | None) -> str:
     """The column that names the audio, judged by the first rows unless the user chose it."""
     columns = ", ".join(table.columns)
@@ -104,8 +109,10 @@ def path_column(table: Table, rows: list[Row], wanted: str | None) -> str:
         column = find_column(table.columns, name, table.name)
         if column and not (audio and all(is_number(row.get(column)) for row in rows)):
             return column
-    named = [c for c in table.columns if _PATH_COLUMN.fullmatch(key(re.sub(r"\.\d+$", "", c)))]
-    candidates = [column for column in named if column in audio] or audio or named
+    named = [c for c in table.columns if is_path_heading(re.sub(r"\.\d+$", "", c))]
+    # Results for a parquet file also carry the names that its recordings once had.
+    in_parquet = [c for c in named if any(is_parquet_row(_text(row.get(c))) for row in rows)]
+    candidates = in_parquet or [column for column in named if column in audio] or audio or named
     if len(candidates) == 1:
         return candidates[0]
     if candidates:

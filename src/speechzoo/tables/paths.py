@@ -1,6 +1,7 @@
 """The paths in a list: which are audio, and which folder they start from."""
 
 import os
+import re
 import sys
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -22,6 +23,11 @@ AUDIO_SUFFIXES = (
 
 def has_audio_suffix(text: object) -> bool:
     return isinstance(text, str) and clean(text).lower().endswith(AUDIO_SUFFIXES)
+
+
+def is_parquet_row(path: str) -> bool:
+    """As in `train.parquet/7`."""
+    return re.search(r"\.parquet/\d+$", path, re.IGNORECASE) is not None
 
 
 def exists(path: str | Path) -> bool:

@@ -39,8 +39,14 @@ def kaldi_items(script: Path, options: ListOptions) -> Iterator[Item]:
     import sqlite3
 
     with contextlib.closing(sqlite3.connect("")) as database:
-        folder = _DataFolder(script, options, database)
-        yield from folder.segments() if "segments" in folder.files else folder.recordings()
+        try:
+            folder = _DataFolder(script, options, database)
+            yield from folder.segments() if "segments" in folder.files else folder.recordings()
+        except sqlite3.OperationalError as error:
+            raise InputError(
+                f"{script} cannot be indexed in a temporary file: {error}. Name a folder that has "
+                "room in TMPDIR."
+            ) from error
 
 
 class _DataFolder:
