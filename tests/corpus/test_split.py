@@ -153,6 +153,30 @@ def test_names_never_collide_or_leave_the_folder(run):
     assert manifest()[0].items() >= carried.items()
 
 
+def test_a_lists_own_paths_and_times_do_not_mislead_a_reader_of_the_manifest(run):
+    write_talk(Path("talk.wav"), TALK[:3])
+    Path("list.csv").write_text("deg,audio_path,Start Time,end_ms\ntalk.wav,old.wav,0.5,5000\n")
+    run("split", "list.csv", "--segments", "-o", "out")
+    [clip] = manifest()
+    assert (clip["input_audio_path"], clip["input_end_ms"]) == ("old.wav", 5000)
+    again = run("detect", MANIFEST)
+    assert {row["path"] for row in again.rows} == {f"out/{clip['audio_filepath']}"}
+    assert "warning" not in again.err
+
+
+def test_a_mistyped_input_does_not_cost_the_corpus(run):
+    write_talk(Path("talks/a.wav"), TALK[:3])
+    run("split", "talks", "-o", "out")
+    assert "stays as it is" in run("split", "takls", "-o", "out", "--overwrite", status=1).err
+    assert clip_files() == listed_files() != []
+
+
+def test_recordings_in_a_folder_named_clips_are_not_passed_over(run):
+    for name in ("data/a.wav", "data/clips/b.wav"):
+        write_talk(Path(name), [0.2, 1.5])
+    assert "data/clips/b.wav is an input" in run("split", "data", "-o", "data", status=2).err
+
+
 def test_segments_count_from_the_start_of_the_recording(run):
     write_talk(Path("talk.wav"), TALK)
     Path("list.csv").write_text("path,start,end\ntalk.wav,5,9\ntalk.wav,11.5,17\n")

@@ -11,9 +11,9 @@ from speechzoo.tasks.loader import ModelLoader
 from speechzoo.tasks.nisqa import Nisqa
 from speechzoo.tasks.silero_vad import SileroVad
 from speechzoo.tasks.transcription import Transcriber
-from speechzoo.workflows.split.corpus import split_corpus
+from speechzoo.workflows.split.corpus import earlier_clips, split_corpus
 from speechzoo.workflows.split.options import SplitOptions
-from speechzoo.workflows.split.rows import CLIPS, ClipRows, SplitLoader
+from speechzoo.workflows.split.rows import ClipRows, SplitLoader
 
 _HELP = {
     "inputs": "Audio files, folders, lists or datasets.",
@@ -67,7 +67,7 @@ def command(
         raise UsageError("Name a folder for the clips with --output.")
     if score is None and min_mos is not None:
         score = "nisqa"
-    with run.listed(skip=folder / CLIPS) as inputs:
+    with run.listed(skip=earlier_clips(folder)) as inputs:
         vad = run.loader(SileroVad)
         quality, transcriber = None, None
         if score is not None:

@@ -17,9 +17,12 @@ from speechzoo.batch.run import Reporter, Resources, Summary, run_into
 from speechzoo.batch.sinks import Pending
 from speechzoo.batch.staging import Staging
 from speechzoo.errors import InputError, UsageError
+from speechzoo.tables.delimited import key
 from speechzoo.tables.formats import Column, JsonLines, escape_controls
 from speechzoo.tables.inputs import Inputs
 from speechzoo.tables.items import Item, Row
+from speechzoo.tables.lists import is_path_heading
+from speechzoo.tables.times import time_columns
 from speechzoo.workflows.split.rows import CLIPS, ClipRows
 
 logger = logging.getLogger(__name__)
@@ -27,10 +30,7 @@ logger = logging.getLogger(__name__)
 MANIFEST = "manifest.jsonl"
 
 # In a list these describe the whole recording, and a reader would take them for the clip's.
-_OF_THE_RECORDING = {
-    *("id", "path", "deg", "filepath_deg", "mos", "text", "sentence"),
-    *("start", "begin", "offset", "end", "stop"),
-}
+_OF_THE_RECORDING = {"id", "mos", "text", "normalized_text", "sentence"}
 _STEM_BYTES = 80
 _KEY_DIGITS = 12
 
@@ -42,10 +42,19 @@ def split_corpus(
     folder = output.path
     assert folder is not None
     _check(folder, rows, inputs)
+    if output.overwrite and not any(item.stamp() for item in inputs):
+        raise InputError(
+            f"None of the recordings exists, so {folder} stays as it is. Check the paths."
+        )
     layout = _ClipLayout(rows, inputs)
     with contextlib.ExitStack() as stack:
         sink = _CorpusSink(folder, rows, layout.columns, inputs, output.existing, stack)
         return run_into(sink, rows, inputs, resources, reporter, layout)
+
+
+def earlier_clips(folder: Path) -> Path | None:
+    """The clips of an earlier run, which a scan for recordings must leave out."""
+    return folder / CLIPS if (folder / MANIFEST).exists() else None
 
 
 def _check(folder: Path, rows: ClipRows, inputs: Inputs) -> None:
@@ -70,10 +79,16 @@ def clip_stem(item: Item, folder: Path) -> str:
     return f"{short or 'audio'}_{input_key(item, folder)[:_KEY_DIGITS]}"
 
 
+def _says_where_audio_is(column: str) -> bool:
+    """Under its own name, such a column would mislead a run that reads the manifest."""
+    return is_path_heading(column) or bool(time_columns((column,)).names)
+
+
 class _ClipLayout:
     def __init__(self, rows: ClipRows, inputs: Inputs) -> None:
         ours = {column.name for column in rows.columns}
-        self._names = passed_through_names(inputs.columns, ours | _OF_THE_RECORDING)
+        places = {key(name) for name in inputs.columns if _says_where_audio_is(name)}
+        self._names = passed_through_names(inputs.columns, ours | places | _OF_THE_RECORDING)
         self.columns = [*rows.columns, *map(Column, self._names.values())]
 
     def row(self, item: Item, values: Row, error: str | None) -> Row:
@@ -98,11 +113,13 @@ class _EachOnce:
         self._repeats = set()
         seen = set()
         for index, item in enumerate(items):
-            key = input_key(item, folder)
-            if key in seen and item.error is None:
+            if item.error is not None:
+                continue
+            identity = input_key(item, folder)
+            if identity in seen:
                 logger.warning(escape_controls(f"{item.path} is named again, and is cut once."))
                 self._repeats.add(index)
-            seen.add(key)
+            seen.add(identity)
 
     def __iter__(self) -> Iterator[Item]:
         return (item for index, item in enumerate(self._items) if index not in self._repeats)
