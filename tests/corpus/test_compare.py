@@ -132,6 +132,45 @@ def test_windows_are_not_silently_counted_as_utterances(run):
     assert numbers(row, "n", "mean") == [2, 3.25]
 
 
+def test_averaged_windows_are_still_paired_across_folders(run):
+    for name, values, hop in (("old", OLD, 1), ("new", NEW, 2)):
+        lines = [
+            f"{name}/{index}.wav,u{index},{start},{start + 1},{value + offset}"
+            for index, value in enumerate(values)
+            for start, offset in ((hop, -0.5), (2 * hop, 0.5))
+        ]
+        Path(f"{name}.csv").write_text("\n".join(["deg,id,start,end,mos_pred", *lines]))
+    assert "--pair-by" in run("compare", "old.csv", "new.csv").err
+    rows = run("compare", "old.csv", "new.csv", "--pair-by", "deg").rows
+    assert_difference(rows[1], "paired", stats.ttest_rel(NEW, OLD))
+
+
+@pytest.mark.parametrize(
+    ("prefix", "new", "old"), [("", NEW[1:], OLD[1:]), ("x", NEW[1:], OLD[:-1])]
+)
+def test_ids_pair_only_what_names_cannot(run, prefix, new, old):
+    """The new list starts one file later, so that its row numbers match more than its names."""
+    old_lines = [f"{i},old/{i}.wav,{value}" for i, value in enumerate(OLD)]
+    new_lines = [f"{i},new/{prefix}{i + 1}.wav,{value}" for i, value in enumerate(NEW[1:])]
+    Path("old.csv").write_text("\n".join(["id,deg,mos_pred", *old_lines]))
+    Path("new.csv").write_text("\n".join(["id,deg,mos_pred", *new_lines, "19,new/extra.wav,"]))
+    rows = run("compare", "old.csv", "new.csv", status=1).rows
+    assert_difference(rows[1], "paired", stats.ttest_rel(new, old))
+
+
+def test_one_ambiguous_name_costs_only_its_own_pair(run):
+    with Path(results("new.csv", NEW)).open("a") as file:
+        file.write("new/0.mp3,1\n")
+    row = run("compare", results("old.csv", OLD), "new.csv").rows[1]
+    assert_difference(row, "paired", stats.ttest_rel(NEW[1:], OLD[1:]))
+    assert row["unmatched"] == "3"
+
+
+def test_parquet_rows_that_once_had_one_name_are_not_averaged(run):
+    [row] = run("compare", results("a.csv", OLD, "a.parquet/{}", audio_path="audio.wav")).rows
+    assert row["n"] == "20"
+
+
 def test_what_is_undefined_is_empty(run):
     results("a.csv", OLD)
     command = ("compare", "a.csv", "a.csv", results("one.csv", [3]), results("none.csv", [""]))

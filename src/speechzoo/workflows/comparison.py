@@ -96,8 +96,8 @@ def _independent(system: System, options: CompareOptions) -> System:
         logger.info(
             f"{name}: {len(system.utterances):,} rows are averaged to {count:,} utterances."
         )
-    unnamed = [each.path for each in merged.utterances if each.path and not each.label]
-    if len(set(unnamed)) < len(unnamed):
+    recordings = [(each.path, each.label) for each in merged.utterances if each.path]
+    if len(set(recordings)) < len(recordings):  # Segments with ids of their own are utterances.
         warn(
             f"{name} has several rows for one recording, and each counts as an utterance. If they "
             "are windows, name the column of paths in `pair_by` to average them."
@@ -108,16 +108,16 @@ def _independent(system: System, options: CompareOptions) -> System:
 def _choose_test(
     system: System, baseline: System, pairing: Pairing, options: CompareOptions
 ) -> bool:
-    """Whether to pair, and say so. A few names may match by chance, so half of them must."""
-    smaller = min(len(system.utterances), len(baseline.utterances))
+    """Whether to pair, and say so."""
     usable = sum(bool(ours.scores and theirs.scores) for ours, theirs in pairing.pairs)
-    is_paired = not options.unpaired and usable >= 2 and 2 * len(pairing.pairs) >= smaller
+    is_paired = not options.unpaired and usable >= 2 and pairing.covers_half
     if is_paired:
         test = f"paired t-test on {usable:,} utterances, matched by {pairing.basis}"
     elif options.unpaired:
         test = "Welch's t-test, unpaired"
     else:
-        test = f"Welch's t-test, unpaired, as {len(pairing.pairs):,} of {smaller:,} names match"
+        matches = f"{len(pairing.pairs):,} of {pairing.possible:,} names match"
+        test = f"Welch's t-test, unpaired, as {matches}"
     counts = f"{pairing.unmatched:,} unmatched, {system.failed + baseline.failed:,} failed"
     logger.info(escape_controls(f"{system.name} against {baseline.name}: {test}; {counts}."))
     return is_paired

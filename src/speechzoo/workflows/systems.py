@@ -14,6 +14,7 @@ from speechzoo.tables.delimited import Damage, Table, find_column, key, look_ahe
 from speechzoo.tables.inputs import is_table
 from speechzoo.tables.items import Item, Row
 from speechzoo.tables.lists import ListOptions, open_list, path_column
+from speechzoo.tables.paths import is_parquet_row
 from speechzoo.tables.times import time_columns
 from speechzoo.tasks.nisqa.rows import SCORE_COLUMNS
 from speechzoo.workflows.ratings import label_of, number_of
@@ -42,6 +43,8 @@ class CompareOptions:
 @dataclass(frozen=True, slots=True)
 class Utterance:
     path: str
+    name: str
+    """What to pair it by: its path or, in a parquet file, the path that it once had."""
     times: Times
     label: str
     """Its cell in the `pair_by` column, or else its id."""
@@ -153,7 +156,7 @@ class Systems:
         for line, row in entries:
             if isinstance(row, Damage):
                 warn(row.message)
-                self._add(index, {}, Utterance("", (None, None), "", {}), "")
+                self._add(index, {}, Utterance("", "", (None, None), "", {}), "")
                 continue
             values = {name: row.get(column) for name, column in columns.items()}
             scores = self._scores(values, list(columns), f"{table.name}, line {line}")
@@ -167,10 +170,11 @@ class Systems:
     def _utterance(
         self, cells: Row, path: str, times: Times, scores: dict[str, float]
     ) -> Utterance:
-        if ".parquet/" in path:  # Its own name says more than the number of its row.
-            path = label_of(cells.get("audio_path") or cells.get("id")) or path
+        name = path
+        if is_parquet_row(path):
+            name = label_of(cells.get("audio_path") or cells.get("id")) or path
         label = label_of(self._cell(cells, self._options.pair_by or "id"))
-        return Utterance(path, times, label, scores)
+        return Utterance(path, name, times, label, scores)
 
     def _add(self, index: int, cells: Row, utterance: Utterance, model: str) -> None:
         self.failed += not utterance.scores
