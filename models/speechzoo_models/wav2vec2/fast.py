@@ -66,7 +66,8 @@ class FoldedNormConvLayer(MatrixConvLayer):
 
         # In float64: a filter that rejects most of the signal leaves a small difference of sums.
         exact, filters = windows.double(), self.matrix.T.double()
-        covariance = exact.mT @ exact / count.double()  # [B, kernel, kernel]
+        # Dividing first keeps onnxruntime 1.17 from fusing the transpose into a float32 product.
+        covariance = (exact.mT / count.double()) @ exact  # [B, kernel, kernel]
         variance = (covariance @ filters * filters).sum(1, keepdim=True).float()  # [B, 1, C]
         weight = self.matrix.T * (norm.weight / (variance + norm.eps).sqrt())  # [B, kernel, C]
 
