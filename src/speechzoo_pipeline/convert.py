@@ -17,7 +17,7 @@ from speechzoo_conversion.sources import Sources
 from speechzoo_models.graph import Network
 from speechzoo_pipeline.recipes import Job, recipes_pinning
 
-OPEN = "???"
+OPEN = "???"  # Hydra's mark for a missing value. Here, the checkpoint supplies it.
 
 
 @dataclass(frozen=True)
@@ -44,9 +44,11 @@ class Converted:
 
 
 def convert(job: Job, precision: Precision = "fp32") -> Converted:
+    """Read the original's files, and build the network with their weights in it."""
     try:
         return _convert(job, precision)
     except CheckpointError as error:
+        # A likely cause has a better message: the file is another recipe's released checkpoint.
         if job.checkpoint is not None and job.checkpoint.is_file():
             owners = recipes_pinning(hash_file(job.checkpoint))
             if owners and job.recipe.name not in owners:
@@ -61,12 +63,12 @@ def _convert(job: Job, precision: Precision) -> Converted:
     sources = Sources(job.recipe.family, job.recipe.source.files, job.checkpoint)
     conversion: Conversion = job.part("converter")(sources)
     if not sources.used and conversion.original.is_file():
-        sources.use(conversion.original)
+        sources.use(conversion.original)  # so that the manifest has its checksum
 
-    origin = conversion.original.name
+    file_name = conversion.original.name
     if conversion.network is None:
-        network, block = build_network(job, conversion.hyperparameters, origin, precision)
-        load_strictly(network, conversion.state_dict, origin)
+        network, block = build_network(job, conversion.hyperparameters, file_name, precision)
+        load_strictly(network, conversion.state_dict, file_name)
     else:
         network = conversion.network
         _prepare(network, precision)

@@ -19,13 +19,18 @@ class _EagerGraph:
     info: GraphInfo
 
     def run(self, /, **arrays: ArrayLike) -> dict[str, Array]:
-        inputs = [torch.from_numpy(a.copy()) for a in prepare_inputs(self.info, arrays).values()]
+        checked = prepare_inputs(self.info, arrays)
+        inputs = [torch.from_numpy(array.copy()) for array in checked.values()]
         with torch.no_grad():
             result = self.spec.module.eval()(*inputs)
         outputs = [result] if isinstance(result, torch.Tensor) else result
-        return {p.name: t.detach().numpy() for p, t in zip(self.spec.outputs, outputs, strict=True)}
+        return {
+            port.name: tensor.detach().numpy()
+            for port, tensor in zip(self.spec.outputs, outputs, strict=True)
+        }
 
 
 def eager_task(bundle: Bundle, specs: Sequence[GraphSpec]) -> Task:
+    """The bundle's own task class, with each graph run by the module that it was traced from."""
     graphs = {spec.name: _EagerGraph(spec, bundle.manifest.graphs[spec.name]) for spec in specs}
     return task_class(bundle.manifest.task)(bundle, graphs.__getitem__)

@@ -27,11 +27,14 @@ _COMMERCIAL_USE = {True: "allowed", False: "not allowed", None: "unknown"}
 
 def export(job: Job) -> Path:
     """Convert, export and verify. Only a bundle that passes replaces an earlier one."""
+    # Refuse a precision with no tolerances, or a folder that must not be replaced, before any work.
     job.tolerances(job.precision)
     check_target(job.folder)
+
     converted = convert(job, job.precision)
     with staging_folder() as folder:
-        report = verify_staged(job, converted, _write_bundle(job, converted, folder))
+        bundle = _write_bundle(job, converted, folder)
+        report = verify_staged(job, converted, bundle)
         if report.passed:
             install(folder, job.folder)
     announce_verdict(report, job.folder)

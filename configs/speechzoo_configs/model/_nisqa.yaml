@@ -1,4 +1,4 @@
-# What the NISQA recipes share.
+# What the NISQA recipes share. docs/recipes.md describes each key.
 family: nisqa
 task: nisqa
 
@@ -18,6 +18,7 @@ source:
 
 license: {id: cc-by-nc-sa-4.0}
 
+# How an export differs from the original, for its model card.
 changes:
   - The mel spectrogram is inside the graph, and follows the sample rate, which is an input.
   - Masks replace packed sequences, and adaptive pooling is spelled out for the segment size.
@@ -32,6 +33,7 @@ card:
 
 converter: {_target_: speechzoo_conversion.nisqa.convert}
 
+# The converter fills each ??? from the checkpoint. A value stated in its place must agree with it.
 network:
   _target_: speechzoo_models.nisqa.Nisqa
   spectrogram: ???
@@ -43,6 +45,7 @@ network:
   outputs: ???
   fast: true   # false exports the plain layers: a smaller file that runs slower
 
+# An export is kept only if, on every probe, it is within the tolerances of the reference.
 reference: {_target_: speechzoo_conversion.nisqa.reference.Reference}
 probes: {_target_: speechzoo_conversion.nisqa.probes.probes}
 

@@ -39,6 +39,9 @@ class SelfAttention(nn.Module):
             torch.unflatten(part, 2, (self.heads, -1)).transpose(1, 2)
             for part in projected.chunk(3, dim=2)
         )
-        scores = (query / math.sqrt(query.shape[3])) @ key.mT + bias[:, None, None]
-        mixed: Tensor = self.out_proj((scores.softmax(3) @ value).transpose(1, 2).flatten(2))
-        return mixed
+        query = query / math.sqrt(query.shape[3])
+        logits = query @ key.mT + bias[:, None, None]  # [B, heads, T, T]
+        attended = logits.softmax(3) @ value
+        heads_joined = attended.transpose(1, 2).flatten(2)  # [B, T, size]
+        output: Tensor = self.out_proj(heads_joined)
+        return output

@@ -82,7 +82,8 @@ class RealDFT(nn.Module):
             length = frames.shape[1]
             steps = (length + self.radix - 1) // self.radix
             missing = steps * self.radix - length
-            if not isinstance(missing, int) or missing:
+            is_known_at_export = isinstance(missing, int)
+            if not is_known_at_export or missing:
                 frames = functional.pad(frames, (0, 0, 0, missing))
         inner = self.first.narrow(1, 0, steps) @ frames.reshape(batch, steps, self.radix * count)
         return self.second @ inner.reshape(batch, self.second.shape[0], 2 * self.radix, count)
@@ -149,20 +150,28 @@ class _Plan:
             raise ValueError(f"radix must divide n_fft={n_fft}, but is {radix}.")
         self.frame_length, self.radix = length, radix
 
+        # The inner sum. `radix` is the Q of the formula, `period` its P, and a "part" is the real
+        # or the imaginary one.
         period = n_fft // radix
         p = torch.arange(period // 2 + 1)[:, None]
-        cos, sin = _unit_circle(p * torch.arange(-(-length // radix)), period)
+        a = torch.arange(math.ceil(length / radix))
+        cos, sin = _unit_circle(p * a, period)
         self.first = torch.stack([cos, -sin], dim=1).flatten(0, 1)  # [(p, part), a]
 
+        # The outer sum: complex products, written out in real numbers.
         k = p + period * torch.arange(radix)  # [p, q]
-        mirrored = 2 * k > n_fft
+        mirrored = 2 * k > n_fft  # above Nyquist, so it stands for bin `n_fft - k`
         cos, sin = _unit_circle(k[:, :, None] * (torch.arange(radix) + offset), n_fft)
         conjugate = 1 - 2 * mirrored[:, :, None].double()
-        real, imaginary = torch.cat([cos, sin], dim=2), conjugate * torch.cat([-sin, cos], dim=2)
+        real = torch.cat([cos, sin], dim=2)
+        imaginary = conjugate * torch.cat([-sin, cos], dim=2)
         self.second = torch.cat([real, imaginary], dim=1)  # [p, (part, q), (part, b)]
 
         self.bins = torch.minimum(k, n_fft - k).flatten()
-        self.counted = ~(mirrored & ((p == 0) | (2 * p == period))).flatten()
+        holds_own_mirror = (p == 0) | (2 * p == period)  # these `p` give both `k` and `n_fft - k`
+        self.counted = ~(mirrored & holds_own_mirror).flatten()
+
+        # For each bin in rising order, the rows of the result that hold its two parts.
         rows = (2 * radix * p + torch.arange(radix)).flatten()[self.counted]
         rows = rows[self.bins[self.counted].argsort()]
         self.order = torch.stack([rows, rows + radix])

@@ -9,6 +9,9 @@ differences. Write `m = j + R a` with `j = 0 ... R/2`, and `k = p + P q` with `n
 
 and alike for the imaginary part. The second matrix does not depend on `p`, and `q = 0, -1, 1, ...`
 walks up the spectrum in *groups* of neighbouring bins, so the high ones can be left out.
+
+R is the *radix* and P the *period*. In shapes, J counts the values of `j`, A those of `a`, and T
+the frames.
 """
 
 from __future__ import annotations
@@ -29,15 +32,15 @@ class FoldedPlan(NamedTuple):
 
     forwards: Tensor  # [J, A], the sample at +m
     backwards: Tensor  # [J, A], the sample at -m
-    first: Tensor  # [J, 2 * bins in a group, A]
-    real: Tensor  # [groups, 2 * J]
-    imaginary: Tensor  # [groups, 2 * J]
+    first: Tensor  # [J, 2 * bins in a group, A], the first matrix: it gives C and S
+    real: Tensor  # [groups, 2 * J], the second matrix, for the real part
+    imaginary: Tensor  # [groups, 2 * J], and for the imaginary part
 
 
 class FoldedDFT(nn.Module):
     """`torch.fft.rfft(frames, n_fft).abs()` for frames whose first sample is zero.
 
-    A periodic Hann window makes it so. That sample then stands in for all the zero padding.
+    A periodic Hann window makes it so. That sample is then read wherever zero padding belongs.
 
     Attributes:
         bins: `[groups, n_fft / radix / 2 + 1]`, the bin that each result holds.
@@ -52,22 +55,25 @@ class FoldedDFT(nn.Module):
         j, p = torch.arange(radix // 2 + 1), torch.arange(self.period // 2 + 1)
         a = torch.arange(-self.period // 2, self.period // 2)
         group = torch.arange(radix)
-        q = torch.where(group % 2 == 0, group // 2, -(group + 1) // 2)
+        q = torch.where(group % 2 == 0, group // 2, -(group + 1) // 2)  # 0, -1, 1, -2, ...
 
-        offsets = j[:, None] + radix * a  # [J, A]
+        # The first matrix.
+        offsets = j[:, None] + radix * a  # `m` above, [J, A]
         angle = (p[:, None] * offsets[:, None, :] % n_fft).double() * (2 * math.pi / n_fft)
         self.offsets = nn.Buffer(offsets, persistent=False)
         first = torch.cat([angle.cos(), angle.sin()], dim=1)
         self.first = nn.Buffer(first.float(), persistent=False)
 
-        # Rows j = 0 and R/2 are their own mirror images, so they meet every pair twice.
-        once = torch.where(2 * j % radix == 0, 0.5, 1.0)
+        # The second. Rows j = 0 and R/2 are their own mirror images, so they meet every pair of
+        # samples twice, and count half.
+        weight = torch.where(2 * j % radix == 0, 0.5, 1.0)
         angle = (q[:, None] * j % radix).double() * (2 * math.pi / radix)
-        cos, sin = once * angle.cos(), once * angle.sin()
+        cos, sin = weight * angle.cos(), weight * angle.sin()
         real, imaginary = torch.stack([cos, -sin], dim=2), torch.stack([sin, cos], dim=2)
         self.real = nn.Buffer(real.flatten(1).float(), persistent=False)
         self.imaginary = nn.Buffer(imaginary.flatten(1).float(), persistent=False)
 
+        # A negative `k` has the magnitude of `-k`. Neighbouring groups share the bin between them.
         bins = (p + self.period * q[:, None]).abs()
         counted = (bins > (group * self.period // 2)[:, None]) | (bins == 0)
         self.bins = nn.Buffer(bins, persistent=False)
@@ -75,11 +81,13 @@ class FoldedDFT(nn.Module):
 
     def plan(self, length: Tensor, groups: int) -> FoldedPlan:
         """Prepare for frames of `length` samples (a scalar) and the lowest `groups` groups."""
+        # Keep only the values of `a` that reach samples of the frame: `reach` on each side.
         middle = length // 2
         reach = run_time_size((middle + self.radix - 1) // self.radix)
         start = self.period // 2 - reach
         torch._check(start >= 0)
         offsets = self.offsets.narrow(1, start, 2 * reach)
+        # Outside the frame, read sample 0, which is zero.
         forwards, backwards = (
             torch.where((sample > 0) & (sample < length), sample, 0)
             for sample in (middle + offsets, middle - offsets)
@@ -90,10 +98,12 @@ class FoldedDFT(nn.Module):
 
     def forward(self, frames: Tensor, plan: FoldedPlan) -> Tensor:
         """`[length or more, T]` -> magnitudes `[groups, bins in a group, T]`."""
-        forwards = nn.functional.embedding(plan.forwards, frames)  # [J, A, T]
+        forwards = nn.functional.embedding(plan.forwards, frames)  # picks samples: [J, A, T]
         backwards = nn.functional.embedding(plan.backwards, frames)
         rows = plan.real.shape[1]
-        real = plan.real @ (plan.first @ (forwards + backwards)).reshape(rows, -1)
-        imaginary = plan.imaginary @ (plan.first @ (forwards - backwards)).reshape(rows, -1)
+        from_sums = plan.first @ (forwards + backwards)  # C and S
+        real = plan.real @ from_sums.reshape(rows, -1)
+        from_differences = plan.first @ (forwards - backwards)
+        imaginary = plan.imaginary @ from_differences.reshape(rows, -1)
         magnitudes = (real * real + imaginary * imaginary).sqrt()
         return torch.unflatten(magnitudes, 1, (self.period // 2 + 1, frames.shape[1]))

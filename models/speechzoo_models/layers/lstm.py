@@ -59,9 +59,10 @@ class LSTM(nn.Module):
             zeros = x.new_zeros(self.num_layers * self.directions, x.shape[0], self.hidden_size)
             state = (zeros, zeros)
         weights = tuple(self.parameters())
-        options = (True, self.num_layers, 0.0, False, self.bidirectional)
+        has_biases, dropout, training, batch_first = True, 0.0, False, True
+        options = (has_biases, self.num_layers, dropout, training, self.bidirectional)
         if lengths is None:
-            output, h, c = torch.lstm(x, state, weights, *options, True)
+            output, h, c = torch.lstm(x, state, weights, *options, batch_first)
             return output, (h, c)
 
         packed = pack_padded_sequence(x, lengths.cpu(), batch_first=True, enforce_sorted=False)
@@ -83,6 +84,7 @@ class LSTM(nn.Module):
         for layer in range(self.num_layers):
             rows = slice(layer * self.directions, (layer + 1) * self.directions)
             initial = [] if state is None else [part[rows] for part in state]
+            # ONNX calls the weights of the input W, and the recurrent ones R.
             w, r, bias_w, bias_r = (self._onnx_parameter(name, layer) for name in _PARAMETERS)
             y, h, c = torch.onnx.ops.symbolic_multi_out(
                 "LSTM",

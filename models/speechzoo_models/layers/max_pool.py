@@ -32,8 +32,14 @@ class Window(NamedTuple):
     padding: int
 
 
+_NO_POOLING = Window(kernel=1, stride=1, padding=0)
+
+
 def adaptive_cells(size: int, count: int) -> list[range]:
-    """The cells of PyTorch's adaptive pooling from `size` positions to `count`."""
+    """The cells of PyTorch's adaptive pooling from `size` positions to `count`.
+
+    They may overlap and differ in width. From 7 to 5 they are 0-1, 1-2, 2-4, 4-5 and 5-6.
+    """
     return [range(i * size // count, math.ceil((i + 1) * size / count)) for i in range(count)]
 
 
@@ -53,15 +59,19 @@ class AdaptiveMaxPool2d(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         """`[B, C, H, W]` -> `[B, C, *output_size]`."""
-        cells = [adaptive_cells(x.shape[2 + i], self.output_size[i]) for i in range(2)]
-        windows = [_as_sliding(axis) for axis in cells]
-        if any(windows):
-            kernel, stride, padding = zip(*(w or Window(1, 1, 0) for w in windows), strict=True)
+        row_cells = adaptive_cells(x.shape[2], self.output_size[0])
+        column_cells = adaptive_cells(x.shape[3], self.output_size[1])
+        down, across = _as_sliding(row_cells), _as_sliding(column_cells)
+
+        # Ordinary pooling serves an axis whose cells are regular. Others go cell by cell.
+        if down or across:
+            windows = (down or _NO_POOLING, across or _NO_POOLING)
+            kernel, stride, padding = zip(*windows, strict=True)
             x = nn.functional.max_pool2d(x, kernel, stride, padding)
-        for dim, axis, window in zip((2, 3), cells, windows, strict=True):
-            if window is None:
-                parts = [x.narrow(dim, cell.start, len(cell)) for cell in axis]
-                x = torch.cat([part.amax(dim, keepdim=True) for part in parts], dim)
+        if down is None:
+            x = _max_of_each(x, row_cells, dim=2)
+        if across is None:
+            x = _max_of_each(x, column_cells, dim=3)
         return x
 
 
@@ -82,7 +92,11 @@ def pooling_cells(pool: Pool, size: tuple[int, int]) -> tuple[list[range], list[
 
 
 def split_cells(cells: Sequence[range]) -> tuple[Window, list[range]]:
-    """Ordinary pooling that does as much as it can, and the cells of its result that are left."""
+    """The same pooling in two steps: an ordinary one, and then cells of its result.
+
+    If the cells are regular, the first step does it all, and the second has cells of one.
+    Otherwise the first slides the narrowest cell along, and the second picks from its maxima.
+    """
     if window := _as_sliding(cells):
         return window, sliding_cells(len(cells), 1, 1)
     kernel = min(map(len, cells))
@@ -108,6 +122,11 @@ class CellMaxPool(nn.Module):
         if self.width == 1:
             return x
         return torch.unflatten(x, self.dim, (-1, self.width)).amax(self.dim + 1)
+
+
+def _max_of_each(x: Tensor, cells: Sequence[range], dim: int) -> Tensor:
+    parts = [x.narrow(dim, cell.start, len(cell)) for cell in cells]
+    return torch.cat([part.amax(dim, keepdim=True) for part in parts], dim)
 
 
 def _as_sliding(cells: Sequence[range]) -> Window | None:

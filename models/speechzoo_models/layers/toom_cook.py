@@ -27,7 +27,7 @@ __all__ = ["ToomCookConv2d"]
 # that float32 bears.
 _POINTS = (0.0, 1.0, -1.0, 0.5, -0.5, 2.0, -2.0)
 _TAPS = 3
-_WIDEST_TILE = len(_POINTS) + 2 - _TAPS
+_WIDEST_TILE = len(_POINTS) + 2 - _TAPS  # the `m` that they allow; a longer axis is cut into tiles
 
 
 class ToomCookConv2d(nn.Module):
@@ -48,6 +48,7 @@ class ToomCookConv2d(nn.Module):
         alike = len({tile.shape for tile in rows.outputs}) == 1
         distinct = 1 if alike else len(rows.outputs)
         rows_out = torch.block_diag(*rows.outputs[:distinct])
+        # G of both axes as one matrix, which takes a kernel's nine taps at once.
         taps = torch.kron(torch.cat(columns.taps), torch.cat(rows.taps[:distinct]))
 
         self.taps = nn.Buffer(taps, persistent=False)  # [points, 9], in float64
@@ -68,7 +69,7 @@ class ToomCookConv2d(nn.Module):
 
         x = self.rows_in @ x.reshape(width, height, -1)  # B^T x, one axis after the other
         x = self.columns_in @ x.reshape(width, -1)
-        x = mix @ x.reshape(column_points, -1, row_points, in_channels, batch)
+        x = mix @ x.reshape(column_points, -1, row_points, in_channels, batch)  # at each point
         x = self.columns_out @ x.reshape(column_points, -1)  # A^T, likewise
         x = self.rows_out @ x.reshape(-1, row_points, out_channels * batch)
         return x.reshape(self.output_size[1], self.output_size[0], out_channels, batch)
@@ -84,13 +85,16 @@ class _Plan(NamedTuple):
 
 def _plan(size: int, padding: int) -> _Plan:
     """Cover the axis with tiles. Padding is zero, so its columns of `B^T` are simply left out."""
-    padded = torch.eye(size + 2 * padding, dtype=torch.float64)[:, padding : padding + size]
-    count = len(padded) - _TAPS + 1
+    identity = torch.eye(size + 2 * padding, dtype=torch.float64)
+    pad = identity[:, padding : padding + size]  # the matrix that pads an axis with zeros
+    output_size = len(pad) - _TAPS + 1
+    tiles = torch.arange(output_size).tensor_split(math.ceil(output_size / _WIDEST_TILE))
+
     inputs, taps, outputs = [], [], []
-    for tile in torch.arange(count).tensor_split(math.ceil(count / _WIDEST_TILE)):
+    for tile in tiles:
         start, points = int(tile[0]), len(tile) + _TAPS - 1
         interpolate = torch.linalg.inv(_vandermonde(points, points))
-        inputs.append(interpolate.T @ padded[start : start + points])
+        inputs.append(interpolate.T @ pad[start : start + points])
         taps.append(_vandermonde(points, _TAPS))
         outputs.append(_vandermonde(points, len(tile)).T)
     return _Plan(torch.cat(inputs), taps, outputs)

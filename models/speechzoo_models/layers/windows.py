@@ -32,9 +32,14 @@ def map_windows(
     """
     count = starts.shape[0]
     chunks = (count + chunk - 1) // chunk
-    torch._check(chunks > 0)
-    filled = starts.index_select(0, torch.arange(chunks * chunk).clamp(max=count - 1))
-    indices = (filled.view(chunks, chunk, 1) + torch.arange(width)).clamp(max=rows.shape[0] - 1)
+    torch._check(chunks > 0)  # tells the exporter what it cannot work out
+
+    # The last chunk is filled up with copies of the last window, whose results are cut off below.
+    window_numbers = torch.arange(chunks * chunk).clamp(max=count - 1)
+    starts = starts.index_select(0, window_numbers).view(chunks, chunk, 1)
+    indices = starts + torch.arange(width)  # [chunks, chunk, width], the rows of each window
+    indices = indices.clamp(max=rows.shape[0] - 1)
+
     if torch.compiler.is_exporting():
         results = _scan(module, rows, indices, shared)
     else:
@@ -43,15 +48,21 @@ def map_windows(
 
 
 def _scan(module: nn.Module, rows: Tensor, indices: Tensor, shared: tuple[Tensor, ...]) -> Tensor:
-    """The loop as one operator, whose body may read only tensors that are passed to it."""
+    """The loop as one operator, whose body may read only tensors that are passed to it.
+
+    So the module's own tensors go in as arguments, and `functional_call` runs it on those. The
+    operator also wants a value to carry from step to step, for which this loop has no use.
+    """
     state = dict(module.named_parameters()) | dict(module.named_buffers())
 
     def step(carry: Tensor, index: Tensor, rows: Tensor, *rest: Tensor) -> list[Tensor]:
-        weights, arguments = dict(zip(state, rest, strict=False)), rest[len(state) :]
-        windows = nn.functional.embedding(index, rows)
+        weights = dict(zip(state, rest[: len(state)], strict=True))
+        arguments = rest[len(state) :]
+        windows = nn.functional.embedding(index, rows)  # `rows[index]`, as one Gather
         return [carry.clone(), torch.func.functional_call(module, weights, (windows, *arguments))]
 
     # The operator refuses inputs that are views of one another. Clones leave no trace in ONNX.
     constants = (rows, *state.values(), *(tensor.clone() for tensor in shared))
-    results: Tensor = torch.ops.higher_order.scan(step, [torch.zeros(1)], [indices], constants)[1]
+    unused_carry = torch.zeros(1)
+    results: Tensor = torch.ops.higher_order.scan(step, [unused_carry], [indices], constants)[1]
     return results

@@ -3,6 +3,8 @@
 Each computes the same function as the plain module, from the same parameters, and is tested
 against it. Their arithmetic on weights is done once, at export. Sizes that they do not cover keep
 the plain form.
+
+A port is complete without this file. Write the plain model first, and profile it.
 """
 
 import copy
@@ -22,23 +24,24 @@ from speechzoo_models.nisqa.model import SEGMENTS_PER_CHUNK, Cnn, NisqaModel
 
 __all__ = ["accelerate"]
 
-_RADIX = 32
+_RADIX = 32  # of the folded DFT, which also splits the spectrum into this many groups
 
 
 def accelerate(model: NisqaModel) -> NisqaModel:
     """A model that shares the weights of this one, and gives the same scores sooner."""
+    # Copy the modules but not the weights: `deepcopy` takes what is in `memo` as copied already.
     weights = model.state_dict(keep_vars=True).values()
-    twin = copy.deepcopy(model, memo={id(tensor): tensor for tensor in weights})
+    fast = copy.deepcopy(model, memo={id(tensor): tensor for tensor in weights})
 
     spectrogram = model.config.spectrogram
     if spectrogram.n_fft % (2 * _RADIX) == 0:
-        twin.set_submodule("spectrogram.bands", FoldedMelBands(spectrogram.n_fft))
+        fast.set_submodule("spectrogram.bands", FoldedMelBands(spectrogram.n_fft))
 
-    cnn = twin.framewise
+    cnn = fast.framewise
     if isinstance(cnn, Cnn) and cnn.conv1.kernel_size == cnn.conv6.kernel_size == (3, 3):
         segment_size = (spectrogram.n_mels, model.config.segment_frames)
-        twin.set_submodule("framewise", FastCnn(cnn, segment_size))
-    return twin.eval()
+        fast.set_submodule("framewise", FastCnn(cnn, segment_size))
+    return fast.eval()
 
 
 class FoldedMelBands(nn.Module):
@@ -53,34 +56,44 @@ class FoldedMelBands(nn.Module):
         self.dft = FoldedDFT(n_fft, _RADIX)
 
     def prepare(self, edges: Tensor, bin_hertz: Tensor, window: Tensor) -> tuple[Tensor, ...]:
-        """The arguments of `forward` that all frames share."""
-        n_mels = edges.shape[0] - 2
-        group_hertz = bin_hertz * (self.dft.period // 2)
-        groups = run_time_size(((edges[-1] / group_hertz).long() + 1).clamp(max=_RADIX))
+        """The arguments of `forward` that all frames share.
 
-        # Band i reaches from edges[i] to edges[i + 2]. Every group takes as many as any needs.
-        lowest = torch.arange(groups)[:, None] * group_hertz
-        first_band = (edges[2:] <= lowest).sum(1)  # [groups]
-        stop_band = (edges[:-2] < lowest + group_hertz).sum(1)
+        Returns:
+            A small filterbank for each group, `[groups, width, bins]`; a matrix of zeros and ones
+            that sums their results by band, `[n_mels, groups * width]`; and the DFT's plan.
+        """
+        n_mels = edges.shape[0] - 2
+        group_hertz = bin_hertz * (self.dft.period // 2)  # the span of one group
+        groups_to_last_band = (edges[-1] / group_hertz).long() + 1
+        groups = run_time_size(groups_to_last_band.clamp(max=_RADIX))
+
+        # The bands that overlap each group. Band i reaches from edges[i] to edges[i + 2].
+        group_starts = torch.arange(groups)[:, None] * group_hertz
+        first_band = (edges[2:] <= group_starts).sum(1)  # counts the bands that end below it
+        stop_band = (edges[:-2] < group_starts + group_hertz).sum(1)
+
+        # For one batched product, every group takes as many bands as any needs. Near the top,
+        # it starts lower to make room for them.
         width = (stop_band - first_band).amax(0)
         first_band = first_band.minimum(n_mels - width)[:, None]
         bands = first_band + torch.arange(run_time_size(width))  # [groups, width]
-        corners = first_band + torch.arange(bands.shape[1] + 2)
+        corners = first_band + torch.arange(bands.shape[1] + 2)  # where their edges are in `edges`
 
-        # The DFT gives some bins twice. At 0 Hz, the copies get no weight.
+        # As in `MelBands`, a repeated bin is put at 0 Hz, where it gets no weight.
         bins = torch.where(self.dft.counted, self.dft.bins, 0).narrow(0, 0, groups)
         filters = mel_filterbank(bins.float() * bin_hertz, edges[corners], "slaney")
-        add_up = (bands.flatten() == torch.arange(n_mels)[:, None]).float()
-        return filters, add_up, *self.dft.plan(window, groups)
+        sum_by_band = (bands.flatten() == torch.arange(n_mels)[:, None]).float()
+        return filters, sum_by_band, *self.dft.plan(window, groups)
 
     def forward(
-        self, rows: Tensor, hann: Tensor, filters: Tensor, add_up: Tensor, *plan: Tensor
+        self, rows: Tensor, hann: Tensor, filters: Tensor, sum_by_band: Tensor, *plan: Tensor
     ) -> Tensor:
         """`[frames, rows_per_frame, hop]` -> `[frames, n_mels]`."""
+        # Unlike `MelBands`, this needs no guard against NaN: the plan reads only the window.
         frames = (rows.flatten(1) * hann).T  # [samples, frames]
         magnitudes: Tensor = self.dft(frames, FoldedPlan(*plan))  # [groups, bins, frames]
         shares = filters @ magnitudes  # [groups, width, frames]
-        return (add_up @ shares.flatten(0, 1)).T
+        return (sum_by_band @ shares.flatten(0, 1)).T
 
 
 class FastCnn(nn.Module):
@@ -88,7 +101,7 @@ class FastCnn(nn.Module):
 
     The first two have few channels, and a runtime's own convolution is the quickest. It prefers
     long rows, so their images are frames by mel bands. The other four spend their time mixing
-    channels, and Toom-Cook saves three quarters of those products.
+    channels, and Toom-Cook (see `layers/toom_cook.py`) saves three quarters of those products.
     """
 
     def __init__(self, plain: Cnn, size: Size) -> None:
@@ -106,6 +119,7 @@ class FastCnn(nn.Module):
         """`[N, frames, mels]` -> `[N, output_size]`, where N is `SEGMENTS_PER_CHUNK`."""
         x = self.block1(segments[..., None])
         x = self.block2(x)  # [N, frames, mels, C]
+        # Move the segments to the last axis, by the transpose of a matrix.
         x = x.flatten(1).T.reshape(*x.shape[1:], -1)  # [frames, mels, C, N]
         x = self.block3(x)
         x = self.block4(x)
@@ -124,19 +138,27 @@ class DirectBlock(nn.Module):
         self.conv, self.norm = conv, norm
         mel_cells, frame_cells = pooling_cells(pool, size)
         self.output_size = (len(mel_cells), len(frame_cells))
-        frame_window, frames_left = split_cells(frame_cells)
-        mel_window, mels_left = split_cells(mel_cells)
-        self.kernel, self.stride, self.padding = zip(frame_window, mel_window, strict=True)
-        # Cells of uneven width, as from 7 frames to 5, need a second step.
-        self.finish_pooling = nn.Sequential(CellMaxPool(frames_left, 1), CellMaxPool(mels_left, 2))
+
+        # Ordinary pooling does what it can. Cells of uneven width, as from 7 frames to 5, need a
+        # second step. `layers/max_pool.py` explains cells.
+        along_frames, frame_cells_left = split_cells(frame_cells)
+        along_mels, mel_cells_left = split_cells(mel_cells)
+        self.kernel = (along_frames.kernel, along_mels.kernel)
+        self.stride = (along_frames.stride, along_mels.stride)
+        self.padding = (along_frames.padding, along_mels.padding)
+        self.finish_pooling = nn.Sequential(
+            CellMaxPool(frame_cells_left, dim=1), CellMaxPool(mel_cells_left, dim=2)
+        )
 
     def forward(self, x: Tensor) -> Tensor:
-        x = functional.conv2d(channels_first(x), self.conv.weight.mT, self.conv.bias, padding=1)
-        # The norm is left for onnxruntime to fold. That puts the weights inside the loop's body,
-        # without which it does not use its blocked kernel, and takes 2.5 times as long.
+        x = channels_first(x)
+        weight = self.conv.weight.mT  # transposed, as the images are
+        x = functional.conv2d(x, weight, self.conv.bias, padding=1)
+        # The norm is left for onnxruntime to fold into the convolution. That brings the weights
+        # inside the loop over chunks; with them outside, the convolution takes 2.5 times as long.
         x = self.norm(x).relu()
-        x = channels_last(functional.max_pool2d(x, self.kernel, self.stride, self.padding))
-        pooled: Tensor = self.finish_pooling(x)
+        x = functional.max_pool2d(x, self.kernel, self.stride, self.padding)
+        pooled: Tensor = self.finish_pooling(channels_last(x))
         return pooled
 
 
@@ -154,7 +176,9 @@ class ToomCookBlock(nn.Module):
         self.pool = nn.Sequential()
         if pool is not None:
             mel_cells, frame_cells = pooling_cells(pool, self.output_size)
-            self.pool = nn.Sequential(CellMaxPool(mel_cells, 1), CellMaxPool(frame_cells, 0))
+            self.pool = nn.Sequential(
+                CellMaxPool(mel_cells, dim=1), CellMaxPool(frame_cells, dim=0)
+            )
             self.output_size = (len(mel_cells), len(frame_cells))
 
     def forward(self, x: Tensor) -> Tensor:

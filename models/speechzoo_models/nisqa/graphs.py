@@ -26,9 +26,10 @@ class Nisqa(NisqaModel, Network):
     def graphs(self) -> list[GraphSpec]:
         config, spectrogram = self.config, self.config.spectrogram
         highest_rate = spectrogram.n_fft / spectrogram.window_seconds
-        shortest = (config.segment_frames - 1) * spectrogram.hop_seconds
+        shortest_seconds = (config.segment_frames - 1) * spectrogram.hop_seconds
 
-        # The traced example: two clips of three segments.
+        # The traced example: two clips of three segments, since an axis of length one would be
+        # fixed at that. Its samples and its rate leave no trace in the graph.
         rate = int(highest_rate / 2)
         frames = config.segment_frames + 2 * config.segment_hop
         samples = int(rate * (frames * spectrogram.hop_seconds + spectrogram.window_seconds))
@@ -50,7 +51,8 @@ class Nisqa(NisqaModel, Network):
             "scores",
             ("batch", len(config.outputs)),
             f"{', '.join(config.outputs)}; nominally 1 to 5, higher is better; "
-            f"NaN for a clip under {shortest:g} s or too high a rate",
+            f"NaN for a clip under {shortest_seconds:g} s or too high a rate",
         )
         module = accelerate(self) if self.fast else self
-        return [GraphSpec("model", module, (waveform, lengths, sample_rate), (scores,))]
+        inputs = (waveform, lengths, sample_rate)
+        return [GraphSpec("model", module, inputs, outputs=(scores,))]

@@ -11,11 +11,15 @@ The paper's four stages, with the sizes of the released `nisqa`:
     3. Time dependency     `Transformer`: the segments see one another, in 64 features
     4. Pooling             `AttentionPooling`: all segments to one number, once for each score
 
-The first is in `spectrogram.py`. What else the original's trainer can put in the place of the
-others, such as NISQA-TTS's LSTM, is in `variants.py`.
+The first is in `spectrogram.py`, and the others are below. The original's trainer offers other
+forms of stages 2 to 4, such as NISQA-TTS's LSTM; those are in `variants.py`.
+
+In shapes, B counts clips, F frames, T the segments of a clip, N segments of any clips, and C
+features. Layers keep the original's names, such as `conv1` and `bn1`, so that its weights load.
 
 Departures from the original, none of which changes a score beyond rounding:
 
+- Dropout is left out, as it does nothing outside training.
 - The spectrogram is part of the network, with the sample rate as an input.
 - Masks and an LSTM that knows the lengths replace packed sequences.
 - Adaptive pooling is spelled out for the segment size.
@@ -46,7 +50,7 @@ from speechzoo_models.nisqa.spectrogram import LogMelSpectrogram
 
 __all__ = ["AttentionPooling", "Cnn", "NisqaModel", "Transformer"]
 
-SEGMENTS_PER_CHUNK = 32
+SEGMENTS_PER_CHUNK = 32  # that the framewise model takes at a time
 
 
 class NisqaModel(nn.Module):
@@ -69,31 +73,40 @@ class NisqaModel(nn.Module):
         self.pooling = nn.ModuleList(_pooling(size, config.pooling) for _ in config.outputs)
 
     def forward(self, waveform: Tensor, lengths: Tensor, sample_rate: Tensor) -> Tensor:
-        """`[B, samples]`, the samples in each clip `[B]`, and `[]` -> `[B, outputs]`."""
-        spectrogram, frames = self.spectrogram(waveform, lengths, sample_rate)  # [B, F, mels], [B]
+        """`[B, samples]`, the samples in each clip `[B]`, and a scalar -> `[B, outputs]`."""
+        # 1. Mel spectrogram: [B, F, mels], and the frames in each clip.
+        spectrogram, frame_counts = self.spectrogram(waveform, lengths, sample_rate)
 
-        spare_frames = frames - self.config.segment_frames
-        segments = 1 + spare_frames.clamp(min=0) // self.config.segment_hop  # [B]
-        x = self.embed_segments(spectrogram, run_time_size(segments.amax(0)))  # [B, T, C]
+        # 2. Framewise model. A clip too short for a segment counts as one, until the last step.
+        frames_after_first_segment = frame_counts - self.config.segment_frames
+        segment_counts = 1 + frames_after_first_segment.clamp(min=0) // self.config.segment_hop
+        most_segments = run_time_size(segment_counts.amax(0))
+        x = self.embed_segments(spectrogram, most_segments)  # [B, T, C]
 
+        # 3. Time dependency.
         for stage in self.time_dependency:
-            x = stage(x, segments)
+            x = stage(x, segment_counts)
 
-        scores = torch.cat([pool(x, segments) for pool in self.pooling], dim=1)
-        return torch.where(spare_frames[:, None] < 0, math.nan, scores)
+        # 4. Pooling.
+        scores = torch.cat([pool(x, segment_counts) for pool in self.pooling], dim=1)
+        too_short = frames_after_first_segment[:, None] < 0
+        return torch.where(too_short, math.nan, scores)
 
     def embed_segments(self, spectrogram: Tensor, count: int) -> Tensor:
-        """Run the framewise model on `count` segments of each clip, giving `[B, count, C]`."""
+        """Run the framewise model on `count` segments of each clip, giving `[B, count, C]`.
+
+        Those past a clip's own end give features of no meaning, which the later stages mask.
+        """
         batch, frames, _ = spectrogram.shape
         all_frames = spectrogram.flatten(0, 1)  # the clips end to end
         clip_starts = torch.arange(batch) * frames
         segment_starts = clip_starts[:, None] + torch.arange(count) * self.config.segment_hop
         features = map_windows(
             self.framewise,
-            all_frames,
-            segment_starts.flatten(),
-            self.config.segment_frames,
-            SEGMENTS_PER_CHUNK,
+            rows=all_frames,
+            starts=segment_starts.flatten(),
+            width=self.config.segment_frames,
+            chunk=SEGMENTS_PER_CHUNK,
         )
         return features.reshape(batch, count, self.framewise.output_size)
 
@@ -141,7 +154,7 @@ class Cnn(nn.Module):
 
     def forward(self, segments: Tensor) -> Tensor:
         """`[N, frames, mels]` -> `[N, output_size]`. The comments give the released `nisqa`."""
-        x = segments.mT[:, None]  # [N, 1, 48, 15]
+        x = segments.mT[:, None]  # images of one channel: [N, 1, 48, 15]
         x = self.bn1(self.conv1(x)).relu()
         x = self.pool1(x)  # [N, 16, 24, 7]
         x = self.bn2(self.conv2(x)).relu()
@@ -170,14 +183,15 @@ class Transformer(nn.Module):
         self.layers = nn.ModuleList(EncoderLayer(config) for _ in range(config.layers))
 
     def forward(self, features: Tensor, lengths: Tensor) -> Tensor:
-        """`[B, T, input_size]`, `[B]` -> `[B, T, output_size]`."""
+        """`[B, T, input_size]` and the segments in each clip `[B]` -> `[B, T, output_size]`."""
         steps = features.shape[1]
         x: Tensor = self.norm1(self.linear(features))
         if self.positions is not None:
-            x = x + self.positions[:, 0].index_select(0, torch.arange(steps))
-        mask = padding_bias(lengths, steps)
+            table = self.positions[:, 0]
+            x = x + table.index_select(0, torch.arange(steps))  # its first T rows
+        bias = padding_bias(lengths, steps)  # hides the segments past each clip's end
         for layer in self.layers:
-            x = layer(x, mask)
+            x = layer(x, bias)
         return x
 
 
@@ -192,9 +206,9 @@ class EncoderLayer(nn.Module):
         self.linear2 = nn.Linear(config.hidden_size, config.size)
         self.norm2 = nn.LayerNorm(config.size)
 
-    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
-        """`[B, T, size]`, `[B, T]` -> `[B, T, size]`."""
-        x = self.norm1(x + self.self_attn(x, mask))
+    def forward(self, x: Tensor, bias: Tensor) -> Tensor:
+        """`[B, T, size]` and its `padding_bias` `[B, T]` -> `[B, T, size]`."""
+        x = self.norm1(x + self.self_attn(x, bias))
         hidden = self.linear1(x).relu()
         output: Tensor = self.norm2(x + self.linear2(hidden))
         return output
@@ -210,10 +224,11 @@ class AttentionPooling(nn.Module):
         self.output = nn.Linear(input_size, 1)
 
     def forward(self, x: Tensor, lengths: Tensor) -> Tensor:
-        """`[B, T, C]`, `[B]` -> `[B, 1]`."""
+        """`[B, T, C]` and the segments in each clip `[B]` -> `[B, 1]`."""
         hidden = x if self.hidden is None else self.hidden(x).relu()
         logits = self.attention(hidden).squeeze(2)  # [B, T]
-        weights = (logits + padding_bias(lengths, x.shape[1])).softmax(1)
+        logits = logits + padding_bias(lengths, x.shape[1])
+        weights = logits.softmax(1)  # zero past each clip's end
         mean = (weights[:, None] @ x).squeeze(1)  # [B, C]
         score: Tensor = self.output(mean)
         return score

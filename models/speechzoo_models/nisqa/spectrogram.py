@@ -2,6 +2,9 @@
 
 The original fixes the hop and the window in seconds and the FFT in samples, and never resamples.
 So the framing, the window and the filterbank all follow from the rate, inside the graph.
+
+An exported `stft` or `unfold` fixes its hop. Here the signal is reshaped into *rows* of one hop
+instead. Frame `i` is the few rows from row `i` on, times a window that is zero past its end.
 """
 
 import math
@@ -17,8 +20,8 @@ from speechzoo_models.nisqa.config import SpectrogramConfig
 
 __all__ = ["LogMelSpectrogram", "MelBands"]
 
-_FLOOR = 1e-4  # of a magnitude
-_RANGE_DB = 80.0  # below a clip's loudest value
+_FLOOR = 1e-4  # of a magnitude: the original's `amin`
+_RANGE_DB = 80.0  # below a clip's loudest value: the original's `top_db`
 _FRAMES_PER_CHUNK = 64  # with fewer, onnxruntime keeps each elementwise pass on one thread
 
 
@@ -32,7 +35,7 @@ class LogMelSpectrogram(nn.Module):
         seconds = torch.tensor([config.hop_seconds, config.window_seconds], dtype=torch.float64)
         self.seconds = nn.Buffer(seconds, persistent=False)
         self.bands = MelBands(config.n_fft)
-        # Bands above the Nyquist frequency stay empty.
+        # With an `f_max`, the bands are fixed, and those above the Nyquist frequency stay empty.
         f_max = config.f_max
         edges = None if f_max is None else mel_edges(config.n_mels, 0.0, f_max, "slaney").float()
         self.edges: Tensor | None
@@ -41,42 +44,46 @@ class LogMelSpectrogram(nn.Module):
     def forward(
         self, waveform: Tensor, lengths: Tensor, sample_rate: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """`[B, samples]`, `[B]`, `[]` -> decibels `[B, F, n_mels]` and each clip's frames `[B]`."""
+        """As `NisqaModel`'s inputs -> decibels `[B, F, n_mels]`, and each clip's frames `[B]`."""
         n_fft = self.config.n_fft
-        hop, window = (self.seconds * sample_rate.double()).long().unbind()
-        frames = 1 + (lengths - n_fft % 2) // hop
+        hop, window = (self.seconds * sample_rate.double()).long().unbind()  # in samples
+        # librosa pads each end by `n_fft // 2`, which is a sample short of a frame if n_fft is odd.
+        frame_counts = 1 + (lengths - n_fft % 2) // hop
         # A window that overflows the FFT gives no valid frame, rather than a wrong one.
-        frames = torch.where(window > n_fft, 0, frames)
+        frame_counts = torch.where(window > n_fft, 0, frame_counts)
         window = window.clamp(max=n_fft)
 
         mel = self.mel_magnitudes(waveform, lengths, sample_rate, hop, window)
 
-        within_clip = torch.arange(mel.shape[1])[:, None] < frames[:, None, None]
+        # Frames past a clip's end are silenced, so that none can count as its loudest.
+        within_clip = torch.arange(mel.shape[1])[:, None] < frame_counts[:, None, None]
         mel = torch.where(within_clip, mel, 0.0)
         decibels = 20 * mel.clamp(min=_FLOOR).log10()
         loudest = decibels.amax((1, 2), keepdim=True)
-        return decibels.maximum(loudest - _RANGE_DB), frames
+        return decibels.maximum(loudest - _RANGE_DB), frame_counts
 
     def mel_magnitudes(
         self, waveform: Tensor, lengths: Tensor, sample_rate: Tensor, hop: Tensor, window: Tensor
     ) -> Tensor:
-        """`[B, F, n_mels]`, for a `hop` and `window` in samples. The last frames are spare."""
+        """`[B, F, n_mels]`, for a `hop` and `window` in samples. F exceeds any clip's frames."""
         batch, samples = waveform.shape
         n_fft = self.config.n_fft
 
-        # Cut the signal into rows of one hop. A frame is then a few neighbouring rows.
-        rows_per_frame = run_time_size((window + hop - 1) // hop)
+        # A row for each frame to start at, and then those that the last frame reaches into.
+        rows_per_frame = run_time_size((window + hop - 1) // hop)  # rounded up
         rows_per_clip = run_time_size(samples // hop + 1 + rows_per_frame)
-        before = n_fft // 2 - (n_fft - window) // 2  # samples before a frame's centre
-        signal = _mirror_ends(waveform, lengths, before, window - before, rows_per_clip * hop)
+
+        # librosa centres the window in the FFT, and the first FFT on the first sample.
+        before = n_fft // 2 - (n_fft - window) // 2  # samples of a window before its centre
+        after = window - before
+        signal = _mirror_ends(waveform, lengths, before, after, total=rows_per_clip * hop)
         rows = signal.reshape(batch * rows_per_clip, run_time_size(hop))
 
-        n = torch.arange(rows_per_frame * rows.shape[1])
-        hann = torch.where(n < window, torch.sin(math.pi * (n / window)).square(), 0.0)
-        bin_hertz = sample_rate.float() / n_fft
+        hann = _hann(window, padded_to=rows_per_frame * rows.shape[1])
+        bin_hertz = sample_rate.float() / n_fft  # from one bin of the DFT to the next
         tables = self.bands.prepare(self.band_edges(sample_rate), bin_hertz, window)
 
-        starts = torch.arange(rows.shape[0])
+        starts = torch.arange(rows.shape[0])  # a frame starts at every row
         mel = map_windows(
             self.bands, rows, starts, rows_per_frame, _FRAMES_PER_CHUNK, hann, *tables
         )
@@ -95,16 +102,18 @@ class MelBands(nn.Module):
     def __init__(self, n_fft: int) -> None:
         super().__init__()
         self.n_fft = n_fft
-        # A window usually fills a quarter of the FFT or less, and the radix is chosen for that.
+        # The DFT must take frames of any length. But a window usually fills a quarter of it or
+        # less, so it gets the radix that is cheapest for such frames.
         radix = RealDFT(n_fft, frame_length=max(n_fft // 4, 1)).radix
         self.dft = RealDFT(n_fft, radix=radix)
 
     def prepare(self, edges: Tensor, bin_hertz: Tensor, window: Tensor) -> tuple[Tensor, ...]:
         """The arguments of `forward` that all frames share: here, only the filterbank.
 
-        The window's length, in samples, is for the faster form that may take this one's place.
+        `window`, its length in samples, is used only by this class's counterpart in `fast.py`.
         """
-        # The DFT gives some bins twice. At 0 Hz, the copies get no weight.
+        # The DFT gives its bins out of order, and some twice. The filterbank's columns follow that
+        # order, and a repeated bin is put at 0 Hz, where no band gives it any weight.
         frequencies = torch.where(self.dft.counted, self.dft.bins, 0).float() * bin_hertz
         return (mel_filterbank(frequencies, edges, "slaney"),)
 
@@ -112,9 +121,16 @@ class MelBands(nn.Module):
         """`[frames, rows_per_frame, hop]` -> `[frames, n_mels]`."""
         # Not a bare product: past the window may lie a batch's padding, and that may be NaN.
         frames = torch.where(hann > 0, rows.flatten(1) * hann, 0.0).T  # [samples, frames]
-        real, imaginary = self.dft.unordered(frames[None, : self.n_fft])
+        frames = frames[None, : self.n_fft]  # a batch of one; only zeros are cut off
+        real, imaginary = self.dft.unordered(frames)
         magnitudes = (real * real + imaginary * imaginary).sqrt()[0]  # [bins, frames]
         return (filterbank @ magnitudes).T
+
+
+def _hann(length: Tensor, padded_to: int) -> Tensor:
+    """A periodic Hann window of `length` samples, and then zeros."""
+    n = torch.arange(padded_to)
+    return torch.where(n < length, torch.sin(math.pi * (n / length)).square(), 0.0)
 
 
 def _mirror_ends(
@@ -122,11 +138,16 @@ def _mirror_ends(
 ) -> Tensor:
     """Mirror `before` samples at each clip's start and `after` at its own end -> `[B, total]`."""
     batch, samples = waveform.shape
+
+    # All clips start together. The mirror leaves out the sample at the edge: ..., 2, 1 | 0, 1, ...
     head_indices = before - torch.arange(run_time_size(before))
     head = waveform.index_select(1, head_indices.clamp(max=samples - 1))
     filler = waveform.new_zeros(batch, run_time_size(total - before - samples))
     signal = torch.cat([head, waveform, filler], dim=1)
 
-    steps, ends = torch.arange(run_time_size(after)), lengths[:, None]
-    tail = waveform.gather(1, (ends - 2 - steps).clamp(min=0))
+    # Each clip ends at its own place, so its mirrored tail is written over what follows it there.
+    steps = torch.arange(run_time_size(after))
+    ends = lengths[:, None]
+    tail_indices = ends - 2 - steps  # backwards from the last sample but one
+    tail = waveform.gather(1, tail_indices.clamp(min=0))
     return signal.scatter(1, before + ends + steps, tail)

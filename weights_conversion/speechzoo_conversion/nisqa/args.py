@@ -1,4 +1,8 @@
-"""From a checkpoint's `args`, the original's training configuration, to our hyperparameters."""
+"""From a checkpoint's `args`, the original's training configuration, to our hyperparameters.
+
+Its keys begin with their stage: `ms` is the mel spectrogram, `cnn` the framewise model, `td` and
+`td_2` time dependency (`sa` for self-attention), and `pool` the pooling. `h` is a hidden size.
+"""
 
 import math
 from collections.abc import Mapping
@@ -29,7 +33,7 @@ _POOLINGS: dict[str, PoolingKind] = {
     "last_step": "last",
     "last_step_bi": "ends",
 }
-_LOWEST_RATE = 1_000
+_LOWEST_RATE = 1_000  # in hertz; a window that overflows the FFT even there is of no use
 _POSITIONS = 3000  # rows in the original's table of position vectors
 
 
@@ -66,7 +70,7 @@ class Args:
         raise self.error(name, "two positive whole numbers")
 
     def choice(self, name: str, *choices: str) -> str:
-        value = self.get(name) or "skip"  # The original takes None for that.
+        value = self.get(name) or "skip"  # The original reads None as "skip".
         if value not in choices:
             raise self.error(name, f"one of {', '.join(choices)}")
         return str(value)
@@ -109,7 +113,7 @@ def _spectrogram(args: Args) -> SpectrogramConfig:
 
 def _framewise(args: Args) -> CnnConfig | FeedForwardConfig | FlattenConfig:
     kind = args.choice("cnn_model", "adapt", "standard", "dff", "skip")
-    if kind == "dff":
+    if kind == "dff":  # "deep feed-forward"
         return FeedForwardConfig(output_size=args.count("cnn_fc_out_h"))
     if kind == "skip":
         return FlattenConfig(output_size=args.optional_count("cnn_fc_out_h"))
@@ -118,10 +122,12 @@ def _framewise(args: Args) -> CnnConfig | FeedForwardConfig | FlattenConfig:
     kernel = args.pair("cnn_kernel_size")
     if kernel not in ((3, 3), (3, 1)):
         raise args.error("cnn_kernel_size", "(3, 3) or (3, 1)")
+    # `adapt` pools to stated sizes. `standard` halves each time, and is written for one input size.
+    segment_size = (args.get("ms_n_mels"), args.get("ms_seg_length"))
     pool_sizes = None
     if kind == "adapt":
         pool_sizes = (args.pair("cnn_pool_1"), args.pair("cnn_pool_2"), args.pair("cnn_pool_3"))
-    elif kernel != (3, 3) or (args.get("ms_n_mels"), args.get("ms_seg_length")) != (48, 15):
+    elif kernel != (3, 3) or segment_size != (48, 15):
         raise args.error("cnn_model", "adapt, unless kernels are 3x3 and segments 48 mels by 15")
     return CnnConfig(
         channels=(args.count("cnn_c_out_1"), args.count("cnn_c_out_2"), args.count("cnn_c_out_3")),

@@ -23,14 +23,14 @@ from speechzoo_models.nisqa.config import NisqaConfig, TransformerConfig
 
 __all__ = ["architecture", "convert"]
 
-# The longest clip that is scored whole, which keeps a call within 2 GB and a few seconds.
+# Three bounds on a clip that is scored whole, which keep a call within 2 GB and a few seconds.
 _MAX_SECONDS = 300
 _MAX_SEGMENTS = 12_000
-_MAX_ATTENTION_VALUES = 7_500**2
+_MAX_ATTENTION_VALUES = 7_500**2  # heads x segments x segments; 300 s of `nisqa` is 7,500 segments
 
 
 def convert(sources: Sources) -> Conversion:
-    """Read any single-ended checkpoint."""
+    """Read any single-ended checkpoint: one that scores a clip with no clean reference."""
     path = sources.original()
     args, tensors = _read_checkpoint(path)
     found = architecture(args, origin=path.name)
@@ -43,7 +43,11 @@ def convert(sources: Sources) -> Conversion:
 
 
 def architecture(args: Mapping[str, object], origin: str = "The recipe") -> Architecture:
-    """All that follows from a checkpoint's `args`. A blueprint is built from this alone."""
+    """All that follows from a checkpoint's `args`, without its tensors.
+
+    A ready model's blueprint is built from this alone, with `args` that its recipe states.
+    `origin` says in messages where they came from.
+    """
     checked = Args(args, origin)
     config = read_config(checked)
     return Architecture(
@@ -62,9 +66,7 @@ def _read_checkpoint(path: Path) -> tuple[Mapping[str, object], Mapping[str, Ten
                 "reference. Only single-ended checkpoints (NISQA, NISQA_DIM) can be exported; "
                 "run this one with the original."
             )
-        case {"args": {**args}, "model_state_dict": {**tensors}} if all(
-            isinstance(name, str) and isinstance(value, Tensor) for name, value in tensors.items()
-        ):
+        case {"args": {**args}, "model_state_dict": {**tensors}} if _is_state_dict(tensors):
             return cast(dict[str, object], args), cast(dict[str, Tensor], tensors)
     raise CheckpointError(
         f"{path} is not a NISQA checkpoint, which holds `args` and `model_state_dict`. "
@@ -72,7 +74,14 @@ def _read_checkpoint(path: Path) -> tuple[Mapping[str, object], Mapping[str, Ten
     )
 
 
-# The mapping. Every tensor is used as it is, and most layers keep the original's names.
+def _is_state_dict(tensors: Mapping[object, object]) -> bool:
+    has_names = all(isinstance(name, str) for name in tensors)
+    return has_names and all(isinstance(value, Tensor) for value in tensors.values())
+
+
+# The mapping: each rule has a regular expression for the original's name, and then ours. Every
+# tensor is used as it is, and most layers keep their names: `cnn.model.conv1.weight` becomes
+# `framewise.conv1.weight`.
 
 
 def _framewise_rules() -> list[Rename]:
@@ -103,6 +112,7 @@ def _pooling_rules(config: NisqaConfig) -> list[Rename]:
         names = {"linear1": "attention", "linear2": "output"}
     else:
         names = {"linear1": "hidden", "linear2": "attention", "linear3": "output"}
+    # A model of one score has `pool`, and one of five has the list `pool_layers`.
     rules = []
     for theirs, ours in names.items():
         one_score = Rename(rf"pool\.model\.{theirs}\.(.+)", rf"pooling.0.{ours}.\1")
@@ -126,12 +136,15 @@ def _settings(args: Args, config: NisqaConfig) -> NisqaSettings:
 
 
 def _max_seconds(config: NisqaConfig) -> int:
-    most_segments: list[float] = [_MAX_SEGMENTS]
+    """The longest clip that keeps within all the bounds."""
+    segment_limits: list[float] = [_MAX_SEGMENTS]
     for stage in config.time_dependency:
         if isinstance(stage, TransformerConfig):
-            most_segments.append(math.sqrt(_MAX_ATTENTION_VALUES / stage.heads))
+            segment_limits.append(math.sqrt(_MAX_ATTENTION_VALUES / stage.heads))
             if stage.positions:
-                # A hard limit, so leave room for a hop that rounds down to whole samples.
-                most_segments.append(0.95 * stage.positions)
-    seconds = min(most_segments) * config.segment_hop * config.spectrogram.hop_seconds
-    return min(_MAX_SECONDS, math.floor(round(seconds, 6)))
+                # The table has a row for each segment and no more. A hop is rounded down to whole
+                # samples, which gives a few more segments a second, so leave room for those.
+                segment_limits.append(0.95 * stage.positions)
+    seconds = min(segment_limits) * config.segment_hop * config.spectrogram.hop_seconds
+    whole_seconds = math.floor(round(seconds, 6))  # 119.99999999 is 120
+    return min(_MAX_SECONDS, whole_seconds)

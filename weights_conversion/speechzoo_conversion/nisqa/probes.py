@@ -1,4 +1,7 @@
-"""Probes for NISQA: speech at many rates, lengths around a segment, and extremes of level."""
+"""Probes for NISQA: speech at many rates, lengths around a segment, and extremes of level.
+
+A probe is an input on which an export must give the original's answer.
+"""
 
 from collections.abc import Mapping
 
@@ -15,7 +18,7 @@ __all__ = ["probes"]
 # Even and odd windows, a window of more than two hops, and bands above and below Nyquist.
 _RATES = (8_000, 11_025, 16_000, 22_050, 44_100, 48_000, 96_000, 192_000)
 _SPEECH_SAMPLES = 72_000
-_FIRST_WORD = 12_000  # a sample inside it
+_FIRST_WORD = 12_000  # the index of a sample inside the speech's first word
 
 _Clip = NDArray[np.floating]
 
@@ -27,6 +30,7 @@ def probes(settings: Mapping[str, object]) -> list[Probe]:
     rates = [rate for rate in _RATES if rate <= highest_rate] or [int(highest_rate)]
     usual_rate = model.resample_to or min(rates, key=lambda rate: abs(rate - 16_000))
 
+    # The fewest samples that give one segment, and two.
     hop = int(usual_rate * model.hop_seconds)
     window = int(usual_rate * model.window_seconds)
     one_segment = max((model.segment_frames - 1) * hop + model.n_fft % 2, window)
@@ -42,7 +46,8 @@ def probes(settings: Mapping[str, object]) -> list[Probe]:
         found.append(_score(f"speech_{rate}_hz", np.resize(speech, length), rate))
 
     word = np.resize(speech[_FIRST_WORD:], 4 * two_segments)
-    noise = np.random.RandomState(0).normal(0, 0.1, 2 * two_segments)  # numpy keeps this frozen
+    generator = np.random.RandomState(0)  # unlike `default_rng`, the same in every numpy release
+    noise = generator.normal(0, 0.1, 2 * two_segments)
     edge_cases: dict[str, _Clip] = {
         "one_segment": word[:one_segment],
         "a_sample_short_of_two": word[: two_segments - 1],
@@ -54,6 +59,7 @@ def probes(settings: Mapping[str, object]) -> list[Probe]:
     }
     found += [_score(name, clip, usual_rate) for name, clip in edge_cases.items()]
 
+    # Unequal lengths, out of order, so that padding which leaked into a score would show.
     lengths = (3 * two_segments + 7, 4 * two_segments, 4 * two_segments - hop, one_segment)
     batch = [_pcm(word[:length]) for length in lengths]
     return [

@@ -19,6 +19,7 @@ from speechzoo_conversion.torch_files import read_torch_file
 __all__ = ["Reference"]
 
 _INSTALL = 'pip install ".[reference]" && pip install --no-deps nisqa==2.0.post2'
+# What the original's command line would give it. The files (`deg`) are named later, for each call.
 _OPTIONS = {"mode": "predict_file", "deg": "", "ms_channel": None, "tr_device": "cpu"}
 _ARCHITECTURE_PREFIXES = ("model", "ms_", "cnn_", "td", "pool")
 
@@ -74,7 +75,8 @@ class Reference:
     def observe(self, probe: Probe) -> Observation:
         audio, rate = probe.inputs["audio"], probe.inputs["sample_rate"]
         clips = audio if probe.call == "score_batch" else [audio]
-        # The cap is only a size to pad to, and no clip has more segments than frames.
+        # The original refuses a clip of more than `max_length` segments, and pads the others to
+        # it, which changes no score. Make it long enough: no clip has more segments than frames.
         dataset = self._original.ds_val
         longest_seconds = max(map(len, clips)) / rate
         shortest_hop = dataset.ms_hop_length / 2  # It is rounded down to whole samples.

@@ -28,7 +28,7 @@ class ScoreRows(Rows[Nisqa]):
     """One row for each input or, with `windows`, for each window of it."""
 
     command = "score"
-    path_column = "deg"
+    path_column = "deg"  # the original's name, for "degraded"
 
     channel: int | None = None
     windows: WindowOptions | None = None
@@ -41,7 +41,7 @@ class ScoreRows(Rows[Nisqa]):
     def columns(self) -> list[Column]:
         times = [] if self.windows is None else ["start", "end"]
         scores = [SCORE_COLUMNS[name] for name in self._settings.outputs]
-        return [Column(name, 8, number=True) for name in times + scores]
+        return [Column(name, width=8, number=True) for name in times + scores]
 
     @property
     def model_name(self) -> str:
@@ -52,9 +52,8 @@ class ScoreRows(Rows[Nisqa]):
             yield score_row(model.score(request.audio, channel=self.channel))
         else:
             options = dataclasses.asdict(self.windows)
-            yield from map(
-                score_row, model.score_windows(request.audio, channel=self.channel, **options)
-            )
+            for scores in model.score_windows(request.audio, channel=self.channel, **options):
+                yield score_row(scores)
 
     @property
     def _settings(self) -> NisqaSettings:
@@ -99,5 +98,5 @@ def score_row(scores: Scores) -> Row:
     row = {"start": scores.start, "end": scores.end} if isinstance(scores, WindowScores) else {}
     for name, column in SCORE_COLUMNS.items():
         if (score := getattr(scores, name)) is not None:
-            row[column] = float(str(np.float32(score)))
+            row[column] = float(str(np.float32(score)))  # 4.2, and not 4.199999809265137
     return row

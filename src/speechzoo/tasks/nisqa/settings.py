@@ -57,9 +57,11 @@ class NisqaSettings(Record, frozen=True):
             lowest = max(1 / self.hop_seconds, 2 / self.window_seconds)
             raise _unsupported_rate(name, sample_rate, f"at least {lowest:,.0f}")
 
+        # Frames are centred on every hop from sample 0 on. An odd FFT needs one sample more.
         one_segment = (self.segment_frames - 1) * hop + self.n_fft % 2
-        enough_to_mirror = window // 2 + 2
-        return math.ceil(max(one_segment, enough_to_mirror) * sample_rate / analysed_rate)
+        enough_to_mirror = window // 2 + 2  # Half a window is mirrored at each end of the clip.
+        after_resampling = max(one_segment, enough_to_mirror)
+        return math.ceil(after_resampling * sample_rate / analysed_rate)
 
 
 def _unsupported_rate(name: str, sample_rate: int, bound: str) -> AudioError:

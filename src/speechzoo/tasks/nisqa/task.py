@@ -21,7 +21,7 @@ from speechzoo.tasks.nisqa.windows import Window, WindowCutter
 
 _HELD_SECONDS = 120.0  # of audio that `score_batch` decodes ahead, to sort by length
 _BATCH_SECONDS = 20.0  # in one run of the graph, padding included; more gains nothing
-_MAX_PADDING = 0.25  # seconds; beyond this, a run of its own is cheaper
+_MAX_PADDING_SECONDS = 0.25  # on one clip; beyond this, a run of its own is cheaper
 _BLOCK_SAMPLES = 1 << 18  # that `score_windows` decodes at a time
 
 
@@ -126,6 +126,7 @@ class Nisqa(Task):
         return LiveNisqa(audio, cutter, self._score_window)
 
     def observe(self, probe: Probe) -> Observation:
+        """Answer a probe as the conversion's `Reference` does, so that the two can be compared."""
         audio, rate = probe.inputs["audio"], probe.inputs["sample_rate"]
         with collect_warnings():  # Some probes are silent on purpose.
             match probe.call:
@@ -140,7 +141,8 @@ class Nisqa(Task):
 
     @staticmethod
     def tune_session(options: SessionOptions, graph: str) -> None:
-        # The fused operator is several times slower than the two that it replaces.
+        # onnxruntime would fuse each Add and LayerNormalization into one operator, which is several
+        # times slower than the two.
         key = "optimization.disable_specified_optimizers"
         options.add_session_config_entry(key, "SkipLayerNormFusion")
 
@@ -187,10 +189,10 @@ class Nisqa(Task):
             for row, clip in zip(waveform, clips, strict=True):
                 row[: len(clip.samples)] = clip.samples
         rate = np.int64(clips[0].sample_rate)
-        table = self.graph().run(waveform=waveform, lengths=lengths, sample_rate=rate)["scores"]
+        outputs = self.graph().run(waveform=waveform, lengths=lengths, sample_rate=rate)
 
         results = []
-        for row, clip in zip(table, clips, strict=True):
+        for row, clip in zip(outputs["scores"], clips, strict=True):
             if not np.isfinite(row).all():
                 raise AudioError(
                     f"{clip.name} gave NaN or infinity as a score. It peaks at "
@@ -226,7 +228,8 @@ def _is_one_clip(audios: object) -> bool:
     """Whether a single clip was given where several belong. Most kinds of clip are iterable too."""
     if isinstance(audios, str | bytes | os.PathLike | Mapping) or hasattr(audios, "read"):
         return True
-    return not isinstance(audios, Iterable) or getattr(audios, "ndim", 2) < 2
+    is_array_of_samples = getattr(audios, "ndim", None) in (0, 1)
+    return is_array_of_samples or not isinstance(audios, Iterable)
 
 
 def _batches(clips: Sequence[Audio]) -> Iterator[list[int]]:
@@ -245,6 +248,6 @@ def _batches(clips: Sequence[Audio]) -> Iterator[list[int]]:
 def _can_join(clip: Audio, shortest: Audio, batch_size: int) -> bool:
     return (
         clip.sample_rate == shortest.sample_rate
-        and clip.duration - shortest.duration <= _MAX_PADDING
+        and clip.duration - shortest.duration <= _MAX_PADDING_SECONDS
         and clip.duration * (batch_size + 1) <= _BATCH_SECONDS
     )

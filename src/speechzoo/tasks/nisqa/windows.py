@@ -57,7 +57,7 @@ class WindowCutter:
         self._held: list[Samples] = []  # the latest samples, from the next window's start on
 
     def push(self, samples: Samples) -> Iterator[Window]:
-        """Take the next samples, and yield the windows that they settle."""
+        """Take the next samples, and yield the windows that no later audio can change."""
         unwanted = max(self._start(self._count) - self._received, 0)  # in a gap between windows
         if unwanted < len(samples):
             self._held.append(samples[unwanted:])
@@ -67,7 +67,8 @@ class WindowCutter:
             held = self._held[0] if len(self._held) == 1 else np.concatenate(self._held)
             start = self._start(self._count)
             self._count += 1
-            self._held = [held[self._start(self._count) - start :]]
+            next_start = self._start(self._count)
+            self._held = [held[next_start - start :]]
             yield self._window(start, held[: self._size])
 
     def close(self) -> Iterator[Window]:
