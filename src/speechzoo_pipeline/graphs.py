@@ -19,7 +19,7 @@ from speechzoo.bundle import GraphInfo, Port
 from speechzoo.bundle.embedding import fold, write_graph
 from speechzoo.bundle.session import Array
 from speechzoo.errors import ExportError, first_line
-from speechzoo_models.graph import GraphSpec, Input, Output
+from speechzoo_models.graph import Axes, GraphSpec, Input, Output
 from speechzoo_pipeline.folding import Folding, cut_folding, hide_values
 
 __all__ = ["export_graph"]
@@ -59,15 +59,14 @@ def export_graph(
     """
     traced = trace_graph(spec, metadata)
     tensors = named_tensors(spec)
-    weights = fold(
-        traced.folding_bytes(), {name: t.detach().numpy() for name, t in tensors.items()}
-    )
+    arrays = {name: tensor.detach().numpy() for name, tensor in tensors.items()}
+    weights = fold(traced.folding_bytes(), arrays)
     if half:
         parameters = {name for name, t in tensors.items() if isinstance(t, torch.nn.Parameter)}
         learned = [name for name, used in traced.folding.sources.items() if used & parameters]
         _store_as_half(traced.body.graph, weights, learned)
     write_graph(path, traced.body_bytes(), weights)
-    del weights
+    del weights  # The checker reads a copy of its own.
     try:
         onnx.checker.check_model(path)
     except onnx.checker.ValidationError as error:
@@ -76,6 +75,7 @@ def export_graph(
 
 
 def trace_graph(spec: GraphSpec, metadata: Mapping[str, str] | None = None) -> TracedGraph:
+    """Trace ``spec``, check it against what it declares, and describe it in its metadata."""
     model, folding = _trace(spec)
     inputs = _name_axes(spec, spec.inputs, model.graph.input)
     outputs = _name_axes(spec, spec.outputs, model.graph.output)
@@ -112,10 +112,8 @@ def _set_versions(model: onnx.ModelProto) -> None:
 
 
 def _trace(spec: GraphSpec) -> tuple[onnx.ModelProto, Folding]:
-    dynamic = tuple(
-        {index: axis for index, axis in enumerate(port.axes) if isinstance(axis, str)} or None
-        for port in spec.inputs
-    )
+    """PyTorch's export, optimised, and cut into a body and a folding (see `folding.py`)."""
+    dynamic = tuple(_dynamic_axes(port) for port in spec.inputs)
     try:
         with _quiet(), torch.no_grad():
             program = torch.onnx.export(
@@ -145,6 +143,12 @@ def _trace(spec: GraphSpec) -> tuple[onnx.ModelProto, Folding]:
             f"The graph {spec.name} failed to export: {type(root).__name__}: {first_line(root)}. "
             "SPEECHZOO_DEBUG=1 shows where; docs/exportable.md lists the usual causes."
         ) from error
+
+
+def _dynamic_axes(port: Input) -> dict[int, str] | None:
+    """The names of an input's dynamic axes by position, as the exporter takes them."""
+    names = {index: axis for index, axis in enumerate(port.axes) if isinstance(axis, str)}
+    return names or None
 
 
 class _Positional(torch.nn.Module):
@@ -184,9 +188,7 @@ def _name_axes(
     for port, value in zip(declared, values, strict=True):
         tensor = value.type.tensor_type
         found = [dim.dim_value if dim.HasField("dim_value") else None for dim in tensor.shape.dim]
-        if len(found) != len(port.axes) or any(
-            size is not None and size != axis for size, axis in zip(found, port.axes, strict=True)
-        ):
+        if not _fits(found, port.axes):
             shape = [size or "dynamic" for size in found]
             raise ExportError(
                 f"In the graph {spec.name}, {port.name} is declared as {list(port.axes)} but "
@@ -199,7 +201,15 @@ def _name_axes(
     return ports
 
 
+def _fits(sizes: Sequence[int | None], axes: Axes) -> bool:
+    """Whether each size that the export fixed is the declared one. None is a dynamic size."""
+    if len(sizes) != len(axes):
+        return False
+    return all(size is None or size == axis for size, axis in zip(sizes, axes, strict=True))
+
+
 def all_graphs(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
+    """A graph, and the bodies of its loops and branches."""
     yield graph
     for node in graph.node:
         for attribute in node.attribute:

@@ -87,6 +87,8 @@ def run_into(
 ) -> Summary:
     """As `run_corpus`, for a sink that is open."""
     began = time.monotonic()
+    # Workers run ahead of the sink, but outcomes come back in the order of the requests. An item
+    # that was faulty in its list is never sent, and gets its error row in its turn.
     to_send, to_store = itertools.tee(sink.pending(inputs))
     requests = (_request(pending) for pending in to_send if pending.item.error is None)
     outcomes = _dispatch(rows, requests, sink, inputs, resources)

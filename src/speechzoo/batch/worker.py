@@ -12,7 +12,7 @@ import queue
 import subprocess
 import sys
 import threading
-from typing import IO, Any, Generic
+from typing import IO, Generic
 
 from speechzoo.batch.outcomes import Outcome, compute_whole
 from speechzoo.batch.rows import Model, Request, Rows
@@ -94,7 +94,7 @@ def serve() -> None:
     """The child's life: load the model, then answer each request."""
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Whatever a library prints must not reach the parent as an answer.
-    messages: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    messages: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(messages,), daemon=True).start()
     with contextlib.suppress(BrokenPipeError):
         try:
@@ -109,7 +109,7 @@ def serve() -> None:
             _send(answers, SpeechZooError(f"A worker cannot go on: {first_line(error)}."))
 
 
-def _listen(messages: queue.SimpleQueue[Any]) -> None:
+def _listen(messages: queue.SimpleQueue[bytes]) -> None:
     """Read apart from the work, so that a killed parent ends the child even in mid-file."""
     with os.fdopen(os.dup(0), "rb") as parent, contextlib.suppress(EOFError, pickle.PickleError):
         while True:

@@ -137,7 +137,7 @@ class Run:
     def _check_usage(self) -> None:
         if not self.inputs and self.list_file is None:
             raise UsageError("Name at least one INPUT: a file, a folder or a list of files.")
-        _ = self.destination
+        _ = self.destination  # `Output` checks its options as it is made.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -203,6 +203,7 @@ def batch_command(
             run = group(**{name: arguments.pop(name) for name in shared})
             raise typer.Exit(1 if function(run, **arguments).failed else 0)
 
+        # Typer makes the flags from a function's signature, so give `command` the joint one.
         own = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in own]
         parameters = [*own, *shared.values()]
         functools.update_wrapper(command, function)

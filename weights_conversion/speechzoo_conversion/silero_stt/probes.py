@@ -1,12 +1,13 @@
 """Probes for Silero STT: speech and edge cases, at lengths around the hop and the minimum."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from speechzoo.bundle.probes import Probe
+from speechzoo.records import read_record
+from speechzoo.tasks.silero_stt.settings import SileroSttSettings
 from speechzoo_conversion.silero_stt.reference import has_decoder
 from speechzoo_conversion.silero_vad.probes import noise, probe, speech_at
 
@@ -23,8 +24,9 @@ _DECODER_CASES = {
 _FRAME_SECONDS = 0.04
 
 
-def probes(settings: Mapping[str, Any]) -> list[Probe]:
-    rate, least = settings["sample_rate"], settings["min_samples"]
+def probes(settings: Mapping[str, object]) -> list[Probe]:
+    model = read_record(settings, SileroSttSettings)
+    rate, least = model.sample_rate, model.min_samples
     speech = noisy_speech(rate)
     words = speech[rate // 2 :]
     # A frame's answer is a thousand numbers, so only short clips keep theirs in full.
@@ -40,9 +42,9 @@ def probes(settings: Mapping[str, Any]) -> list[Probe]:
         probe("whole_speech", "best_labels", speech, rate),
         probe("pauses", "vad", speech, rate),
     ]
-    if has_decoder(settings["labels"]):
+    if has_decoder(model.labels):
         found.append(probe("transcript", "transcribe", speech, rate))
-        found.extend(_decoder_probes(settings["labels"]))
+        found.extend(_decoder_probes(model.labels))
     return found
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,15 +10,18 @@ from speechzoo.audio import builtin_speech, read_audio, resample
 from speechzoo.errors import RecipeError
 from speechzoo.files import expand_home
 from speechzoo.probes import Probe
+from speechzoo.records import read_record
 from speechzoo.tables.lists import AUDIO_SUFFIXES
 from speechzoo.tasks.transcription import TranscribeOptions
+from speechzoo.tasks.wav2vec2.settings import Wav2Vec2Settings
 
 __all__ = ["probes"]
 
 
-def probes(settings: Mapping[str, Any], speech: str | None = None) -> list[Probe]:
+def probes(settings: Mapping[str, object], speech: str | None = None) -> list[Probe]:
     """`speech` is a folder of recordings, whose words are compared in place of the built-in's."""
-    rate, frame, hop = settings["sample_rate"], settings["frame_samples"], settings["hop_samples"]
+    model = read_record(settings, Wav2Vec2Settings)
+    rate, frame, hop = model.sample_rate, model.frame_samples, model.hop_samples
     words = _read(builtin_speech(), rate)[rate // 2 :]
     clips: dict[str, ArrayLike] = {
         "speech": words[: 3 * rate // 2],
