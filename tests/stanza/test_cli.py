@@ -117,7 +117,9 @@ def test_json_lines_follow_the_outputs_name(annotate, model, tmp_path):
 
 
 def test_one_bad_input_does_not_stop_the_rest(annotate):
-    status, output, message = annotate(a="one", b=b"%PDF-1.7\n%\xe2\xe3\xcf\xd3\n1 0 obj\n", c="two")
+    status, output, message = annotate(
+        a="one", b=b"%PDF-1.7\n%\xe2\xe3\xcf\xd3\n1 0 obj\n", c="two"
+    )
     assert status == 1 and message.startswith("error: b is not plain text")
     comments = [line for line in output.splitlines() if line.startswith(("# new", "# sent"))]
     assert comments == ["# newdoc id = a", "# sent_id = 0", "# newdoc id = c", "# sent_id = 1"]
