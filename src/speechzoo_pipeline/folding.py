@@ -82,8 +82,8 @@ def cut_folding(graph: ir.Graph, trained: list[ir.Value]) -> Folding:
             node.replace_input_with(index, None)
     for value in trained:
         graph.inputs.remove(value)
-    for value in constants:
-        if not value.uses():
+    for value in list(graph.initializers.values()):  # onnxruntime warns of any that no node reads
+        if not value.uses() and not value.is_graph_output():
             graph.initializers.pop(str(value.name))
     return Folding(proto, outputs)
 

@@ -62,6 +62,15 @@ def test_graphs_use_standard_operators_only(name):
 
 
 @each_blueprint
+def test_every_constant_is_read(name):
+    """onnxruntime would print a warning for each of the others."""
+    for model in models(Blueprint.named(name)):
+        nodes = [node for graph in all_graphs(model.graph) for node in graph.node]
+        read = {value for node in nodes for value in node.input}
+        assert {tensor.name for tensor in model.graph.initializer} <= read
+
+
+@each_blueprint
 def test_every_trained_tensor_is_an_input(name):
     """So none is a constant: each must come from the makers' file, or the graph has no weights."""
     blueprint = Blueprint.named(name)
