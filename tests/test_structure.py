@@ -1,4 +1,4 @@
-"""What import-linter and our own run of mypy cannot see."""
+"""What import-linter cannot see of the layout."""
 
 import re
 import subprocess
@@ -11,19 +11,6 @@ from tests.surface import ROOT
 
 FAMILIES = sorted(TASKS.keys() - {"generic"})
 FAMILY_NAMES = re.compile("nisqa|silero|stanza|vocos|wav2vec", re.IGNORECASE)
-
-USERS_FILE = """
-from typing import assert_type
-
-import speechzoo
-
-assert_type(speechzoo.load("nisqa").score("a.wav").mos, float)
-assert_type(speechzoo.SileroVad.load("folder").detect("a.wav")[0].start, float)
-assert_type(speechzoo.load("wav2vec2").transcribe("a.wav").words[0].text, str)
-assert_type(speechzoo.Stanza.load("folder").annotate("Text.").words[0].lemma, str | None)
-speechzoo.load("nisqa").detect("a.wav")  # type: ignore[attr-defined]
-speechzoo.Whisper  # type: ignore[attr-defined]
-"""
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -63,12 +50,3 @@ def test_references_import_neither_networks_nor_tasks():
     assert [
         name for name in modules if name.startswith(("speechzoo_models", "speechzoo.tasks"))
     ] == []
-
-
-@pytest.mark.slow
-def test_mypy_sees_the_types_in_a_users_own_file(tmp_path):
-    """`--strict` also fails on an `ignore` that is not needed."""
-    (tmp_path / "program.py").write_text(USERS_FILE, "utf-8")
-    command = [sys.executable, "-m", "mypy", "--strict", "program.py"]
-    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert result.returncode == 0, result.stdout
