@@ -9,8 +9,10 @@ from onnx import numpy_helper
 import speechzoo
 from speechzoo.bundle.blueprint import SHIPPED, Blueprint, ready_names
 from speechzoo.bundle.probes import load_cases
+from speechzoo.errors import UsageError
 from speechzoo.originals.checkpoints import read_tensors
 from speechzoo.originals.fetching import fetch
+from speechzoo.tasks.loader import ModelLoader
 from speechzoo_pipeline.blueprints import MAX_FILE_BYTES
 from speechzoo_pipeline.graphs import all_graphs
 from speechzoo_pipeline.recipes import compose_jobs, ready_models, recipe_names
@@ -111,3 +113,9 @@ def test_no_released_value_is_in_a_blueprint(name, request):
 
     filled = onnx.load(speechzoo.load(name).bundle.path("model.onnx"))
     assert shared_with(filled, released) > 1000, "the search cannot see weights"
+
+
+def test_a_model_for_another_task_is_refused_before_it_is_prepared(cache):
+    cache.write_text("a file, so that any attempt to prepare it fails in another way")
+    with pytest.raises(UsageError, match="wav2vec2 bundle, and this command needs a nisqa one"):
+        ModelLoader.find(speechzoo.Nisqa, "wav2vec2")

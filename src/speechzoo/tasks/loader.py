@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from typing import Generic, Self, TypeVar
 
 from speechzoo.bundle import MANIFEST, Bundle
+from speechzoo.bundle.blueprint import Blueprint
 from speechzoo.errors import BundleError, SpeechZooError, UsageError
 from speechzoo.tasks.base import Task
-from speechzoo.tasks.finding import open_bundle
+from speechzoo.tasks.finding import locate, open_bundle
 from speechzoo.tasks.ready import blueprint_of, prepare_same
 from speechzoo.tasks.registry import TASKS, task_class
 
@@ -34,13 +35,10 @@ class ModelLoader(Generic[Model]):
         providers: tuple[str, ...] = (),
     ) -> Self:
         """Find or prepare the bundle, which must be one for `task`."""
+        if isinstance(found := locate(source, revision), Blueprint):  # before any download
+            _check_task(source, found.recipe.task, task)
         bundle = open_bundle(source, revision)
-        if not issubclass(task_class(bundle.manifest.task), task):
-            fitting = " or ".join(name for name in TASKS if issubclass(task_class(name), task))
-            raise UsageError(
-                f"{source} is a {bundle.manifest.task} bundle, and this command needs a {fitting} "
-                "one. Name another model."
-            )
+        _check_task(source, bundle.manifest.task, task)
         absolute = Bundle(bundle.folder.absolute(), bundle.manifest)
         blueprint = blueprint_of(bundle)
         return cls(
@@ -72,3 +70,12 @@ class ModelLoader(Generic[Model]):
                 f"It does not see {self.bundle.folder}, and cannot prepare {self.source} itself: "
                 f"{error} Or put the bundle on a file system that all workers share."
             ) from error
+
+
+def _check_task(source: str, found: str, needed: type[Task]) -> None:
+    if not issubclass(task_class(found), needed):
+        fitting = " or ".join(name for name in TASKS if issubclass(task_class(name), needed))
+        raise UsageError(
+            f"{source} is a {found} bundle, and this command needs a {fitting} one. "
+            "Name another model."
+        )
