@@ -81,6 +81,12 @@ def test_a_callbacks_buffer_of_stereo_pcm_may_be_reused(vad, speech, channel):
     assert found + live.close() == events_of(vad.detect(pcm, RATE, channel=channel)) != []
 
 
+def test_a_memoryview_that_knows_its_samples_is_taken(vad, speech):
+    pcm = (speech[:64_000] * 32767).astype(np.int16)
+    view = memoryview(pcm.tobytes()).cast("h")
+    assert stream(vad.live(RATE), [view]) == events_of(vad.detect(pcm, RATE)) != []
+
+
 def test_streams_on_many_threads_share_one_model(vad):
     def run(case):
         rate, skip = case
@@ -119,6 +125,8 @@ def test_memory_stays_flat(vad, speech):
     [
         (np.float32([0.1, np.nan]), r"NaN or infinity, first at 1\.000 s"),
         (b"\0\0\0\0", "numpy.frombuffer"),
+        (bytearray(4), "numpy.frombuffer"),
+        (memoryview(bytes(4)), "numpy.frombuffer"),
         ([1, 2, 3], "dtype int64"),
         ([[0.1], [0.1, 0.2]], "must be an array"),
         (None, "must be an array"),

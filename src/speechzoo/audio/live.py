@@ -1,6 +1,5 @@
 """Audio that arrives in chunks, as from a microphone or a call."""
 
-
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -83,9 +82,11 @@ def _as_new_array(chunk: ArrayLike) -> NDArray[np.number]:
     except ValueError:
         found = "rows of unequal length"
     else:
-        if data.dtype.kind == "f" or data.dtype.name in _INTEGER_PCM:
+        # NumPy reads these as uint8, whatever samples they hold.
+        is_bytes = isinstance(chunk, bytearray | memoryview) and data.itemsize == 1
+        if not is_bytes and (data.dtype.kind == "f" or data.dtype.name in _INTEGER_PCM):
             return data
-        found = f"{type(chunk).__name__} (dtype {data.dtype})"
+        found = "bytes" if is_bytes else f"{type(chunk).__name__} (dtype {data.dtype})"
     raise AudioError(
         f"A chunk must be an array of floats, or of {', '.join(_INTEGER_PCM)} PCM, not {found}. "
         "For bytes of 16-bit PCM, pass numpy.frombuffer(data, 'int16')."
