@@ -1,4 +1,6 @@
 import io
+import json
+import signal
 import subprocess
 import sys
 import threading
@@ -76,6 +78,39 @@ def test_a_row_is_printed_while_the_pipe_is_still_open(tmp_path):
         watchdog.cancel()
     assert (header, row[:4]) == (b"path,start,end,model,error\n", b"-,0.")
     assert process.returncode == 0
+
+
+class Recorder(Trickle):
+    """Ctrl-C is pressed so many times, and then the pipe ends."""
+
+    presses = 0
+
+    def readinto(self, buffer):
+        count = super().readinto(buffer)
+        while not count and self.presses:
+            self.presses -= 1
+            signal.raise_signal(signal.SIGINT)
+        return count
+
+
+@pytest.mark.parametrize("presses", [1, 2])
+def test_one_ctrl_c_keeps_the_speech_under_way(run, monkeypatch, request, presses):
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # ignored in a `job &`
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, previous))
+    recorder = Recorder(write_talk(Path("a.wav"), [0.5, 1]).tobytes())
+    recorder.presses = presses
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(recorder)))
+    run("detect", "-", "--sample-rate", 16000, "-o", "rows.json", status=130)
+    if presses == 1:
+        assert json.loads(Path("rows.json").read_text())[-1]["end"] == 1.5
+    else:
+        assert not Path("rows.json").exists()
+
+
+@pytest.mark.parametrize("head", [b"ID3\4", b"\0\0\0\x1cftypM4A ", b"\x1aE\xdf\xa3"])
+def test_mp3_m4a_and_webm_are_not_taken_for_samples(piped, head):
+    result = piped(head + bytes(4000), "detect", "-", "--sample-rate", 16000, status=1)
+    assert "has a header" in result.err
 
 
 def test_bad_streams(piped):

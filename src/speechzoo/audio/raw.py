@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import re
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -20,7 +21,16 @@ SAMPLE_FORMATS = {"s16le": "<i2", "s32le": "<i4", "f32le": "<f4", "u8": "u1"}
 """By ffmpeg's names."""
 
 _MOST_BYTES = 1 << 16
-_SIGNATURES = (b"RIFF", b"RF64", b"fLaC", b"OggS", b"FORM", b".snd")
+_HEADER_BYTES = 8
+# Not the two-byte marks in `signatures`, with which quiet samples can begin.
+_HEADER = re.compile(
+    rb"""RIF[FX] | RF64 | fLaC | OggS | FORM | \.snd | caff | NIST_1A
+    | ID3[\2-\4]      # MP3
+    | ....ftyp        # MP4, M4A
+    | \x1aE\xdf\xa3   # WebM
+    """,
+    re.DOTALL | re.VERBOSE,
+)
 
 
 @dataclass(frozen=True)
@@ -56,9 +66,9 @@ class RawPcm:
         with _opened(path) as file:
             while data := file.read1(_MOST_BYTES):
                 held += data
-                if not has_begun and len(held) < len(_SIGNATURES[0]):
+                if not has_begun and len(held) < _HEADER_BYTES:
                     continue
-                if not has_begun and held.startswith(_SIGNATURES):
+                if not has_begun and _HEADER.match(held):
                     raise AudioError(
                         f"{name} has a header, so it is not raw PCM. Leave out `sample_rate`, or "
                         "send it raw: arecord -t raw, or ffmpeg -f s16le."

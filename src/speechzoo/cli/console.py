@@ -99,6 +99,34 @@ def _plain_warnings() -> Iterator[None]:
 
 
 @contextmanager
+def deferred_interrupt() -> Iterator[None]:
+    """Put off the first Ctrl-C until the block is over.
+
+    Ctrl-C also ends the program that feeds a pipe, so the input is about to end by itself.
+    """
+    is_main_thread = threading.current_thread() is threading.main_thread()
+    if not is_main_thread or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield
+        return
+    was_pressed = False
+
+    def defer(*_: object) -> None:
+        nonlocal was_pressed
+        was_pressed = True
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        # Not `say`: a signal may come in the middle of another write to the same buffer.
+        os.write(2, b"Finishing the input. Press Ctrl-C again to stop at once.\n")
+
+    signal.signal(signal.SIGINT, defer)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+    if was_pressed:
+        raise KeyboardInterrupt
+
+
+@contextmanager
 def _terminate_as_interrupt() -> Iterator[None]:
     """Let SIGTERM unwind as Ctrl-C does, so that temporary files are removed."""
     if threading.current_thread() is not threading.main_thread():

@@ -21,7 +21,7 @@ from speechzoo.batch.rows import Model, Row, Rows
 from speechzoo.batch.run import Resources, Summary, run_corpus
 from speechzoo.cli import common
 from speechzoo.cli import corpus_options as flags
-from speechzoo.cli.console import say
+from speechzoo.cli.console import deferred_interrupt, say
 from speechzoo.cli.progress import Progress
 from speechzoo.errors import UsageError
 from speechzoo.files import expand_home
@@ -161,6 +161,11 @@ class LiveRun(AudioRun):
     sample_format: flags.SampleFormatOption = None
 
     @property
+    def is_live(self) -> bool:
+        """Whether the input is raw PCM on standard input, which only Ctrl-C may ever end."""
+        return self.sample_rate is not None and self.inputs == ["-"]
+
+    @property
     def pcm(self) -> RawPcm | None:
         """None if the inputs are ordinary audio files."""
         if self.sample_rate is None:
@@ -201,7 +206,10 @@ def batch_command(
 
         def command(**arguments: object) -> None:
             run = group(**{name: arguments.pop(name) for name in shared})
-            raise typer.Exit(1 if function(run, **arguments).failed else 0)
+            is_live = isinstance(run, LiveRun) and run.is_live
+            with deferred_interrupt() if is_live else contextlib.nullcontext():
+                summary = function(run, **arguments)
+            raise typer.Exit(1 if summary.failed else 0)
 
         # Typer makes the flags from a function's signature, so give `command` the joint one.
         own = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in own]
