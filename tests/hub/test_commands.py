@@ -121,7 +121,7 @@ def test_download(command, hosted, toy):
     assert contents(Path("new/copy")) == contents(toy(1))
     assert not any(path.is_symlink() for path in Path("new/copy").iterdir())
     assert command("download", REPO, "-o", "new").status == 2
-    assert "not a Hub id" in command("download", "nisqa").errors[0]
+    assert "not a Hub id" in command("download", "no_such_model").errors[0]
 
 
 def test_the_commands_need_only_the_base_install(hub, hosted):
