@@ -9,7 +9,14 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, get_session, get_token
+from huggingface_hub import (
+    CommitOperation,
+    CommitOperationAdd,
+    CommitOperationDelete,
+    HfApi,
+    get_session,
+    get_token,
+)
 from huggingface_hub.errors import RepositoryNotFoundError, RevisionNotFoundError
 
 from speechzoo import __version__
@@ -114,10 +121,11 @@ class _Uploader:
             self.repo, additions, free_memory=False, gitignore_content="# ignore nothing\n"
         )
 
+        operations: list[CommitOperation] = [*additions, *map(CommitOperationDelete, stale)]
+
         def commit_on_head() -> str:
             head = self._snapshot(_BRANCH)
             if head.manifest == start.manifest:
-                operations = [*additions, *map(CommitOperationDelete, stale)]
                 return self.api.create_commit(
                     self.repo, operations, commit_message=summary, parent_commit=head.commit
                 ).oid

@@ -70,11 +70,18 @@ def test_a_bad_file_leaves_a_gap_and_results_are_kept(predict):
 def test_a_checkpoint_stands_for_its_export(predict, nisqa, checkpoint):
     message = predict(**MODES["file"], model=checkpoint, status=1).err
     assert f"speechzoo-export model=nisqa_custom checkpoint={checkpoint}" in message
-    assert (
-        "model=nisqa_tts" in predict(**MODES["file"], model="weights/nisqa_tts.tar", status=1).err
-    )
     shutil.copytree(nisqa, "onnx_exports/anything")
     assert predict(**MODES["file"], model=checkpoint).out == predict(**MODES["file"]).out
+
+
+def test_a_released_checkpoint_stands_for_its_ready_model(predict, checkpoints):
+    expected = predict(**MODES["file"], model="nisqa_tts").out
+    shutil.copy(checkpoints / "nisqa" / "nisqa_tts.tar", "renamed.tar")
+    assert predict(**MODES["file"], model="renamed.tar").out == expected
+
+    absent = predict(**MODES["file"], model="weights/nisqa_tts.tar")
+    assert absent.out == expected
+    assert "using the model nisqa_tts" in absent.err
 
 
 def test_missing_flags(predict):

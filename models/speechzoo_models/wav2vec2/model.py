@@ -157,9 +157,8 @@ class ContextNetwork(nn.Module):
         bias = padding_bias(lengths, x.shape[1])[:, None, None]
         for layer in self.layers:
             x = layer(x, bias)
-        if self.norm_first:
-            x = self.layer_norm(x)
-        return x
+        context: Tensor = self.layer_norm(x) if self.norm_first else x
+        return context
 
 
 class PositionalConvolution(nn.Module):
@@ -201,11 +200,11 @@ class TransformerLayer(nn.Module):
     def forward(self, x: Tensor, bias: Tensor) -> Tensor:
         if self.norm_first:
             x = x + self.attention(self.layer_norm(x), bias)
-            x = x + self.feed_forward(self.final_layer_norm(x))
-        else:
-            x = self.layer_norm(x + self.attention(x, bias))
-            x = self.final_layer_norm(x + self.feed_forward(x))
-        return x
+            update: Tensor = self.feed_forward(self.final_layer_norm(x))
+            return x + update
+        x = self.layer_norm(x + self.attention(x, bias))
+        output: Tensor = self.final_layer_norm(x + self.feed_forward(x))
+        return output
 
 
 class Attention(nn.Module):

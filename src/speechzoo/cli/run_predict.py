@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from speechzoo.bundle import Bundle
+from speechzoo.bundle.blueprint import Blueprint
 from speechzoo.bundle.finding import EXPORTS, local_bundles
 from speechzoo.cli import common
 from speechzoo.cli import corpus_options as shared
@@ -21,6 +22,7 @@ from speechzoo.tables.lists import ListOptions, has_audio_suffix
 from speechzoo.tasks.loader import ModelLoader
 from speechzoo.tasks.nisqa import Nisqa
 from speechzoo.tasks.nisqa.rows import PredictRows
+from speechzoo.tasks.ready import prepare
 
 RESULTS = "NISQA_results.csv"
 _NEEDED = {
@@ -148,23 +150,28 @@ def _find_model(source: str) -> str:
     path = expand_home(source)
     if path.is_dir() or not (path.is_file() or path.suffix == ".tar"):
         return source
-    recipe = _RECIPES.get(path.name)
     if path.is_file():
-        checksum = hash_file(path)
-        for folder in local_bundles():
-            try:
-                bundle = Bundle.open(folder)
-            except BundleError:
-                continue
-            if bundle.manifest.task == "nisqa" and checksum in bundle.manifest.source.checksums:
-                return str(folder)
-        export = f"model={recipe or 'nisqa_custom'} {shlex.quote(f'checkpoint={source}')}"
-    elif recipe is None:
+        return _bundle_made_from(path)
+    if path.name not in _RECIPES:
         raise BundleError(f"{source} does not exist. Name a checkpoint or a bundle.")
-    else:
-        say(f"{source} is not here; using the model {recipe}.")
-        return recipe
+    say(f"{source} is not here; using the model {_RECIPES[path.name]}.")
+    return _RECIPES[path.name]
+
+
+def _bundle_made_from(path: Path) -> str:
+    """The user's export of this checkpoint or, if it is a released one, its ready model."""
+    checksum = hash_file(path)
+    for folder in local_bundles():
+        try:
+            bundle = Bundle.open(folder)
+        except BundleError:
+            continue
+        if bundle.manifest.task == "nisqa" and checksum in bundle.manifest.source.checksums:
+            return str(folder)
+    for blueprint in map(Blueprint.named, _RECIPES.values()):
+        if blueprint.original.checksum == checksum:
+            return str(prepare(blueprint).folder)
     raise BundleError(
-        f"No bundle in ./{EXPORTS} was made from {source}. Give a bundle instead, or export this "
-        f"once: speechzoo-export {export}"
+        f"No bundle in ./{EXPORTS} was made from {path}. Give a bundle instead, or export this "
+        f"once: speechzoo-export model=nisqa_custom {shlex.quote(f'checkpoint={path}')}"
     )

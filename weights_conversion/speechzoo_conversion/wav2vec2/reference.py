@@ -72,4 +72,4 @@ class Reference:
             words = self.tokenizer.decode(labels, output_word_offsets=True).word_offsets
         frames = np.array([(word["start_offset"], word["end_offset"]) for word in words])
         step: float = self.model.config.inputs_to_logits_ratio / self.extractor.sampling_rate
-        return frames.reshape(-1, 2) * step
+        return np.asarray(frames.reshape(-1, 2) * step, np.float64)
