@@ -200,8 +200,8 @@ class TransformerLayer(nn.Module):
     def forward(self, x: Tensor, bias: Tensor) -> Tensor:
         if self.norm_first:
             x = x + self.attention(self.layer_norm(x), bias)
-            update: Tensor = self.feed_forward(self.final_layer_norm(x))
-            return x + update
+            residual: Tensor = x + self.feed_forward(self.final_layer_norm(x))
+            return residual
         x = self.layer_norm(x + self.attention(x, bias))
         output: Tensor = self.final_layer_norm(x + self.feed_forward(x))
         return output
