@@ -87,7 +87,7 @@ def test_cases_survive_storage(tmp_path_factory, array, text):
 def test_an_output_is_whole_or_untouched(tmp_path):
     path = tmp_path / "out.txt"
     path.write_text("old")
-    with pytest.raises(UsageError, match="--overwrite"), atomic_output(path):
+    with pytest.raises(UsageError, match="`overwrite`"), atomic_output(path):
         pass
     with pytest.raises(KeyboardInterrupt), atomic_output(path, overwrite=True) as partial:
         partial.write_text("half")
