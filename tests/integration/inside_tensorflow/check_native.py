@@ -137,7 +137,7 @@ def test_only_a_savedmodel_is_replaced_and_only_on_request(zoo, saved, tmp_path)
     with pytest.raises(speechzoo.UsageError, match="`overwrite`"):
         save(zoo("silero_vad"), target)
     save(zoo("silero_vad"), target, overwrite=True)
-    assert list(tf.saved_model.load(target).signatures) == ["serving_default"]
+    assert set(tf.saved_model.load(target).signatures) == {"serving_default", "model_8k"}
 
     (notes := target / "notes.txt").write_text("mine")
     for place in target, notes, tmp_path, zoo("silero_vad"):
