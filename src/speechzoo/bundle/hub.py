@@ -183,6 +183,9 @@ def _fetch(repo: str, commit: str, name: str, is_sound: Callable[[Path], bool]) 
     path = retry(lambda: get(False), _is_unretried)
     if is_sound(path):
         return path
+    if not path.is_symlink():  # In a cache without links, client 1.31 would keep the old file.
+        with suppress(OSError):
+            path.unlink()
     try:
         path = retry(lambda: get(True))
     except CLIENT_ERRORS as error:
