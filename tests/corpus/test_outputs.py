@@ -9,7 +9,7 @@ import typer
 
 from speechzoo.cli import build_app
 from speechzoo.cli.runs import Run
-from tests.corpus.builders import write_corpus
+from tests.corpus.builders import parse_csv, write_corpus
 
 COMMANDS = ["score", "detect", "transcribe", "vocode", "annotate", "split"]
 
@@ -26,11 +26,46 @@ def test_an_input_is_not_replaced_under_any_name(run, vad):
     shutil.copytree(vad, "bundle")
     Path("link.csv").symlink_to(path)
     os.link(path, "hard.csv")
-    before = {file: file.read_bytes() for file in Path().rglob("*") if file.is_file()}
+    before = contents(".")
     for target in ("no_extension", "link.csv", "hard.csv", "bundle/manifest.json"):
         command = ("detect", path, "no_extension", "-m", "bundle", "-o", target, "--overwrite")
         assert "also an input" in run(*command, status=2).err
-    assert {file: file.read_bytes() for file in Path().rglob("*") if file.is_file()} == before
+    assert contents(".") == before
+
+
+def contents(folder):
+    return {file: file.read_bytes() for file in Path(folder).rglob("*") if file.is_file()}
+
+
+@pytest.mark.parametrize("bad", ["typo.wav", "damaged.wav"])
+@pytest.mark.parametrize(
+    ("command", "output"), [("detect", "out/a.csv"), ("detect", "out/a.json"), ("split", "out")]
+)
+def test_errors_alone_replace_no_results(run, command, output, bad):
+    [good] = write_corpus(Path(), 1, seconds=3)
+    Path("damaged.wav").write_bytes(b"bad")
+    run(command, good, "-o", output)
+    before = contents("out")
+    messages = run(command, bad, bad.upper(), "-j1", "-o", output, "--overwrite", status=1).err
+    assert f"error: {bad}" in messages
+    assert "No input succeeded, so out/" in messages
+    assert contents("out") == before
+
+
+@pytest.mark.parametrize("output", ["a.csv", "a.json"])
+def test_one_success_replaces_results_and_failures_keep_their_places(run, output):
+    old, new = write_corpus(Path(), 2, seconds=1)
+    command = ("detect", "x.wav", "y.wav", new, "z.wav", "-j1", "-o")
+    run(*command, f"fresh/{output}", status=1)
+    run("detect", old, "-o", f"again/{output}")
+    run(*command, f"again/{output}", "--overwrite", status=1)
+    assert sorted(contents("again").values()) == sorted(contents("fresh").values())
+
+
+def test_errors_alone_are_written_to_a_new_file(run):
+    run("detect", "typo.wav", "-o", "a.csv", "--overwrite", status=1)
+    [row] = parse_csv(Path("a.csv").read_text())
+    assert row["error"].startswith("typo.wav does not exist")
 
 
 @pytest.fixture
@@ -87,6 +122,14 @@ def test_a_document_that_a_killed_run_did_not_mark_is_adopted(subtitle):
     journal.write_bytes(whole[: whole.index(b"\n") + 5])
     subtitle("--resume")
     assert journal.read_bytes() == whole
+
+
+@pytest.mark.slow
+def test_errors_alone_leave_a_folder_resumable(subtitle):
+    before = contents("subs")
+    Path("in/a.wav").write_bytes(b"bad")
+    assert "subs stays as it is" in subtitle("--overwrite", status=1).err
+    assert contents("subs") == before
 
 
 @pytest.mark.slow

@@ -75,7 +75,9 @@ class FolderSink(JournalledSink):
                         f"{names(item)} exists. Go on with an unfinished run by `resume`, replace "
                         "it by `overwrite`, or choose another folder."
                     )
-        super().__init__(folder, _journal_in(folder, format), format, run, stack)
+        journal = _journal_in(folder, format)
+        replaces = existing == "overwrite" and journal.exists()
+        super().__init__(folder, journal, format, run, stack, replaces=replaces)
         self._names = names
         self._staging = Staging(folder, format.name, stack, overwrite=existing == "overwrite")
         if existing == "resume" and (version := self._journal.earlier_version(run)):
@@ -94,10 +96,8 @@ class FolderSink(JournalledSink):
             with pending.output.open("ab") as file:
                 file.write(encode(self.format.render(rows)) if rows else b"")
 
-    def complete(self, pending: Pending, rows: list[Row], outcome: Outcome) -> None:
+    def _store(self, pending: Pending, rows: list[Row], outcome: Outcome) -> None:
         assert pending.output is not None
-        if not self._begun:
-            self._begin()
         files = self._earlier_files(pending)
         if outcome.error is None and pending.target is not None:
             self.write(pending, rows)
@@ -105,9 +105,6 @@ class FolderSink(JournalledSink):
         else:
             self._staging.discard(pending.output)
         self._journal.add(self._mark(pending, outcome, files))
-
-    def finish(self) -> None:
-        """Every document is in place already."""
 
 
 def _journal_in(folder: Path, format: Format) -> Path:

@@ -2,7 +2,10 @@
 
 import contextlib
 import os
+import pickle
+import tempfile
 import zlib
+from abc import abstractmethod
 from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -22,7 +25,7 @@ from speechzoo.batch.journal import (
     input_stamp,
 )
 from speechzoo.batch.outcomes import Outcome
-from speechzoo.batch.sinks import Pending, Sink
+from speechzoo.batch.sinks import Pending, Sink, report_kept
 from speechzoo.errors import InputError, UsageError
 from speechzoo.tables.formats import Format, encode
 from speechzoo.tables.items import Item, Row
@@ -34,14 +37,43 @@ _NEW, _DONE = -1, -2  # In a plan, any other number is the place of rows that mu
 _BLOCK = 1 << 20
 
 
-class JournalledSink(Sink):
-    """Keeps the journal, and knows from it which inputs are done."""
+class _Withheld:
+    """Failures that wait to be stored. They go to disk, since a million inputs may all fail."""
 
-    resumable = True
+    def __init__(self) -> None:
+        self.count = 0
+        self._spool = tempfile.SpooledTemporaryFile(_BLOCK)  # noqa: SIM115
+
+    def add(self, pending: Pending, rows: list[Row], outcome: Outcome) -> None:
+        pickle.dump((pending, rows, outcome), self._spool)
+        self.count += 1
+
+    def __iter__(self) -> Iterator[tuple[Pending, list[Row], Outcome]]:
+        self._spool.seek(0)
+        return (pickle.load(self._spool) for _ in range(self.count))
+
+    def close(self) -> None:
+        self._spool.close()
+
+
+class JournalledSink(Sink):
+    """Keeps the journal, and knows from it which inputs are done.
+
+    Args:
+        replaces: Whether earlier results will be lost. They stay until an input gives rows.
+    """
+
     path: Path
 
     def __init__(
-        self, path: Path, journal: Path, format: Format, run: Heading, stack: contextlib.ExitStack
+        self,
+        path: Path,
+        journal: Path,
+        format: Format,
+        run: Heading,
+        stack: contextlib.ExitStack,
+        *,
+        replaces: bool,
     ) -> None:
         self.path = path
         self.format = format
@@ -52,6 +84,8 @@ class JournalledSink(Sink):
         self._history = History(self._journal)
         self._plan: array[int] | None = None
         self._begun = False
+        self._replaces = replaces
+        self._withheld = stack.enter_context(contextlib.closing(_Withheld()))
 
     def pending(self, items: Iterable[Item]) -> Iterator[Pending]:
         for index, item in enumerate(items):
@@ -59,6 +93,26 @@ class JournalledSink(Sink):
             if step != _DONE:
                 replaces = None if step == _NEW else step
                 yield Pending(item, stamp=input_stamp(item), replaces=replaces)
+
+    def complete(self, pending: Pending, rows: list[Row], outcome: Outcome) -> None:
+        if self._replaces and not self._begun and outcome.error is not None:
+            self._withheld.add(pending, rows, outcome)
+        else:
+            self._begin_once()
+            self._store(pending, rows, outcome)
+
+    def finish(self) -> None:
+        if self._withheld.count and not self._begun:
+            report_kept(self.path)
+        else:
+            self._close_results()
+
+    @abstractmethod
+    def _store(self, pending: Pending, rows: list[Row], outcome: Outcome) -> None:
+        """Put an input's last rows in place, and mark it as done."""
+
+    def _close_results(self) -> None:
+        """What remains to be done once every input is stored."""
 
     def _read_history(self) -> History:
         """The marks that hold."""
@@ -112,8 +166,14 @@ class JournalledSink(Sink):
         self._journal.rewrite(self._run, marks)
         self._history = self._read_history()
 
+    def _begin_once(self) -> None:
+        if not self._begun:
+            self._begun = self.resumable = True
+            self._begin()
+            for failure in self._withheld:
+                self._store(*failure)
+
     def _begin(self) -> None:
-        self._begun = True
         if len(self._history):
             self._journal.cut(self._history.length)
         else:
@@ -154,7 +214,8 @@ class ResumableFileSink(JournalledSink):
                 f"{path} exists. Go on with it by `resume`, replace it by `overwrite`, or choose "
                 "another name."
             )
-        super().__init__(path, journal_of(path), format, run, stack)
+        replaces = has_results and existing == "overwrite"
+        super().__init__(path, journal_of(path), format, run, stack, replaces=replaces)
         self._stack = stack
         self._header = encode(format.header())
         self._size = self._crc32 = 0
@@ -171,8 +232,7 @@ class ResumableFileSink(JournalledSink):
                 )
 
     def write(self, pending: Pending, rows: list[Row]) -> None:
-        if not self._begun:
-            self._begin()
+        self._begin_once()
         header = b"" if self._size else self._header
         data = header + (encode(self.format.render(rows)) if rows else b"")
         unwritten = memoryview(data)
@@ -180,18 +240,17 @@ class ResumableFileSink(JournalledSink):
             unwritten = unwritten[self._file.write(unwritten) :]
         self._size, self._crc32 = self._size + len(data), zlib.crc32(data, self._crc32)
 
-    def complete(self, pending: Pending, rows: list[Row], outcome: Outcome) -> None:
-        self._complete(pending, rows, self._mark(pending, outcome, {}))
+    def _store(self, pending: Pending, rows: list[Row], outcome: Outcome) -> None:
+        self._append(pending, rows, self._mark(pending, outcome, {}))
 
-    def finish(self) -> None:
-        if not self._begun:
-            self._begin()
+    def _close_results(self) -> None:
+        self._begin_once()
         os.fsync(self._file.fileno())
         if self._has_superseded_rows:
             self._drop_superseded_rows()
         self._journal.add(Mark("", self._size, self._crc32))
 
-    def _complete(self, pending: Pending, rows: list[Row], mark: Mark) -> None:
+    def _append(self, pending: Pending, rows: list[Row], mark: Mark) -> None:
         self.write(pending, rows)
         self._journal.add(replace(mark, size=self._size, crc32=self._crc32))
         self._has_superseded_rows |= pending.replaces is not None

@@ -31,11 +31,12 @@ class Pending:
 
 
 class Sink(ABC):
-    """Takes each input's rows in turn. Nothing is replaced until the first arrive."""
+    """Takes each input's rows in turn. Earlier results are not replaced by errors alone."""
 
     format: Format
     path: Path | None = None
     resumable = False
+    """Whether a later run could go on from what this one has stored."""
     needs_this_process = False
     done_before = 0
     totals_before: Mapping[str, float] = {}
@@ -55,6 +56,10 @@ class Sink(ABC):
     @abstractmethod
     def finish(self) -> None:
         """Called once every input is complete."""
+
+
+def report_kept(path: Path) -> None:
+    logger.info(f"No input succeeded, so {path} stays as it is.")
 
 
 class StreamSink(Sink):
@@ -87,14 +92,18 @@ class StreamSink(Sink):
 class WholeFileSink(StreamSink):
     """A file that appears complete or not at all.
 
-    If an input failed and the format cannot say so, the file is not written.
+    If an input failed and the format cannot say so, the file is not written. Nor does a file of
+    nothing but errors replace an earlier one.
     """
+
+    path: Path
 
     def __init__(
         self, path: Path, format: Format, stack: contextlib.ExitStack, *, overwrite: bool
     ) -> None:
         self.path = path
         self._is_complete = True
+        self._keeps_earlier = path.is_file() and path.stat().st_size > 0
         self._stack = stack.enter_context(contextlib.ExitStack())
         self._stack.enter_context(contextlib.suppress(_Incomplete))
         partial = self._stack.enter_context(atomic_output(path, overwrite=overwrite))
@@ -107,6 +116,7 @@ class WholeFileSink(StreamSink):
 
     def complete(self, pending: Pending, rows: list[Row], outcome: Outcome) -> None:
         self._is_complete &= outcome.error is None or self.format.lists_failures
+        self._keeps_earlier &= outcome.error is not None
         self.write(pending, rows)
 
     def finish(self) -> None:
@@ -115,6 +125,9 @@ class WholeFileSink(StreamSink):
             if not self._is_complete:
                 if self.format.several_inputs:
                     logger.info(f"{self.path} stays as it was, since not every input succeeded.")
+                raise _Incomplete
+            if self._keeps_earlier:
+                report_kept(self.path)
                 raise _Incomplete
 
 

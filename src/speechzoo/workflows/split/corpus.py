@@ -42,10 +42,6 @@ def split_corpus(
     folder = output.path
     assert folder is not None
     _check(folder, rows, inputs)
-    if output.overwrite and not any(item.stamp() for item in inputs):
-        raise InputError(
-            f"None of the recordings exists, so {folder} stays as it is. Check the paths."
-        )
     layout = _ClipLayout(rows, inputs)
     with contextlib.ExitStack() as stack:
         sink = _CorpusSink(folder, rows, layout.columns, inputs, output.existing, stack)
@@ -149,16 +145,14 @@ class _CorpusSink(ResumableFileSink):
             output, target = self._staging.new_path(stem), self._folder / CLIPS / stem
             yield dataclasses.replace(pending, output=output, target=target)
 
-    def complete(self, pending: Pending, rows: list[Row], outcome: Outcome) -> None:
+    def _store(self, pending: Pending, rows: list[Row], outcome: Outcome) -> None:
         assert pending.output is not None and pending.target is not None
-        if not self._begun:
-            self._begin()
         files = self._earlier_files(pending)
         if outcome.error is None:
             files = self._staging.publish(pending.output, pending.target, files)
         else:
             self._staging.discard(pending.output)
-        self._complete(pending, rows, self._mark(pending, outcome, files))
+        self._append(pending, rows, self._mark(pending, outcome, files))
 
     def _begin(self) -> None:
         if self._replaces_corpus:
