@@ -312,3 +312,26 @@ def test_error_rates_against_a_reference(run, stt):
     assert "after 2 done before" in messages
     assert f"(3 of {sum(lengths) + 3} words)" in messages
     assert "Choose from: Text" in run(*command, "sentence", status=2).err
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "score typo.wav",
+        "score typo.wav -m someone/model",
+        "detect --list typo.wav",
+        "transcribe typo.wav other.wav",
+        "vocode typo.wav -o out.wav",
+        "split typo.wav -o out",
+        "run-predict --mode predict_file --pretrained_model nisqa --deg typo.wav",
+    ],
+)
+def test_a_mistyped_path_is_reported_before_a_model_is_fetched(run, command, monkeypatch):
+    def fetch(*_, **__):
+        pytest.fail("The model was fetched.")
+
+    monkeypatch.setenv("SPEECHZOO_CACHE", "empty")
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", "empty")
+    monkeypatch.setattr("speechzoo.tasks.ready.fetch", fetch)
+    monkeypatch.setattr("speechzoo.bundle.hub.download", fetch)
+    assert run(*command.split(), status=1).err.startswith("error: typo.wav does not exist")

@@ -62,8 +62,8 @@ def test_one_success_replaces_results_and_failures_keep_their_places(run, output
     assert sorted(contents("again").values()) == sorted(contents("fresh").values())
 
 
-def test_errors_alone_are_written_to_a_new_file(run):
-    run("detect", "typo.wav", "-o", "a.csv", "--overwrite", status=1)
+def test_errors_alone_are_written_to_a_new_file(run, vad):
+    run("detect", "typo.wav", "-m", vad, "-o", "a.csv", "--overwrite", status=1)
     [row] = parse_csv(Path("a.csv").read_text())
     assert row["error"].startswith("typo.wav does not exist")
 

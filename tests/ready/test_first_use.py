@@ -176,6 +176,13 @@ def test_a_users_own_bundle_wins_in_the_stated_order(blueprint, tmp_path, monkey
         assert speechzoo.load("toy").bundle.folder == tmp_path / parent / "toy"
 
 
+def test_another_tasks_model_is_refused_before_it_is_fetched(blueprint, server, cache):
+    with pytest.raises(speechzoo.BundleError, match="toy is a generic bundle, which Nisqa cannot"):
+        speechzoo.Nisqa.load("toy")
+    assert server.requests == []
+    assert not cache.exists()
+
+
 def test_a_ready_model_has_no_revision(blueprint):
     with pytest.raises(speechzoo.BundleError, match="toy is a ready model"):
         speechzoo.load("toy", revision="main")

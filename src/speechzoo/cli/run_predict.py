@@ -12,7 +12,7 @@ from speechzoo.bundle.finding import EXPORTS, local_bundles
 from speechzoo.cli import common
 from speechzoo.cli import corpus_options as shared
 from speechzoo.cli.console import say
-from speechzoo.cli.runs import Run
+from speechzoo.cli.runs import Run, refuse_download_for_nothing
 from speechzoo.errors import BundleError, InputError, UsageError
 from speechzoo.files import expand_home, hash_file
 from speechzoo.tables.delimited import Row, find_column
@@ -85,7 +85,6 @@ def command(
         jobs=num_workers or None,
         quiet=quiet,
     )
-    rows = PredictRows(ModelLoader.find(Nisqa, _find_model(pretrained_model)), channel)
     folder = expand_home(data_dir or ".")
     with Inputs() as inputs:
         if mode == "predict_csv":
@@ -94,6 +93,10 @@ def command(
         else:
             for path in [expand_home(str(deg))] if mode == "predict_file" else _wav_files(folder):
                 inputs.add(Item(str(path), {"deg": path.name}))
+        model = _find_model(pretrained_model)
+        if mode == "predict_file":
+            refuse_download_for_nothing([str(deg)], model)
+        rows = PredictRows(ModelLoader.find(Nisqa, model), channel)
         path_column = csv_deg if mode == "predict_csv" and csv_deg else "deg"
         layout = _OriginalLayout(rows, inputs, path_column, names_model=bool(output_dir))
         echo = _Echo(layout.columns) if output_dir else None

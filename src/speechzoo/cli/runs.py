@@ -23,12 +23,14 @@ from speechzoo.cli import common
 from speechzoo.cli import corpus_options as flags
 from speechzoo.cli.console import deferred_interrupt, say
 from speechzoo.cli.progress import Progress
-from speechzoo.errors import UsageError
+from speechzoo.errors import InputError, UsageError
 from speechzoo.files import expand_home
 from speechzoo.tables.inputs import Inputs
 from speechzoo.tables.items import Item, is_stream
 from speechzoo.tables.lists import AUDIO_SUFFIXES, ListOptions
+from speechzoo.tables.paths import leads_to_a_file
 from speechzoo.tasks.base import Task
+from speechzoo.tasks.finding import is_first_use
 from speechzoo.tasks.loader import ModelLoader
 
 __all__ = ["AudioRun", "LiveRun", "Run", "Summary", "batch_command"]
@@ -73,6 +75,8 @@ class Run:
     def loader(self, task: type[AnyTask]) -> ModelLoader[AnyTask]:
         """The model that was asked for. Wrong usage is refused first, before any download."""
         self._check_usage()
+        named = [*(self.inputs or ()), *(() if self.list_file is None else [self.list_file])]
+        refuse_download_for_nothing(named, self.model, self.revision)
         return ModelLoader.find(task, self.model, self.revision, tuple(self.provider or ()))
 
     @contextlib.contextmanager
@@ -180,6 +184,16 @@ class LiveRun(AudioRun):
         if self.channel is not None and self.channel >= pcm.channels:
             raise UsageError(f"--channel counts from 0, and --channels is {pcm.channels}.")
         return pcm
+
+
+def refuse_download_for_nothing(
+    paths: Sequence[str], model: str, revision: str | None = None
+) -> None:
+    """Stop before a model's first use if no input exists. Otherwise each gets its error row."""
+    is_any_there = any(is_stream(path) or leads_to_a_file(expand_home(path)) for path in paths)
+    if not is_any_there and is_first_use(model, revision):
+        others = ", nor does any other input" if len(paths) > 1 else ""
+        raise InputError(f"{paths[0]} does not exist{others}. Check the path.")
 
 
 def batch_command(

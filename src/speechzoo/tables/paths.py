@@ -67,7 +67,7 @@ def choose_base(list_path: str, bases: Sequence[Path], entries: Iterable[str]) -
     found = dict.fromkeys(bases, 0)
     for entry in filter(None, entries):
         places = {base: Path(locate(base, entry)) for base in found}
-        places = {base: path for base, path in places.items() if _leads_to_a_file(path)}
+        places = {base: path for base, path in places.items() if leads_to_a_file(path)}
         for base in places:
             found[base] += 1
         beside, here = places.get(bases[0]), places.get(Path())
@@ -79,6 +79,6 @@ def choose_base(list_path: str, bases: Sequence[Path], entries: Iterable[str]) -
     return max(found, key=found.__getitem__)
 
 
-def _leads_to_a_file(path: Path) -> bool:
+def leads_to_a_file(path: Path) -> bool:
     """A path may go on inside a shard, as `shard.tar/a.flac` does."""
     return exists(path) or any(is_file(parent) for parent in path.parents if parent.suffix)

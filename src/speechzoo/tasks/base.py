@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any, Self, get_type_hints
 
 from speechzoo.bundle import MAIN_GRAPH, Bundle
+from speechzoo.bundle.blueprint import Blueprint
 from speechzoo.bundle.finding import Source
 from speechzoo.bundle.probes import Observation, Probe
 from speechzoo.bundle.session import Backend, Graph, OnnxBackend, Providers, SessionOptions
 from speechzoo.errors import BundleError
-from speechzoo.tasks.finding import open_bundle
+from speechzoo.tasks.finding import locate, open_bundle
 from speechzoo.tasks.ready import blueprint_of, prepare_same
 from speechzoo.tasks.registry import task_class
 
@@ -38,18 +39,25 @@ class Task(ABC):
         providers: Providers = None,
     ) -> Self:
         """As `speechzoo.load`, but a bundle for another task is refused."""
+        if isinstance(found := locate(source, revision), Blueprint):  # before any download
+            cls._subclass_for(found.recipe.task, source)
         bundle = open_bundle(source, revision)
-        task = task_class(bundle.manifest.task)
-        if not issubclass(task, cls):
-            raise BundleError(
-                f"{source} is a {bundle.manifest.task} bundle, which {cls.__name__} cannot run. "
-                f"Open it with {task.__name__}.load, or give another bundle."
-            )
+        task = cls._subclass_for(bundle.manifest.task, source)
         bundle.check(bundle.manifest.runtime_files)
         model = task(bundle, OnnxBackend(bundle, threads, providers, task.tune_session))
         if len(bundle.manifest.graphs) == 1:  # several graphs are opened as each is first needed
             model.graph(*bundle.manifest.graphs)
         return model
+
+    @classmethod
+    def _subclass_for(cls, name: str, source: Source) -> type[Self]:
+        task = task_class(name)
+        if not issubclass(task, cls):
+            raise BundleError(
+                f"{source} is a {name} bundle, which {cls.__name__} cannot run. "
+                f"Open it with {task.__name__}.load, or give another bundle."
+            )
+        return task
 
     def graph(self, name: str = MAIN_GRAPH) -> Graph:
         """One of the bundle's graphs, opened on first use."""

@@ -10,7 +10,7 @@ from speechzoo.bundle.blueprint import Blueprint, ready_names
 from speechzoo.bundle.finding import Source, is_hub_id, local_bundle, local_bundles, search_folders
 from speechzoo.errors import BundleError, install_hint
 from speechzoo.files import expand_home
-from speechzoo.tasks.ready import prepare
+from speechzoo.tasks.ready import cached, prepare
 
 
 def open_bundle(
@@ -50,6 +50,18 @@ def locate(source: Source, revision: str | None = None) -> Path | Blueprint | st
             "Leave it out."
         )
     return found
+
+
+def is_first_use(source: Source, revision: str | None = None) -> bool:
+    """Whether this is a ready model or a Hub id of which the cache holds nothing yet."""
+    found = locate(source, revision)
+    if isinstance(found, Path):
+        return False
+    if isinstance(found, Blueprint):
+        return cached(found) is None
+    from speechzoo.bundle.hub import cached_bundles
+
+    return found not in dict(cached_bundles())
 
 
 def recipes_folder() -> Path:
