@@ -138,3 +138,12 @@ def test_bad_streams(piped):
 )
 def test_wrong_usage(run, arguments, message):
     assert message in run(*arguments.split(), status=2).err
+
+
+def test_raw_pcm_without_its_rate_is_told_of_the_flag_where_there_is_one(run, piped):
+    data = write_talk(Path("talk.wav"), TALK).tobytes()
+    Path("talk.raw").write_bytes(data)
+    for result in (run("detect", "talk.raw", status=1), piped(data, "detect", "-", status=1)):
+        assert result.rows[0]["error"].endswith("for raw PCM, give --sample-rate.")
+        assert "--sample-rate" in result.err
+    assert run("split", "talk.raw", "-o", "out", status=1).err.count("a WAV header first") == 1

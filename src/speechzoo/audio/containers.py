@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from typing import IO, Literal
 
 from speechzoo.audio import mpeg
+from speechzoo.audio.signatures import HEADERLESS_ADVICE
 from speechzoo.errors import AudioError
 
 _Order = Literal["big", "little"]
@@ -55,7 +56,7 @@ def not_audio(name: str) -> AudioError:
     """The error for content that no decoder knows."""
     return AudioError(
         f"{name} is not audio in a known format. Use WAV, AIFF, SPHERE, FLAC, Ogg, Opus, MP3 or "
-        "M4A; give headerless samples a WAV header first."
+        f"M4A; {HEADERLESS_ADVICE}."
     )
 
 

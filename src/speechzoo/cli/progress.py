@@ -2,6 +2,7 @@
 
 import sys
 import time
+from collections.abc import Callable
 from datetime import timedelta
 from typing import TYPE_CHECKING, Self
 
@@ -17,7 +18,8 @@ _LOG_SECONDS = 30.0
 class Progress:
     """Counts files. Text that shares the terminal goes through here, to land above the bar."""
 
-    def __init__(self, *, quiet: bool) -> None:
+    def __init__(self, *, quiet: bool, reword: Callable[[str], str] = with_flags) -> None:
+        self._reword = reword
         self._quiet = quiet
         self._shares_terminal = sys.stdout.isatty()
         self._bar: rich.progress.Progress | None = None
@@ -73,7 +75,7 @@ class Progress:
         return f"{status}, {speed}, {left} left"
 
     def reword(self, message: str) -> str:
-        return with_flags(message)
+        return self._reword(message)
 
     def emit(self, text: str) -> None:
         """Write results to standard output, in UTF-8 whatever the locale."""

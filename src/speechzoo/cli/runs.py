@@ -15,13 +15,14 @@ from typing import Annotated, TypeVar, get_args
 import typer
 
 from speechzoo.audio.raw import RawPcm
+from speechzoo.audio.signatures import HEADERLESS_ADVICE
 from speechzoo.batch.layout import RowLayout
 from speechzoo.batch.output import Output
 from speechzoo.batch.rows import Model, Row, Rows
 from speechzoo.batch.run import Resources, Summary, run_corpus
 from speechzoo.cli import common
 from speechzoo.cli import corpus_options as flags
-from speechzoo.cli.console import deferred_interrupt, say
+from speechzoo.cli.console import deferred_interrupt, say, with_flags
 from speechzoo.cli.progress import Progress
 from speechzoo.errors import InputError, UsageError
 from speechzoo.files import expand_home
@@ -119,7 +120,7 @@ class Run:
         """Compute and write the rows of all inputs, by default those that are `listed`."""
         with contextlib.ExitStack() as stack:
             inputs = inputs or stack.enter_context(self.listed())
-            progress = stack.enter_context(Progress(quiet=self.quiet))
+            progress = stack.enter_context(Progress(quiet=self.quiet, reword=self._reword))
             summary = run_corpus(
                 rows,
                 inputs,
@@ -137,6 +138,9 @@ class Run:
             say(_describe(summary))
         if totals := rows.summarize(summary.totals):
             say(totals)
+
+    def _reword(self, message: str) -> str:
+        return with_flags(message)
 
     def _check_usage(self) -> None:
         if not self.inputs and self.list_file is None:
@@ -184,6 +188,9 @@ class LiveRun(AudioRun):
         if self.channel is not None and self.channel >= pcm.channels:
             raise UsageError(f"--channel counts from 0, and --channels is {pcm.channels}.")
         return pcm
+
+    def _reword(self, message: str) -> str:
+        return with_flags(message.replace(HEADERLESS_ADVICE, "for raw PCM, give --sample-rate"))
 
 
 def refuse_download_for_nothing(
