@@ -26,6 +26,9 @@ if TYPE_CHECKING:
 
 __all__ = ["export_main", "publish_main", "record_main", "verify_main"]
 
+FLAGS = {"config_dir": "--config-dir", "cfg": "--cfg"}
+"""The options that the pipeline's messages name."""
+
 _MOST_TRACERS = 4  # at once; each holds PyTorch and a whole network
 
 
@@ -115,7 +118,7 @@ def _main(module: str, step: str, summary: str | None, arguments: Sequence[str] 
         help="show the configuration and stop",
     )
     options = parser.parse_intermixed_args(arguments)
-    run_command(lambda: _run(module, step, options))
+    run_command(lambda: _run(module, step, options), FLAGS)
 
 
 def _keys() -> str:

@@ -109,7 +109,7 @@ class Job:
             raise RecipeError(
                 f"model.{key}._target_ is {target}, which cannot be imported: "
                 f"{first_line(error.__cause__ or error)}. Check the name, and that its module is "
-                "installed or lies in the --config-dir folder."
+                "installed or lies in the `config_dir` folder."
             ) from error
         try:
             inspect.signature(function).bind_partial(**arguments)
@@ -246,4 +246,6 @@ def _recipe_errors() -> Iterator[None]:
     except YAMLError as error:
         raise RecipeError(f"A recipe is not valid YAML: {' '.join(str(error).split())}") from error
     except (HydraException, OmegaConfBaseException) as error:
-        raise RecipeError(f"{first_line(error)}. --cfg shows the keys that exist.") from error
+        raise RecipeError(
+            f"{first_line(error)}. An export with `cfg` shows the keys that exist."
+        ) from error

@@ -19,6 +19,7 @@ from speechzoo import __version__
 from speechzoo.bundle import MANIFEST
 from speechzoo.cli.console import run_command, say
 from speechzoo.errors import ExportError, PublishError, UsageError, first_line, require
+from speechzoo_pipeline.cli import FLAGS
 from speechzoo_pipeline.publish import Publication, check_destination, prepare, send
 from speechzoo_pipeline.upload import Destination, check_token
 
@@ -46,7 +47,7 @@ def release_main(arguments: Sequence[str] | None = None) -> None:
     add("--list", type=Path, metavar="FILE", help="in place of the project's release.yaml")
     add("--config-dir", type=Path, metavar="DIR", help="add the recipes in DIR/model")
     options = parser.parse_args(arguments)
-    run_command(lambda: _release(options))
+    run_command(lambda: _release(options), FLAGS)
 
 
 def read_list(path: Path | None = None) -> dict[str, list[str]]:

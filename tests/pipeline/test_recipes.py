@@ -111,3 +111,16 @@ def test_a_released_checkpoint_points_to_its_own_recipe(checkpoints, recipe):
     [job] = compose_jobs([f"model={recipe}", f"checkpoint={checkpoints / 'nisqa/nisqa_tts.tar'}"])
     with pytest.raises(CheckpointError, match="Export it with model=nisqa_tts"):
         convert(job)
+
+
+@pytest.mark.parametrize(
+    ("override", "option", "flag"),
+    [
+        ("colour=1", "cfg", "--cfg"),
+        ("model.converter._target_=no.such", "config_dir", "--config-dir"),
+    ],
+)
+def test_only_the_script_names_its_flags(run, override, option, flag):
+    with pytest.raises(RecipeError, match=f"`{option}`"):
+        toy(override)[0].part("converter")
+    assert f" {flag} " in run("export", override).err
