@@ -20,6 +20,13 @@ def test_every_command_has_the_whole_group_of_options(name):
     assert {parameter.name for parameter in command.params} >= set(Run.__dataclass_fields__)
 
 
+@pytest.mark.parametrize("name", ["compare", "evaluate"])
+def test_a_command_that_sums_up_a_run_has_the_options_that_apply(name):
+    command = typer.main.get_group(build_app(name)).commands[name]
+    lacking = set(Run.__dataclass_fields__) - {parameter.name for parameter in command.params}
+    assert lacking - {"inputs"} == {"list_file", "resume"}
+
+
 def test_an_input_is_not_replaced_under_any_name(run, vad):
     [path] = write_corpus(Path(), 1)
     shutil.copy(path, "no_extension")

@@ -1,5 +1,6 @@
 """`speechzoo compare`: whether one system's speech is better than another's."""
 
+import dataclasses
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,11 +9,9 @@ from typing import Annotated
 import typer
 
 from speechzoo.batch.output import files_read, protect_inputs
-from speechzoo.cli import common
-from speechzoo.cli import corpus_options as flags
 from speechzoo.cli.console import say
 from speechzoo.cli.results import ResultTable
-from speechzoo.cli.runs import AudioRun
+from speechzoo.cli.runs import AudioRun, with_run_options
 from speechzoo.errors import InputError, UsageError
 from speechzoo.files import expand_home
 from speechzoo.tables.inputs import Inputs
@@ -24,7 +23,9 @@ from speechzoo.workflows.plots import Picture, draw_comparison
 from speechzoo.workflows.systems import CompareOptions, Systems
 
 
+@with_run_options(model="nisqa", without=("inputs", "list_file", "resume"))
 def command(
+    run: AudioRun,
     inputs: Annotated[
         list[str],
         typer.Argument(
@@ -55,45 +56,14 @@ def command(
         Path | None,
         typer.Option(metavar="FILE", help="Draw the distributions, as .png, .svg or .pdf."),
     ] = None,
-    model: common.ModelOption = "nisqa",
-    output: flags.TargetOption = None,
-    format: flags.FormatOption = None,
-    overwrite: common.OverwriteOption = False,
-    column: flags.ColumnOption = None,
-    data_dir: flags.DataDirOption = None,
-    encoding: flags.EncodingOption = None,
-    segments: flags.SegmentsOption = False,
-    channel: common.ChannelOption = None,
-    jobs: flags.JobsOption = None,
-    threads: common.ThreadsOption = None,
-    scheduler: flags.SchedulerOption = None,
-    provider: common.ProviderOption = None,
-    revision: common.RevisionOption = None,
-    quiet: flags.QuietOption = False,
 ) -> None:
     """Compare systems by NISQA's scores: means, differences, 95 % intervals and p values."""
     options = CompareOptions(by, tuple(score or ()), baseline, pair_by, unpaired)
     named = [expand_home(argument) for argument in inputs]
-    table = ResultTable(output, format, overwrite=overwrite, inputs=named)
+    table = ResultTable(run.output, run.format, overwrite=run.overwrite, inputs=named)
     picture = None
     if plot is not None:
-        picture = Picture(plot, overwrite=overwrite, results=table.path, inputs=named)
-    run = AudioRun(
-        inputs=inputs,
-        model=model,
-        output=os.devnull,
-        column=column,
-        data_dir=data_dir,
-        encoding=encoding,
-        segments=segments,
-        channel=channel,
-        jobs=jobs,
-        threads=threads,
-        scheduler=scheduler,
-        provider=provider,
-        revision=revision,
-        quiet=quiet,
-    )
+        picture = Picture(plot, overwrite=run.overwrite, results=table.path, inputs=named)
 
     systems = Systems(inputs, options)
     unscored = {
@@ -103,9 +73,10 @@ def command(
     }
     if unscored:
         outputs = [path for path in (table.path, picture and picture.path) if path]
-        _score(unscored, systems, run, outputs)
-    elif channel is not None or segments:
-        flag = "--segments" if segments else "--channel"
+        scoring = dataclasses.replace(run, inputs=inputs, output=os.devnull, format=None)
+        _score(unscored, systems, scoring, outputs)
+    elif run.channel is not None or run.segments:
+        flag = "--segments" if run.segments else "--channel"
         raise UsageError(f"{flag} applies to scoring, but every INPUT has its scores already.")
 
     results = comparison.compare(systems.finish(), options)

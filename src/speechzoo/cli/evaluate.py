@@ -1,5 +1,6 @@
 """`speechzoo evaluate`: NISQA's `run_evaluate.py`, with flags instead of edits."""
 
+import dataclasses
 import os
 from pathlib import Path
 from typing import Annotated
@@ -8,11 +9,9 @@ import numpy as np
 import typer
 
 from speechzoo.batch.output import files_read, protect_inputs
-from speechzoo.cli import common
-from speechzoo.cli import corpus_options as shared
 from speechzoo.cli.console import say
 from speechzoo.cli.results import ResultTable
-from speechzoo.cli.runs import AudioRun
+from speechzoo.cli.runs import AudioRun, with_run_options
 from speechzoo.errors import UsageError
 from speechzoo.files import expand_home
 from speechzoo.tables.inputs import is_dataset
@@ -28,7 +27,9 @@ _DEFAULT_MODEL = "nisqa"
 _NAME_THE_RATINGS = "Name the column of ratings with --mos-column."
 
 
+@with_run_options(without=("inputs", "model", "list_file", "resume"))
 def command(
+    run: AudioRun,
     table: Annotated[
         str,
         typer.Argument(
@@ -52,22 +53,10 @@ def command(
     mos_column: Annotated[
         str, typer.Option(metavar="NAME", help="The column of overall ratings.")
     ] = "mos",
-    output: shared.TargetOption = None,
-    format: shared.FormatOption = None,
-    overwrite: common.OverwriteOption = False,
     plot: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Draw predicted against rated, as .png, .svg or .pdf."),
     ] = None,
-    channel: common.ChannelOption = None,
-    column: shared.ColumnOption = None,
-    data_dir: shared.DataDirOption = None,
-    encoding: shared.EncodingOption = None,
-    segments: shared.SegmentsOption = False,
-    jobs: shared.JobsOption = None,
-    scheduler: shared.SchedulerOption = None,
-    revision: common.RevisionOption = None,
-    quiet: shared.QuietOption = False,
 ) -> None:
     """Compare NISQA's predictions with listeners' ratings: Pearson r, RMSE and P.1401's RMSE*."""
     if mapping not in MAPPINGS:
@@ -75,40 +64,33 @@ def command(
     if model is None and is_dataset(table):
         model = _DEFAULT_MODEL
     named = [expand_home(name) for name in (table, conditions) if name]
-    destination = ResultTable(output, format, overwrite=overwrite, inputs=named)
+    destination = ResultTable(run.output, run.format, overwrite=run.overwrite, inputs=named)
     picture = None
     if plot is not None:
-        picture = Picture(plot, overwrite=overwrite, results=destination.path, inputs=named)
+        picture = Picture(plot, overwrite=run.overwrite, results=destination.path, inputs=named)
 
-    files = None if model is not None else read_ratings(table, encoding, mos_column)
+    files = None if model is not None else read_ratings(table, run.encoding, mos_column)
     per_condition = None
     if conditions is not None:
-        per_condition = read_ratings(conditions, encoding, mos_column)
+        per_condition = read_ratings(conditions, run.encoding, mos_column)
         per_condition.require("mos", "Add each condition's rating.", called=mos_column)
     failed = 0
     if files is None or (not files.has_header and table != "-"):  # Then it has no predictions.
-        run = AudioRun(
+        scoring = dataclasses.replace(
+            run,
             inputs=[table] if is_dataset(table) else None,
             list_file=None if is_dataset(table) else table,
             model=model or _DEFAULT_MODEL,
             output=os.devnull,
-            column=column,
-            data_dir=data_dir,
-            encoding=encoding,
-            segments=segments,
-            channel=channel,
-            jobs=jobs,
-            scheduler=scheduler,
-            revision=revision,
-            quiet=quiet,
+            format=None,
         )
         outputs = [path for path in (destination.path, picture and picture.path) if path]
-        files, failed = _score(run, table, mos_column, outputs)
+        files, failed = _score(scoring, table, mos_column, outputs)
     else:
-        for flag, value in {"channel": channel, "scheduler": scheduler}.items():
+        for flag, value in {"channel": run.channel, "scheduler": run.scheduler}.items():
             if value is not None:
                 raise UsageError(f"--{flag} applies to scoring, so it needs --model.")
-        _check_saved_scores(files, mos_column, segments)
+        _check_saved_scores(files, mos_column, run.segments)
 
     results = evaluation.evaluate(files, per_condition, mapping)
     names = ["dimension", "db", *evaluation.FILE_COLUMNS]

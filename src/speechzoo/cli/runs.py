@@ -7,7 +7,7 @@ import functools
 import inspect
 import os
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, TypeVar, get_args
@@ -34,7 +34,7 @@ from speechzoo.tasks.base import Task
 from speechzoo.tasks.finding import is_first_use
 from speechzoo.tasks.loader import ModelLoader
 
-__all__ = ["AudioRun", "LiveRun", "Run", "Summary", "batch_command"]
+__all__ = ["AudioRun", "LiveRun", "Run", "Summary", "batch_command", "with_run_options"]
 
 AnyTask = TypeVar("AnyTask", bound=Task)
 
@@ -217,27 +217,48 @@ def batch_command(
     """
 
     def decorate(function: Callable[..., Summary]) -> Callable[..., None]:
-        first, *own = inspect.signature(function).parameters.values()
-        group = first.annotation
-        shared = {
-            name: _with_help(parameter, (help or {}).get(name))
-            for name, parameter in inspect.signature(group).parameters.items()
-        }
-        shared["model"] = shared["model"].replace(default=model)
-
-        def command(**arguments: object) -> None:
-            run = group(**{name: arguments.pop(name) for name in shared})
+        @functools.wraps(function)
+        def command(run: Run, **arguments: object) -> None:
             is_live = isinstance(run, LiveRun) and run.is_live
             with deferred_interrupt() if is_live else contextlib.nullcontext():
                 summary = function(run, **arguments)
             raise typer.Exit(1 if summary.failed else 0)
 
+        vars(command).update(default_model=model)
+        return with_run_options(model, help)(command)
+
+    return decorate
+
+
+def with_run_options(
+    model: str = "", help: Mapping[str, str] | None = None, *, without: Collection[str] = ()
+) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Only the flags of `batch_command`, for a command whose result is not the rows of its run.
+
+    Args:
+        without: The group's options that the command lacks, or declares in its own way.
+    """
+
+    def decorate(function: Callable[..., None]) -> Callable[..., None]:
+        first, *own = inspect.signature(function).parameters.values()
+        group = first.annotation
+        shared = {
+            name: _with_help(parameter, (help or {}).get(name))
+            for name, parameter in inspect.signature(group).parameters.items()
+            if name not in without
+        }
+        if "model" in shared:
+            shared["model"] = shared["model"].replace(default=model)
+
+        @functools.wraps(function)
+        def command(**arguments: object) -> None:
+            function(group(**{name: arguments.pop(name) for name in shared}), **arguments)
+
         # Typer makes the flags from a function's signature, so give `command` the joint one.
         own = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in own]
         parameters = [*own, *shared.values()]
-        functools.update_wrapper(command, function)
         command.__annotations__ = {each.name: each.annotation for each in parameters}
-        vars(command).update(__signature__=inspect.Signature(parameters), default_model=model)
+        vars(command).update(__signature__=inspect.Signature(parameters))
         return command
 
     return decorate
