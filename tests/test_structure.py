@@ -41,6 +41,18 @@ def test_shared_code_names_no_family(folder):
     assert [path.name for path in paths if FAMILY_NAMES.search(path.read_text("utf-8"))] == []
 
 
+def test_tensorflow_knows_a_family_only_by_its_public_names():
+    folder = ROOT / "src/speechzoo/tensorflow"
+    texts = {
+        str(path.relative_to(folder)): path.read_text("utf-8") for path in folder.rglob("*.py")
+    }
+    naming = {name for name, text in texts.items() if FAMILY_NAMES.search(text)}
+    assert naming == {"__init__.py", "named.py"}
+    assert [
+        name for name, text in texts.items() if re.search(rf"tasks\.({'|'.join(FAMILIES)})", text)
+    ] == []
+
+
 @pytest.mark.slow
 def test_references_import_neither_networks_nor_tasks():
     imports = "; ".join(f"import speechzoo_conversion.{family}.reference" for family in FAMILIES)

@@ -74,16 +74,32 @@ class FixedGraph:
 
 
 @dataclass(frozen=True)
+class Scorer:
+    """A main graph from `waveform`, `lengths` and `sample_rate` to `scores`, `[batch, names]`.
+
+    Attributes:
+        best: The top of the scale. Higher is better.
+        fewest_samples: The shortest clip at a rate. It refuses a rate that the graph cannot take.
+    """
+
+    names: Sequence[str]
+    best: float
+    fewest_samples: Callable[[int], int]
+
+
+@dataclass(frozen=True)
 class Offer:
     """A loaded model's part in `speechzoo.tensorflow`, beyond its graphs.
 
     Attributes:
         methods: For `as_function`. The first is the default of a bundle without a main graph.
         fixed_graph: For LiteRT, from the seconds and the sample rate. None asks for a default.
+        scorer: For Keras metrics and losses.
     """
 
     methods: Mapping[str, Method] = field(default_factory=dict)
     fixed_graph: Callable[[float | None, int | None], FixedGraph] | None = None
+    scorer: Scorer | None = None
 
 
 def offer_of(model: Task) -> Offer:

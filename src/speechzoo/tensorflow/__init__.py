@@ -11,8 +11,7 @@ require("tensorflow", "tensorflow")
 require("onnx", "tensorflow")
 
 from speechzoo.tensorflow.litert import LiteRtFile, save_tflite  # noqa: E402
-from speechzoo.tensorflow.loss import NisqaLoss  # noqa: E402
-from speechzoo.tensorflow.metric import MeanNisqa  # noqa: E402
+from speechzoo.tensorflow.named import MeanNisqa, NisqaLoss  # noqa: E402
 from speechzoo.tensorflow.native import as_module, save  # noqa: E402
 from speechzoo.tensorflow.wrapper import as_function  # noqa: E402
 

@@ -1,59 +1,28 @@
-"""NISQA as a Keras metric."""
+"""A model's scores as a Keras metric."""
 
 import inspect
-import os
 import traceback
 from typing import Any
 
 import keras
 import tensorflow as tf
 
-from speechzoo.bundle.finding import Source
 from speechzoo.errors import InputError
-from speechzoo.tasks import Task
-from speechzoo.tasks.nisqa import Nisqa
-from speechzoo.tasks.nisqa.tensorflow import fewest_samples
 from speechzoo.tensorflow.clips import clips_of
+from speechzoo.tensorflow.scoring import ScoringModel
 from speechzoo.tensorflow.wrapper import graph_function
 
 
-@keras.saving.register_keras_serializable("speechzoo")
-class MeanNisqa(keras.metrics.Metric):  # type: ignore[misc]
-    """The mean NISQA scores of a model's output, as `{name}_mos`, `{name}_noisiness` and so on.
-
-    Higher is better. NISQA needs no reference, so `y_true` is ignored. Compile the model with
-    `jit_compile=False`. A clip that is too short or not finite makes the means NaN, and does not
-    stop the training. Where one model has several of the same name, Keras's prefixes tell them
-    apart: `{output}_{name}_mos`, `weighted_{name}_mos`.
-
-    Args:
-        source: A NISQA bundle, as for `speechzoo.load`; `revision` and `threads` likewise.
-        sample_rate: The rate of the model's output, in hertz.
-    """
+class MeanScores(keras.metrics.Metric):  # type: ignore[misc]
+    """The mean of each score of a Keras model's output, logged as `{name}_{score}`."""
 
     _direction = "up"  # read by Keras's callbacks when their mode is "auto"
 
-    def __init__(
-        self,
-        source: Source,
-        sample_rate: int,
-        *,
-        revision: str | None = None,
-        threads: int | None = None,
-        name: str = "nisqa",
-        dtype: str | None = None,
-    ) -> None:
+    def __init__(self, model: ScoringModel, *, name: str, dtype: str | None) -> None:
         self._logged_keys: tuple[str, ...] = ()
         super().__init__(name=name, dtype=dtype)
-        model = load_nisqa(source, revision, threads)
-        fewest_samples(model.settings, sample_rate)  # refuses a rate that NISQA cannot take
-        self._options = {
-            "source": os.fspath(source),
-            "sample_rate": int(sample_rate),
-            "revision": revision,
-            "threads": threads,
-        }
-        self._score, self._outputs = graph_function(model), model.outputs
+        self._options = model.config | {"threads": model.threads}
+        self._score, self._outputs = graph_function(model.task), model.names
         self.total = self.add_variable((len(self._outputs),), "zeros", name="total")
         self.count = self.add_variable((), "zeros", name="count")
 
@@ -109,22 +78,12 @@ class MeanNisqa(keras.metrics.Metric):  # type: ignore[misc]
             namesakes = [metric for metric in caller["self"].metrics if metric.name == self.name]
             if sum(metric is self for metric in namesakes) > 1:
                 raise InputError(
-                    "One MeanNisqa is compiled into this model twice, which would mix its means. "
-                    "Make a new one for each place."
+                    f"One {type(self).__name__} is compiled into this model twice, which would mix "
+                    "its means. Make a new one for each place."
                 )
             if len(namesakes) > 1:
                 return str(caller.get("name", self.name))
         return self.name
-
-
-def load_nisqa(source: Source, revision: str | None, threads: int | None = None) -> Nisqa:
-    model = Task.load(source, revision, threads)
-    if not isinstance(model, Nisqa):
-        raise InputError(
-            f"{source} is a {model.bundle.manifest.task} bundle, and this needs a nisqa one. "
-            'Give "nisqa" for the released model.'
-        )
-    return model
 
 
 def _caller(method: str) -> dict[str, Any]:

@@ -57,6 +57,19 @@ def test_in_training_and_evaluation_and_after_reloading(zoo, tmp_path):
     assert evaluate(again, X[:1], X[:1]) == means(zoo("nisqa"), CLIPS[:1])
 
 
+def test_a_metric_that_the_first_release_saved_loads(zoo):
+    options = {"source": str(zoo("nisqa")), "sample_rate": 16000, "revision": None, "threads": 1}
+    saved = {
+        "module": "speechzoo.tensorflow.metric",
+        "class_name": "MeanNisqa",
+        "config": {"name": "quality", "dtype": "float32", **options},
+        "registered_name": "speechzoo>MeanNisqa",
+    }
+    metric = keras.saving.deserialize_keras_object(saved)
+    assert (type(metric), metric.get_config()) == (MeanNisqa, saved["config"])
+    assert scores_in(metric(None, CLIPS)) == means(zoo("nisqa"), CLIPS, name="quality")
+
+
 @pytest.mark.parametrize(
     ("names", "prefixes"),
     [(("nisqa", "nisqa"), ("loud_nisqa", "soft_nisqa")), (("a", "b"), ("a", "b"))],

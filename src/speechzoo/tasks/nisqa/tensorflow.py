@@ -8,19 +8,21 @@ from speechzoo.bundle import MAIN_GRAPH
 from speechzoo.errors import AudioError, OptionError
 from speechzoo.tasks.nisqa.settings import NisqaSettings
 from speechzoo.tasks.nisqa.task import Nisqa
-from speechzoo.tasks.offers import FixedGraph, Offer, RecordMethod, Spec, Values
+from speechzoo.tasks.offers import FixedGraph, Offer, RecordMethod, Scorer, Spec, Values
 
 _SECONDS, _SAMPLE_RATE = 10.0, 16000  # of a fixed graph, unless others are asked for
+_BEST = 5.0  # the top of the nominal scale
 _LOWEST_RATE = 1000  # below this, kilohertz were meant
 
 
 def offer(model: Nisqa) -> Offer:
     scores = dict.fromkeys(model.outputs, Spec("float32"))
     methods = {"score": RecordMethod(model.score, dataclasses.asdict, scores)}
-    return Offer(methods, functools.partial(_fixed_graph, model.settings))
+    scorer = Scorer(model.outputs, _BEST, functools.partial(_fewest_samples, model.settings))
+    return Offer(methods, functools.partial(_fixed_graph, model.settings), scorer)
 
 
-def fewest_samples(settings: NisqaSettings, sample_rate: int) -> int:
+def _fewest_samples(settings: NisqaSettings, sample_rate: int) -> int:
     """The shortest clip at a rate, which the graph must take as it is: it does not resample."""
     if not isinstance(sample_rate, Integral) or sample_rate < _LOWEST_RATE:
         raise OptionError(
@@ -41,7 +43,7 @@ def _fixed_graph(
 ) -> FixedGraph:
     seconds = _SECONDS if seconds is None else seconds
     sample_rate = (settings.resample_to or _SAMPLE_RATE) if sample_rate is None else sample_rate
-    shortest = fewest_samples(settings, sample_rate) / sample_rate
+    shortest = _fewest_samples(settings, sample_rate) / sample_rate
     if not shortest <= seconds <= settings.max_seconds:
         raise OptionError(
             f"`seconds` must be from {shortest:.3g} to {settings.max_seconds:g} for this NISQA, "

@@ -1,0 +1,68 @@
+"""The public names of the Keras metric and loss. Saved models refer to them, so they stay."""
+
+import keras
+
+from speechzoo.bundle.finding import Source
+from speechzoo.tensorflow.loss import ScoreLoss
+from speechzoo.tensorflow.metric import MeanScores
+from speechzoo.tensorflow.scoring import ScoringModel
+
+
+@keras.saving.register_keras_serializable("speechzoo")
+class MeanNisqa(MeanScores):
+    """The mean NISQA scores of a model's output, as `{name}_mos`, `{name}_noisiness` and so on.
+
+    Higher is better. NISQA needs no reference, so `y_true` is ignored. Compile the model with
+    `jit_compile=False`. A clip that is too short or not finite makes the means NaN, and does not
+    stop the training. Where one model has several of the same name, Keras's prefixes tell them
+    apart: `{output}_{name}_mos`, `weighted_{name}_mos`.
+
+    Args:
+        source: A NISQA bundle, as for `speechzoo.load`; `revision` and `threads` likewise.
+        sample_rate: The rate of the model's output, in hertz.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        sample_rate: int,
+        *,
+        revision: str | None = None,
+        threads: int | None = None,
+        name: str = "nisqa",
+        dtype: str | None = None,
+    ) -> None:
+        model = ScoringModel("nisqa", source, sample_rate, revision, threads)
+        super().__init__(model, name=name, dtype=dtype)
+
+
+@keras.saving.register_keras_serializable("speechzoo")
+class NisqaLoss(ScoreLoss):
+    """5 minus the NISQA score of a model's output: lower for better speech.
+
+    It takes `[batch, samples]` or `[batch, samples, 1]`, with weights and masks as `MeanNisqa`
+    does, and ignores `y_true`. Compile the model with `jit_compile=False`.
+
+    A network trained on this alone can learn to fool NISQA, with sounds that no listener likes.
+    Add a loss that keeps it near its target, and listen.
+
+    Args:
+        source: A NISQA bundle, as for `speechzoo.load`; `revision` likewise. A saved model names
+            it, and does not hold its weights.
+        sample_rate: The rate of the model's output, in hertz.
+        score: Which of the bundle's scores to raise, such as `"noisiness"`.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        sample_rate: int,
+        *,
+        score: str = "mos",
+        revision: str | None = None,
+        reduction: str | None = "sum_over_batch_size",
+        name: str = "nisqa_loss",
+        dtype: str | None = None,
+    ) -> None:
+        model = ScoringModel("nisqa", source, sample_rate, revision, threads=1)
+        super().__init__(model, score, reduction=reduction, name=name, dtype=dtype)

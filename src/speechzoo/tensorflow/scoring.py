@@ -1,0 +1,47 @@
+"""What a Keras metric and a Keras loss need of a model that scores clips."""
+
+import os
+
+from speechzoo.bundle.blueprint import Blueprint
+from speechzoo.bundle.finding import Source
+from speechzoo.errors import InputError
+from speechzoo.tasks import Task
+from speechzoo.tasks.finding import locate
+from speechzoo.tasks.offers import offer_of
+
+
+class ScoringModel:
+    """A loaded model of a `family` that offers a `Scorer`, for audio at one rate."""
+
+    def __init__(
+        self,
+        family: str,
+        source: Source,
+        sample_rate: int,
+        revision: str | None,
+        threads: int | None,
+    ) -> None:
+        if isinstance(found := locate(source, revision), Blueprint):  # before any download
+            _check_family(source, found.recipe.task, family)
+        self.task = Task.load(source, revision, threads)
+        _check_family(source, self.task.bundle.manifest.task, family)
+        scorer = offer_of(self.task).scorer
+        assert scorer is not None
+        self.names, self.best = scorer.names, scorer.best
+        self.fewest_samples = scorer.fewest_samples(sample_rate)
+        self.sample_rate = int(sample_rate)
+        self.threads = threads
+        self.config = {
+            "source": os.fspath(source),
+            "sample_rate": self.sample_rate,
+            "revision": revision,
+        }
+        """What a saved Keras model holds in place of the weights."""
+
+
+def _check_family(source: Source, found: str, needed: str) -> None:
+    if found != needed:
+        raise InputError(
+            f"{source} is a {found} bundle, and this needs a {needed} one. "
+            f'Give "{needed}" for the released model.'
+        )
