@@ -1,5 +1,7 @@
 """Writing small inputs, and listing them as a run does."""
 
+import io
+import tarfile
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +30,23 @@ def write(path, content=b""):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(content.encode() if isinstance(content, str) else content)
     return str(path)
+
+
+def archive(members):
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w") as tar:
+        for name, content in members.items():
+            header = tarfile.TarInfo(name)
+            header.size = len(content)
+            tar.addfile(header, io.BytesIO(content))
+    return buffer.getvalue()
+
+
+def write_parquet(path, **columns):
+    import pyarrow.parquet
+
+    pyarrow.parquet.write_table(pyarrow.table(columns), path, row_group_size=6)
+    return path
 
 
 def listing(*arguments, **options):
