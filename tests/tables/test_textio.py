@@ -47,6 +47,13 @@ def test_a_short_list_in_a_windows_code_page_is_read_with_a_warning(encoding, wo
         assert read(text.encode(encoding)) == text
 
 
+def test_utf_16_too_short_to_tell_is_read_once_its_byte_order_is_named():
+    content = "猫".encode("utf-16-le")
+    with pytest.raises(InputError, match=r"BOM.*utf-16-le"):
+        read(content, "utf-16")
+    assert read(content, "utf-16-le") == "猫"
+
+
 @pytest.mark.filterwarnings("error")
 def test_a_named_encoding_is_not_second_guessed():
     assert read("Dvořák".encode("cp1250"), "cp1250") == "Dvořák"

@@ -7,11 +7,14 @@ import os
 import sys
 import zlib
 from collections.abc import Iterator
-from typing import IO, Any, TextIO, cast
+from typing import IO, TYPE_CHECKING, TextIO, cast
 
 from speechzoo.errors import InputError
 from speechzoo.files import expand_home
 from speechzoo.notices import warn
+
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
 
 __all__ = ["open_text"]
 
@@ -64,11 +67,16 @@ def open_text(path: str | os.PathLike[str], encoding: str | None = None) -> Iter
                 f"0x{error.object[error.start]:02X} after {before!r}. Unless it is damaged there "
                 "or cut short, name its `encoding` (such as cp1252), or save it as UTF-8."
             ) from None
+        except UnicodeError as error:  # UTF-16 or UTF-32 was named, and there is no mark
+            raise InputError(
+                f"{name} cannot be read: {error}. Put the byte order in its `encoding`, as in "
+                "utf-16-le."
+            ) from None
         except _GZIP_ERRORS as error:
             raise _damaged(name, error) from error
 
 
-def _open_bytes(path: str, stack: contextlib.ExitStack) -> "io.BufferedReader[Any]":
+def _open_bytes(path: str, stack: contextlib.ExitStack) -> "io.BufferedReader[io.RawIOBase]":
     """A stream whose start can be seen without consuming it, or waiting for a pipe to fill."""
     source: IO[bytes]
     if path == "-":
@@ -83,7 +91,7 @@ def _open_bytes(path: str, stack: contextlib.ExitStack) -> "io.BufferedReader[An
 
 
 class _Gunzip(gzip.GzipFile):
-    def readinto(self, buffer: Any) -> int:
+    def readinto(self, buffer: "WriteableBuffer") -> int:
         """Hand over what there is, so that the lines before any damage are not lost with it."""
         return self.readinto1(buffer)
 
