@@ -1,7 +1,7 @@
 """A bundle's graph as a LiteRT file of builtin operators, for audio of one length and rate.
 
-With the sizes fixed, the translation computes all that depends on them, such as a spectrogram's framing
-and filterbank. What is left has static shapes, which LiteRT needs.
+With the sizes fixed, the translation computes all that depends on them, such as a spectrogram's
+framing and filterbank. What is left has static shapes, which LiteRT needs.
 """
 
 import os
