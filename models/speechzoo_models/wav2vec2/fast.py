@@ -16,8 +16,9 @@ from speechzoo_models.wav2vec2.model import (
 def speed_up(model: Wav2Vec2ForCtc) -> None:
     """Put the fast layers in. Their parameters are new, so load the weights afterwards."""
     config, layers = model.config, model.feature_extractor.conv_layers
-    for index in range(len(layers)):
-        layers[index] = MatrixConvLayer(config, index)
+    for index, shape in enumerate(zip(config.conv_kernel, config.conv_stride, strict=True)):
+        layer = WinogradConvLayer if shape == (3, 2) else MatrixConvLayer
+        layers[index] = layer(config, index)
     if config.feat_extract_norm == "group":
         layers[0] = FoldedNormConvLayer(config, 0)
     model.encoder.pos_conv_embed = BlockedPositionalConvolution(config)
@@ -40,10 +41,41 @@ class MatrixConvLayer(ConvLayer):
     def windows(self, x: Tensor) -> Tensor:
         """`[B, T, inputs]` -> `[B, T', kernel * inputs]`."""
         batch, steps, inputs = x.shape
-        # As a new symbol: seven nested divisions would take the exporter minutes to reason about.
-        count = run_time_size(torch.full((1,), (steps - self.kernel) // self.stride + 1).sum())
+        count = _new_size((steps - self.kernel) // self.stride + 1)
         rows = torch.arange(count)[:, None] * self.stride + torch.arange(self.kernel)
         return x.index_select(1, rows.flatten()).reshape(batch, count, self.kernel * inputs)
+
+
+class WinogradConvLayer(ConvLayer):
+    """Three taps at stride two, in seven matrix products for every three outputs instead of nine.
+
+    The middle tap meets only the odd steps. The outer taps meet only the even ones, on which they
+    are a two-tap filter at stride one. Winograd's F(3, 2) gives three outputs of such a filter
+    from four products, not six (Lavin and Gray, "Fast Algorithms for Convolutional Neural
+    Networks", 2016). These layers are a third of the network's arithmetic.
+    """
+
+    def convolve(self, x: Tensor) -> Tensor:
+        first, middle, last = self.conv.weight.unbind(2)
+        count = _new_size((x.shape[1] - 1) // 2)
+        odd_steps = x.index_select(1, 2 * torch.arange(count) + 1)
+        outer = self._filter_even_steps(x, first, last, tiles=_new_size((count + 2) // 3))
+        return outer.narrow(1, 0, count) + functional.linear(odd_steps, middle, self.conv.bias)
+
+    @staticmethod
+    def _filter_even_steps(x: Tensor, first: Tensor, last: Tensor, tiles: int) -> Tensor:
+        """`first @ x[2t] + last @ x[2t + 2]`, for `3 * tiles` values of `t`."""
+        batch, steps, _ = x.shape
+        starts = 6 * torch.arange(tiles)
+        # The last tile may reach past the end. What it reads there cancels in the outputs we keep.
+        a, b, c, d = (x.index_select(1, (starts + i).clamp(max=steps - 1)) for i in (0, 2, 4, 6))
+        head = functional.linear(a - c, first)
+        sums = functional.linear(b + c, (first + last) / 2)
+        differences = functional.linear(c - b, (first - last) / 2)
+        tail = functional.linear(d - b, last)
+        shared = sums + differences
+        outputs = torch.cat([head + shared, sums - differences, shared + tail], 2)
+        return outputs.reshape(batch, 3 * tiles, first.shape[0])
 
 
 class FoldedNormConvLayer(MatrixConvLayer):
@@ -84,3 +116,8 @@ class BlockedPositionalConvolution(PositionalConvolution):
         image = functional.pad(x.mT, self.padding)[:, :, None]
         weight = self.weight[:, :, None]
         return functional.conv2d(image, weight, self.bias, groups=self.groups).squeeze(2).mT
+
+
+def _new_size(size: int) -> int:
+    """As a new symbol: seven nested divisions would take the exporter minutes to reason about."""
+    return run_time_size(torch.full((1,), size).sum())
