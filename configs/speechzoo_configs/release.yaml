@@ -1,6 +1,7 @@
 # What a release publishes. Each line is the name of a Hub repository, and the overrides that
 # export its bundle. Non-commercial weights are left out unless the release opts in to them.
 silero_vad: model=silero_vad
+wav2vec2: model=wav2vec2
 silero_stt_en: model=silero_stt model.lang=en
 nisqa: model=nisqa
 nisqa_mos: model=nisqa_mos
