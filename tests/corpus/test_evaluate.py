@@ -166,6 +166,7 @@ def test_a_stray_quotation_mark_does_not_swallow_ratings(run):
         ("db,mos,mos_pred\nA,1,2\n,2,3\n", [], 1, "line 3: db is empty"),
         (SMALL, ["--mos-column", "rating"], 1, "has no column 'rating', only mos, mos_pred"),
         (SMALL, ["--channel", 1], 2, "needs --model"),
+        (SMALL, ["--provider", "CPUExecutionProvider"], 2, "needs --model"),
         ("start,end,mos,mos_pred\n0,1,1,2\n1,2,1,3\n", [], 0, "a row for each window"),
     ],
 )

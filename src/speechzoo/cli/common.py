@@ -15,7 +15,7 @@ OverwriteOption = Annotated[
     bool, typer.Option("--overwrite", help="Replace the output if it exists.")
 ]
 ThreadsOption = Annotated[
-    int | None, typer.Option("--threads", min=1, help="CPU threads; all cores by default.")
+    int | None, typer.Option("--threads", min=1, help="CPU threads for each process.")
 ]
 ProviderOption = Annotated[
     list[str] | None,

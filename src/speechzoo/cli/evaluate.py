@@ -87,8 +87,8 @@ def command(
         outputs = [path for path in (destination.path, picture and picture.path) if path]
         files, failed = _score(scoring, table, mos_column, outputs)
     else:
-        for flag, value in {"channel": run.channel, "scheduler": run.scheduler}.items():
-            if value is not None:
+        for flag in ("channel", "scheduler", "threads", "provider"):
+            if getattr(run, flag) not in (None, []):
                 raise UsageError(f"--{flag} applies to scoring, so it needs --model.")
         _check_saved_scores(files, mos_column, run.segments)
 

@@ -75,10 +75,16 @@ class Run:
 
     def loader(self, task: type[AnyTask]) -> ModelLoader[AnyTask]:
         """The model that was asked for. Wrong usage is refused first, before any download."""
+        return self.loader_of(task, self.model, self.revision)
+
+    def loader_of(
+        self, task: type[AnyTask], model: str, revision: str | None = None
+    ) -> ModelLoader[AnyTask]:
+        """The same for any other model that a command uses."""
         self._check_usage()
         named = [*(self.inputs or ()), *(() if self.list_file is None else [self.list_file])]
-        refuse_download_for_nothing(named, self.model, self.revision)
-        return ModelLoader.find(task, self.model, self.revision, tuple(self.provider or ()))
+        refuse_download_for_nothing(named, model, revision)
+        return ModelLoader.find(task, model, revision, tuple(self.provider or ()))
 
     @contextlib.contextmanager
     def listed(

@@ -7,7 +7,6 @@ import typer
 from speechzoo.cli.progress import Progress
 from speechzoo.cli.runs import AudioRun, Summary, batch_command
 from speechzoo.errors import UsageError
-from speechzoo.tasks.loader import ModelLoader
 from speechzoo.tasks.nisqa import Nisqa
 from speechzoo.tasks.silero_vad import SileroVad
 from speechzoo.tasks.transcription import Transcriber
@@ -71,13 +70,9 @@ def command(
         vad = run.loader(SileroVad)
         quality, transcriber = None, None
         if score is not None:
-            quality = ModelLoader.find(Nisqa, score, providers=vad.providers)
+            quality = run.loader_of(Nisqa, score)
         if transcribe is not None:
-            transcriber = ModelLoader.find(
-                Transcriber,  # type: ignore[type-abstract]
-                transcribe,
-                providers=vad.providers,
-            )
+            transcriber = run.loader_of(Transcriber, transcribe)  # type: ignore[type-abstract]
         rows = ClipRows(SplitLoader(vad, quality, transcriber), run.channel, options)
         with Progress(quiet=run.quiet) as progress:
             summary = split_corpus(rows, inputs, run.destination, run.resources, progress)
