@@ -18,9 +18,10 @@ _SECTIONS = {
 }
 _METHOD = """\
 `python -m benchmarks` writes this page; `python -m benchmarks nisqa` runs one suite and prints it.
-Both sides run in one process, in float32, at equal threads, taking turns after a warm-up. Times
-are medians of wall time, and a ratio is the median of the rounds' own ratios, so it may differ a
-little from the quotient of the two times. Ratios depend on the processor."""
+Both sides run in one process, at equal threads, taking turns after a warm-up, and in float32
+unless a row says int8. Times are medians of wall time, and a ratio is the median of the rounds' own
+ratios, so it may differ a little from the quotient of the two times. Ratios depend on the
+processor: those of int8 above all, on whether it has VNNI instructions."""
 
 
 def _number(value: float) -> str:
@@ -65,9 +66,10 @@ def _hardware() -> str:
     text = info.read_text() if info.exists() else ""
     match = re.search(r"model name\s*: (.*)", text)
     vectors = "AVX-512" if "avx512f" in text else "AVX2" if "avx2" in text else platform.machine()
+    integers = "with VNNI" if "vnni" in text else "no VNNI"
     tools = ", ".join(f"{name} {version(name)}" for name in ("onnxruntime", "torch", "numpy"))
     return (
-        f"Hardware: {match[1] if match else platform.processor()} ({vectors}), "
+        f"Hardware: {match[1] if match else platform.processor()} ({vectors}, {integers}), "
         f"{os.cpu_count()} cores, {platform.system()}. Python {platform.python_version()}, {tools}."
     )
 

@@ -32,6 +32,12 @@ Backend = Callable[[str], Graph]
 """Opens a bundle's graph by name. A task runs the same on onnxruntime, PyTorch or TensorFlow."""
 
 
+def keep_layer_norms_unfused(options: SessionOptions) -> None:
+    """onnxruntime fuses a sum and a layer norm into an operator that is slower than the two."""
+    key = "optimization.disable_specified_optimizers"
+    options.add_session_config_entry(key, "SkipLayerNormFusion")
+
+
 def prepare_inputs(info: GraphInfo, arrays: Mapping[str, ArrayLike]) -> dict[str, Array]:
     """The arrays in the graph's order and types."""
     if arrays.keys() != {port.name for port in info.inputs}:

@@ -9,7 +9,7 @@ import numpy as np
 from speechzoo.audio import Audio, AudioLike, AudioStream, open_audio, read_audio, resample
 from speechzoo.audio.live import LiveAudio
 from speechzoo.bundle.probes import Observation, Probe
-from speechzoo.bundle.session import SessionOptions
+from speechzoo.bundle.session import SessionOptions, keep_layer_norms_unfused
 from speechzoo.errors import AudioError, BundleError, InputError
 from speechzoo.notices import collect_warnings
 from speechzoo.tasks.base import Task
@@ -141,10 +141,7 @@ class Nisqa(Task):
 
     @staticmethod
     def tune_session(options: SessionOptions, graph: str) -> None:
-        # onnxruntime would fuse each Add and LayerNormalization into one operator, which is several
-        # times slower than the two.
-        key = "optimization.disable_specified_optimizers"
-        options.add_session_config_entry(key, "SkipLayerNormFusion")
+        keep_layer_norms_unfused(options)
 
     def _read(
         self,

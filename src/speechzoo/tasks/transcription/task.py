@@ -11,7 +11,7 @@ import numpy as np
 from speechzoo.audio import AudioLike, open_audio, read_audio, resample
 from speechzoo.bundle import MAIN_GRAPH
 from speechzoo.bundle.probes import Observation, Probe
-from speechzoo.bundle.session import SessionOptions
+from speechzoo.bundle.session import SessionOptions, keep_layer_norms_unfused
 from speechzoo.errors import AudioError, BundleError, InputError
 from speechzoo.tasks.base import Task
 from speechzoo.tasks.transcription.options import LONGEST_PIECE, TranscribeOptions
@@ -122,9 +122,7 @@ class Transcriber(Task):
 
     @staticmethod
     def tune_session(options: SessionOptions, graph: str) -> None:
-        # onnxruntime's fused residual and layer norm is several times slower than the two apart.
-        key = "optimization.disable_specified_optimizers"
-        options.add_session_config_entry(key, "SkipLayerNormFusion")
+        keep_layer_norms_unfused(options)
 
     @property
     def _block_samples(self) -> int:

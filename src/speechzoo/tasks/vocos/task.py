@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from speechzoo.audio import AudioLike, open_audio
 from speechzoo.bundle import MAIN_GRAPH, Bundle
 from speechzoo.bundle.probes import Observation, Probe
-from speechzoo.bundle.session import Array, Backend, SessionOptions
+from speechzoo.bundle.session import Array, Backend, SessionOptions, keep_layer_norms_unfused
 from speechzoo.errors import AudioError, BundleError, InputError
 from speechzoo.tasks.base import Task
 from speechzoo.tasks.vocos.decoder import Decoder, finite
@@ -205,9 +205,7 @@ class Vocos(Task):
 
     @staticmethod
     def tune_session(options: SessionOptions, graph: str) -> None:
-        """onnxruntime's fused sum and norm takes several times as long as the two apart."""
-        disabled = "optimization.disable_specified_optimizers"
-        options.add_session_config_entry(disabled, "SkipLayerNormFusion")
+        keep_layer_norms_unfused(options)
 
     def _options(self, bandwidth: float | None, bandwidth_id: int | None) -> DecodeOptions:
         options = DecodeOptions.of(bandwidth, bandwidth_id)
