@@ -98,6 +98,15 @@ def test_int8_changes_at_most_one_recorded_word_in_a_hundred(job, original, clip
     assert words.limit == 0.01 and words.passed, str(words)
 
 
+def test_an_int8_item_is_untouched_by_its_neighbours_and_its_padding(clips):
+    """Bit for bit, since rounding to 8 bits would magnify any trace of them."""
+    graph = speechzoo.load("wav2vec2_int8", threads=1).graph()
+    speech, length = clips["libri_61_16k.flac"], 35_001
+    alone = graph.run(waveform=[np.pad(speech[:length], (0, 999))], lengths=[length])
+    batch = graph.run(waveform=speech[:72_000].reshape(2, -1), lengths=[length, 36_000])
+    np.testing.assert_array_equal(batch["probabilities"][0], alone["probabilities"][0])
+
+
 @pytest.mark.filterwarnings("ignore:.*digital silence")
 @pytest.mark.parametrize("derived", [False, True], ids=["recorded", "derived"])
 def test_every_clip_alone(stt, original, clips, expected, derived):

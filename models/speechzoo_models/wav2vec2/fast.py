@@ -10,6 +10,7 @@ from speechzoo_models.wav2vec2.model import (
     PositionalConvolution,
     TimeNorm,
     Wav2Vec2ForCtc,
+    mean_over_time,
 )
 
 
@@ -55,20 +56,24 @@ class WinogradConvLayer(ConvLayer):
     Networks", 2016). These layers are a third of the network's arithmetic.
     """
 
-    def convolve(self, x: Tensor) -> Tensor:
-        first, middle, last = self.conv.weight.unbind(2)
+    def forward(self, x: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         count = _new_size((x.shape[1] - 1) // 2)
         odd_steps = x.index_select(1, 2 * torch.arange(count) + 1)
-        outer = self._filter_even_steps(x, first, last, tiles=_new_size((count + 2) // 3))
-        return outer.narrow(1, 0, count) + functional.linear(odd_steps, middle, self.conv.bias)
+        middle = functional.linear(odd_steps, self.conv.weight[:, :, 1], self.conv.bias)
+        outer = self._outer_taps(x, lengths, tiles=_new_size((count + 2) // 3))
+        y = middle + outer.narrow(1, 0, count)
+        lengths = self.output_lengths(lengths)
+        return self.activation(self.normalize(y, lengths)), lengths
 
-    @staticmethod
-    def _filter_even_steps(x: Tensor, first: Tensor, last: Tensor, tiles: int) -> Tensor:
+    def _outer_taps(self, x: Tensor, lengths: Tensor, tiles: int) -> Tensor:
         """`first @ x[2t] + last @ x[2t + 2]`, for `3 * tiles` values of `t`."""
         batch, steps, _ = x.shape
+        first, last = self.conv.weight[:, :, 0], self.conv.weight[:, :, 2]
         starts = 6 * torch.arange(tiles)
-        # The last tile may reach past the end. What it reads there cancels in the outputs we keep.
         a, b, c, d = (x.index_select(1, (starts + i).clamp(max=steps - 1)) for i in (0, 2, 4, 6))
+        # `c` cancels out of a tile's first output, but leaves rounding. So zero it in the padding.
+        c = c * (starts + 4 < lengths[:, None]).to(c.dtype)[:, :, None]
+
         head = functional.linear(a - c, first)
         sums = functional.linear(b + c, (first + last) / 2)
         differences = functional.linear(c - b, (first - last) / 2)
@@ -93,8 +98,7 @@ class FoldedNormConvLayer(MatrixConvLayer):
         count = lengths.clamp(min=1)[:, None, None]
         windows = self.windows(x)
         inside = (torch.arange(windows.shape[1]) < lengths[:, None]).float()[:, :, None]
-        mean = (windows * inside).sum(1, keepdim=True) / count.float()
-        windows = (windows - mean) * inside
+        windows = (windows - mean_over_time(windows * inside, lengths)) * inside
 
         # In float64: a filter that rejects most of the signal leaves a small difference of sums.
         exact, filters = windows.double(), self.matrix.T.double()

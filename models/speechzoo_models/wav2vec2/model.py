@@ -98,15 +98,18 @@ class ConvLayer(nn.Module):
     def forward(self, x: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         x = self.convolve(x)
         lengths = self.output_lengths(lengths)
-        if isinstance(self.layer_norm, TimeNorm):
-            x = self.layer_norm(x, lengths)
-        elif self.layer_norm is not None:
-            x = self.layer_norm(x)
-        return self.activation(x), lengths
+        return self.activation(self.normalize(x, lengths)), lengths
 
     def convolve(self, x: Tensor) -> Tensor:
         channels_first: Tensor = self.conv(x.mT)
         return channels_first.mT
+
+    def normalize(self, x: Tensor, lengths: Tensor) -> Tensor:
+        if isinstance(self.layer_norm, TimeNorm):
+            x = self.layer_norm(x, lengths)
+        elif self.layer_norm is not None:
+            x = self.layer_norm(x)
+        return x
 
     def output_lengths(self, lengths: Tensor) -> Tensor:
         """The steps whose whole kernel lies inside the item."""
@@ -253,7 +256,15 @@ def mask_padding(x: Tensor, lengths: Tensor) -> Tensor:
 
 def standardize(x: Tensor, lengths: Tensor, eps: float) -> Tensor:
     """Zero mean and unit variance over time, for each channel of a masked `[B, T, C]`."""
-    count = lengths.clamp(min=1)[:, None, None].float()
-    centred = mask_padding(x - x.sum(1, keepdim=True) / count, lengths)
-    variance = (centred * centred).sum(1, keepdim=True) / count
+    centred = mask_padding(x - mean_over_time(x, lengths), lengths)
+    variance = mean_over_time(centred * centred, lengths)
     return centred / (variance + eps).sqrt()
+
+
+def mean_over_time(x: Tensor, lengths: Tensor) -> Tensor:
+    """A masked `[B, T, C]` -> `[B, 1, C]`.
+
+    In float64, since a runtime sums in an order that depends on the batch's size.
+    """
+    count = lengths.clamp(min=1)[:, None, None]
+    return (x.double().sum(1, keepdim=True) / count.double()).float()
