@@ -152,3 +152,11 @@ def test_faults_name_their_place_in_the_stream(mel, codec):
     for chunks in ([], [log_mel(0)], [log_mel(1)]):
         with pytest.raises(InputError, match=r"Too few frames.*at least 2"):
             list(mel.model.stream(chunks))
+
+
+def test_an_overflow_in_one_stream_moves_no_other(small):
+    clip, streams = log_mel(50, 40), [small.model.live(), small.model.live()]
+    with pytest.raises(InputError, match="overflowed"):
+        small.model.push_batch(streams, [clip, np.full((40, 51), 3e38, np.float32)])
+    for live in streams:
+        assert snr(joined([live.push(clip), live.close()]), small.model.decode(clip)) >= 90

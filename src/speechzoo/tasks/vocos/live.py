@@ -1,7 +1,8 @@
 """Decoding frames as they arrive: one stream, or several through one call."""
 
+import contextlib
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -36,7 +37,8 @@ class LiveDecoder:
         A chunk is `[channels, frames]` with any number of frames, or one frame `[channels]`. A
         leading batch axis is kept. A chunk that is refused leaves the stream as it was.
         """
-        [audio] = _advance([self], [self._check(chunk)])
+        with _all_or_nothing([self]):
+            [audio] = _advance([self], [self._check(chunk)])
         return audio
 
     def close(self) -> Floats:
@@ -100,10 +102,23 @@ def push_batch(
     for index, array in enumerate(arrays):
         by_shape[array.shape[-2:]].append(index)
     results: dict[int, Floats] = {}
-    for group in by_shape.values():
-        audio = _advance([streams[i] for i in group], [arrays[i] for i in group])
-        results.update(zip(group, audio, strict=True))
+    with _all_or_nothing(streams):
+        for group in by_shape.values():
+            audio = _advance([streams[i] for i in group], [arrays[i] for i in group])
+            results.update(zip(group, audio, strict=True))
     return [results[index] for index in range(len(streams))]
+
+
+@contextlib.contextmanager
+def _all_or_nothing(streams: Sequence[LiveDecoder]) -> Iterator[None]:
+    """Put the streams back on an error. An overflow shows only once a chunk has been decoded."""
+    before = [vars(stream).copy() for stream in streams]
+    try:
+        yield
+    except InputError:
+        for stream, attributes in zip(streams, before, strict=True):
+            vars(stream).update(attributes)
+        raise
 
 
 def _advance(streams: Sequence[LiveDecoder], chunks: Sequence[Array]) -> list[Floats]:
