@@ -148,12 +148,12 @@ def _streaming(bench: Bench, model: Vocos) -> Iterator[Result]:
     def stream(size: int) -> Iterator[Floats]:
         return model.stream(features[:, i : i + size] for i in range(0, features.shape[1], size))
 
-    live = [model.live() for _ in range(STREAMS)]
-    turns = features.shape[1] // CHUNK // STREAMS  # so that all streams together get about 10 s
-
     def side_by_side() -> None:
-        for turn in range(turns):
-            model.push_batch(live, [features[:, turn * CHUNK : (turn + 1) * CHUNK]] * STREAMS)
+        streams = [model.live() for _ in range(STREAMS)]
+        for start in range(0, features.shape[1], CHUNK):
+            model.push_batch(streams, [features[:, start : start + CHUNK]] * STREAMS)
+        for live in streams:
+            live.close()
 
     ballast = np.ones(model.bundle.manifest.files["stream.onnx"].size // 4, np.float32)
     chunks = -(-features.shape[1] // CHUNK)
@@ -170,6 +170,13 @@ def _streaming(bench: Bench, model: Vocos) -> Iterator[Result]:
         warmup=1,
     )
     read, compute = (1000 * timings.median(name) / chunks for name in ("read", "whole"))
+    limit = (
+        f"Bound by memory: every chunk reads all {ballast.nbytes / 1e6:.0f} MB of weights "
+        f"again. Merely reading that much takes {read:.1f} ms, beside {compute:.1f} ms of "
+        f"arithmetic for {CHUNK} frames, which alone makes "
+        f"{(read + compute) / compute:.1f}× where the two do not overlap. Weights stored in "
+        "float16 must be widened before each product, and int8 is too coarse for the phases."
+    )
     for size in (CHUNK, 4 * CHUNK):
         yield Result(
             section="other",
@@ -180,21 +187,16 @@ def _streaming(bench: Bench, model: Vocos) -> Iterator[Result]:
             unit="ms",
             ratio=timings.ratio(f"{size}", "whole"),
             at_most=1.5 if size == CHUNK else None,
-            note=f"Bound by memory: every chunk reads all {ballast.nbytes / 1e6:.0f} MB of weights "
-            f"again. Merely reading that much takes {read:.1f} ms, beside {compute:.1f} ms of "
-            f"arithmetic for {CHUNK} frames, which alone makes "
-            f"{(read + compute) / compute:.1f}× where the two do not overlap. Weights stored in "
-            "float16 must be widened before each product, and int8 is too coarse for the phases.",
+            note=limit if size == CHUNK else "",
         )
-    to_ten_seconds = features.shape[1] / (turns * CHUNK * STREAMS)
     yield Result(
         section="other",
         work=f"Vocos, {STREAMS} live streams in chunks of {CHUNK} frames, cost of 10 s of each",
         peer="our whole-clip decode",
-        ours=1000 * timings.median("side by side") * to_ten_seconds,
+        ours=1000 * timings.median("side by side") / STREAMS,
         theirs=1000 * timings.median("whole"),
         unit="ms",
-        ratio=timings.ratio("side by side", "whole") * to_ten_seconds,
+        ratio=timings.ratio("side by side", "whole") / STREAMS,
         at_most=1.5,
         note="Per stream. `push_batch` reads the weights once for all their chunks.",
     )

@@ -11,11 +11,14 @@ from onnxruntime.quantization import quantize_dynamic
 import speechzoo
 from benchmarks.harness import Bench, Result
 from benchmarks.silero_vad import OURS, RATE, an_hour, recording, speech
+from speechzoo.bundle.blueprint import Blueprint
+from speechzoo.tasks.ready import prepare
 from speechzoo_conversion.sources import Sources
 from speechzoo_conversion.wav2vec2.reference import Reference
 from speechzoo_pipeline.recipes import compose_jobs
 from tests.wav2vec2.builders import random_checkpoint
 
+NAMES = ("wav2vec2", "wav2vec2_int8")
 THEIRS = """
 import soundfile, torch, transformers
 torch.set_grad_enabled(False)
@@ -50,7 +53,7 @@ def run(bench: Bench) -> Iterator[Result]:
     yield from bench.cold_start(
         "wav2vec2, 10 s",
         "transformers",
-        OURS.format(bundle="wav2vec2", verb="transcribe", audio=audio),
+        OURS.format(bundle=str(_ready("wav2vec2")), verb="transcribe", audio=audio),
         THEIRS.format(folder=str(folder), audio=audio),
         rounds=1,
     )
@@ -59,8 +62,13 @@ def run(bench: Bench) -> Iterator[Result]:
     yield replace(an_hour(bench, "wav2vec2", small, "transcribe"), at_most=1.2, note=HOUR)
 
 
+def _ready(name: str) -> Path:
+    """By its name alone, an earlier export would be found first."""
+    return prepare(Blueprint.named(name)).folder
+
+
 def _speed(bench: Bench, folder: Path) -> Iterator[Result]:
-    exact, int8 = (speechzoo.load(name, threads=1) for name in ("wav2vec2", "wav2vec2_int8"))
+    exact, int8 = (speechzoo.load(_ready(name), threads=1) for name in NAMES)
     original, clip = Reference(folder), speech(10)
     timings = bench.interleave(
         {
