@@ -60,5 +60,8 @@ class Network(nn.Module, ABC):
         """Choose the layers that compute in integers, for a recipe that has `tolerances_int8`.
 
         Called before `graphs`, and perhaps before the weights are loaded. See `layers.int8`.
+
+        Raises:
+            NotImplementedError: There are no such layers. The message says why.
         """
-        raise NotImplementedError
+        raise NotImplementedError("it has no use_int8 method")

@@ -102,8 +102,8 @@ def _prepare(network: Network, precision: Precision) -> None:
             network.use_int8()
         except NotImplementedError as error:
             raise RecipeError(
-                f"{type(network).__name__} has no layers for precision=int8. Leave precision out, "
-                "or give the network a use_int8 method."
+                f"{type(network).__name__} has no layers for precision=int8: {error}. "
+                "Leave precision out."
             ) from error
 
 

@@ -38,7 +38,19 @@ def export(job: Job) -> Path:
         if report.passed:
             install(folder, job.folder)
     announce_verdict(report, job.folder)
+    if job.precision == "int8":
+        _ask_for_real_data(job)
     return job.folder
+
+
+def _ask_for_real_data(job: Job) -> None:
+    """An option of the probes that is still open is the place for recordings, or a treebank."""
+    options = job.part("probes").keywords
+    if unset := [f"model.probes.{name}" for name, value in options.items() if value is None]:
+        logger.warning(
+            f"{job.name} is approximate, and was compared with the original only on made-up "
+            f"inputs. To measure it on real ones, export it again with {' and '.join(unset)}=PATH."
+        )
 
 
 def _write_bundle(job: Job, converted: Converted, folder: Path) -> Bundle:

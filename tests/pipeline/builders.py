@@ -90,7 +90,7 @@ class Reference:
         return {"scores": hidden.mean(1) @ state["b.weight"].T + state["b.bias"]}
 
 
-def probes(settings):
+def probes(settings, recordings=None):
     random = np.random.default_rng(0)
     return [
         Probe(f"{b}x{t}", "run", {"features": random.standard_normal((b, t, 8), np.float32)})

@@ -21,7 +21,9 @@ def int8(limit):
 
 @pytest.mark.slow
 def test_the_manifest_the_card_and_info_say_that_it_is_approximate(run, tmp_path, capsys):
-    assert run("export", *int8(0.1)).status == 0
+    result = run("export", *int8(0.1), "+model.probes.recordings=null")
+    assert result.status == 0
+    assert "only on made-up inputs" in result.err and "model.probes.recordings=PATH" in result.err
     folder = tmp_path / "toy"
     assert "MatMulInteger" in {node.op_type for node in onnx.load(folder / "model.onnx").graph.node}
     manifest = json.loads((folder / "manifest.json").read_text())

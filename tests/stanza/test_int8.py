@@ -13,7 +13,7 @@ from speechzoo_models.layers import int8
 from speechzoo_models.stanza.embeddings import CharacterLanguageModel
 from speechzoo_models.stanza.int8 import Int8LanguageModel
 from speechzoo_pipeline.recipes import compose_jobs
-from tests.stanza import corpus, treebanks
+from tests.stanza import builders, corpus, treebanks
 
 
 @pytest.mark.parametrize(("characters", "layers"), [(20, 1), (90, 2)], ids=["table", "product"])
@@ -75,3 +75,9 @@ def test_a_treebank_needs_tags_and_a_tagger(eager, random_models, tmp_path):
         model = eager(f"checkpoint={random_models}", f"model.processors={processors}")
         with pytest.raises(RecipeError, match=message):
             probes(model.bundle.manifest.settings, tmp_path / "bare.conllu")
+
+
+def test_a_package_without_language_models_is_refused(eager, tmp_path):
+    folder = builders.resources(tmp_path, mwt=None, pos=None, lemma=None)
+    with pytest.raises(RecipeError, match="int8: this package has no character language models"):
+        eager(f"checkpoint={folder}", "precision=int8")

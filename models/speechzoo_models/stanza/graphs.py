@@ -54,6 +54,8 @@ class Stanza(Network):
 
     def use_int8(self) -> None:
         """Only the language models. The rest is too small a share of the time to be worth it."""
+        if not any(isinstance(part, CharacterLanguageModel) for part in self.children()):
+            raise NotImplementedError("this package has no character language models")
         self._int8 = True
 
     def graphs(self) -> list[GraphSpec]:
