@@ -4,6 +4,7 @@ import functools
 import shutil
 import warnings
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,10 @@ from speechzoo.tasks.ready import prepare
 from speechzoo_conversion.nisqa.reference import Reference
 
 _BATCH = 16
+_PRODUCTS = (
+    "Over two thirds of our time is matrix products, whose rate is the processor's limit. "
+    "[NISQA](nisqa.md#how-it-is-made-fast) has the profile."
+)
 _SECOND_THREAD = (
     "A clip is some 1,400 small steps in a row. Those too small to divide take an eighth of the "
     "time, and the others pass data between the cores' caches. For many files, use `--jobs`."
@@ -87,7 +92,8 @@ def _race(
         contestants["ours"] = functools.partial(model.score_batch, clips)
         timings = bench.interleave(contestants, rounds=11, pause=0.05 * (threads - 1))
     for peer in peers:
-        yield timings.speed(work, peer, threads=threads, at_least=at_least)
+        result = timings.speed(work, peer, threads=threads, at_least=at_least)
+        yield result if result.met else replace(result, note=_PRODUCTS)
 
 
 def _second_thread(bench: Bench, one: Nisqa, two: Nisqa, clip: Path) -> Result:

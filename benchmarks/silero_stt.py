@@ -10,6 +10,7 @@ from benchmarks.harness import Bench, Result
 from benchmarks.silero_vad import OURS, RATE, an_hour, recording, speech, tenfold
 from tests.silero_stt.builders import realistic
 
+LIMIT = "Most of the time on both sides is the same float32 matrix products."
 THEIRS = """
 import soundfile, torch
 torch.set_grad_enabled(False)
@@ -54,4 +55,5 @@ def _against_the_original(
         pause=0.05 * (threads > 1),
     )
     at_least = 1.3 if threads == 1 else None
-    return timings.speed(f"{name}, 10 s", "TorchScript", threads=threads, at_least=at_least)
+    work = f"{name}, 10 s"
+    return timings.speed(work, "TorchScript", threads=threads, at_least=at_least, note=LIMIT)

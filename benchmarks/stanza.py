@@ -24,10 +24,11 @@ options = dict(download_method=None, use_gpu=False, verbose=False, **{paths!r})
 format(stanza.Pipeline("en", {folder!r}, **options)({text!r}), "C")
 """
 NOTES = {
-    "fp32": "Four fifths of our time is in the two language models: matrix products that the "
-    "original needs too, and 17 MB of weights to read for each step of the longest sentence.",
+    "fp32": "The weights are random. Four fifths of our time is in the two language models: matrix "
+    "products that the original needs too, and 17 MB of weights to read for each step of the "
+    "longest sentence.",
     "int8": "The language models' recurrent products are in integers, and the rest in float32. "
-    "Without VNNI, an integer product is only about 1.5 times as fast as a float32 one.",
+    "A random tagger is always near a tie, so this export may change 10 % of tags, not 3 %.",
 }
 
 

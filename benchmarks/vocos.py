@@ -104,8 +104,8 @@ def _share_of_peak(bench: Bench, model: Vocos, original: Reference) -> Iterator[
             unit="%",
             at_least=88 if name == "10 s" else None,
             note=f"The peak is {flops / fastest[best] / 1e9:.0f} GFLOP/s ({best}); best round of "
-            "each. GELU, norms, layout changes and the inverse STFT count as no work, and take a "
-            "fifth of the time.",
+            "each. GELU, norms, layout changes and the inverse STFT count as no work, and take "
+            "nearly all of the remaining share.",
         )
 
 

@@ -18,7 +18,7 @@ from speechzoo_conversion.wav2vec2.reference import Reference
 from speechzoo_pipeline.recipes import compose_jobs
 from tests.wav2vec2.builders import random_checkpoint
 
-NAMES = ("wav2vec2", "wav2vec2_int8")
+WORKS = {"wav2vec2": "wav2vec2, 10 s", "wav2vec2_int8": "wav2vec2, `precision=int8`, 10 s"}
 THEIRS = """
 import soundfile, torch, transformers
 torch.set_grad_enabled(False)
@@ -30,8 +30,9 @@ processor.batch_decode(model(**inputs).logits.argmax(2))
 """
 FLOAT32_LIMIT = "Over four fifths of our time is matrix products that the original needs too."
 INT8_LIMIT = (
-    "Without VNNI, an integer product is only 1.5 times as fast as a float32 one. The "
-    "convolutions, a third of the arithmetic, stay in float32: in int8 they change too many words."
+    "Without VNNI, an integer product is at most twice as fast as a float32 one, so 2× needs "
+    "nearly all of them in integers. The convolutions, two fifths of the time that is left, stay "
+    "in float32: in int8 they change too many words."
 )
 PEER = (
     "`quantize_dynamic` is given our float32 graph, and quantises its convolutions too. It takes "
@@ -50,13 +51,14 @@ def run(bench: Bench) -> Iterator[Result]:
         yield from _speed(bench, folder)
 
     audio = recording(bench, 10)
-    yield from bench.cold_start(
-        "wav2vec2, 10 s",
-        "transformers",
-        OURS.format(bundle=str(_ready("wav2vec2")), verb="transcribe", audio=audio),
-        THEIRS.format(folder=str(folder), audio=audio),
-        rounds=1,
-    )
+    for name, work in WORKS.items():
+        yield from bench.cold_start(
+            work,
+            "transformers",
+            OURS.format(bundle=str(_ready(name)), verb="transcribe", audio=audio),
+            THEIRS.format(folder=str(folder), audio=audio),
+            rounds=1,
+        )
     checkpoint = random_checkpoint(bench.scratch / "wav2vec2")
     small = bench.export("model=wav2vec2_custom", f"checkpoint={checkpoint}")
     yield replace(an_hour(bench, "wav2vec2", small, "transcribe"), at_most=1.2, note=HOUR)
@@ -68,7 +70,7 @@ def _ready(name: str) -> Path:
 
 
 def _speed(bench: Bench, folder: Path) -> Iterator[Result]:
-    exact, int8 = (speechzoo.load(_ready(name), threads=1) for name in NAMES)
+    exact, int8 = (speechzoo.load(_ready(name), threads=1) for name in WORKS)
     original, clip = Reference(folder), speech(10)
     timings = bench.interleave(
         {
@@ -77,11 +79,11 @@ def _speed(bench: Bench, folder: Path) -> Iterator[Result]:
             "transformers": lambda: original.probabilities(clip),
             "quantize_dynamic": _quantized_by_onnxruntime(bench, exact.bundle.path("model.onnx")),
         },
-        rounds=5,
+        rounds=9,
         warmup=1,
     )
-    yield timings.speed("wav2vec2, 10 s", "transformers", at_least=1.25, note=FLOAT32_LIMIT)
-    work = "wav2vec2, `precision=int8`, 10 s"
+    yield timings.speed(WORKS["wav2vec2"], "transformers", at_least=1.25, note=FLOAT32_LIMIT)
+    work = WORKS["wav2vec2_int8"]
     yield timings.speed(work, "transformers", ours="int8", at_least=2, note=INT8_LIMIT)
     yield timings.speed(work, "quantize_dynamic", ours="int8", note=PEER)
 
