@@ -36,7 +36,8 @@ INT8_LIMIT = (
 )
 PEER = (
     "`quantize_dynamic` is given our float32 graph, and quantises its convolutions too. It takes "
-    "one scale for a whole batch, so an item's answer depends on the others."
+    "one scale for a whole batch, so an item's answer depends on the others, and it "
+    "[changes far more words](wav2vec2.md#parity)."
 )
 HOUR = (
     "Measured with a small network of random weights, since the released one would take a quarter "
