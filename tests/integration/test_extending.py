@@ -27,7 +27,9 @@ def write_files(clone):
     files = [block for block in blocks(PAGE) if block.comment.startswith("file: ")]
     assert [block.language for block in files].count("diff") == 1
     for block in files:
-        path = clone / block.comment.removeprefix("file: ")
+        name = block.comment.removeprefix("file: ")
+        assert f"`{name}`:" in PAGE.read_text("utf-8")  # readers do not see the comment
+        path = clone / name
         if block.language == "diff":
             context, addition = (line[1:] for line in block.code.splitlines(keepends=True))
             path.write_text(path.read_text("utf-8").replace(context, context + addition), "utf-8")
