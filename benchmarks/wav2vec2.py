@@ -41,7 +41,7 @@ PEER = (
 )
 HOUR = (
     "Measured with a small network of random weights, since the released one would take a quarter "
-    "of an hour. Its 378 MB of weights would only hide any growth."
+    "of an hour. It shows that the runtime keeps nothing; the network sees 30 s at most."
 )
 
 

@@ -95,7 +95,9 @@ class NisqaModel(nn.Module):
     def embed_segments(self, spectrogram: Tensor, count: int) -> Tensor:
         """Run the framewise model on `count` segments of each clip, giving `[B, count, C]`.
 
-        Those past a clip's own end give features of no meaning, which the later stages mask.
+        The original cuts all segments at once. Here they are cut a chunk at a time, which bounds
+        the memory. Those past a clip's own end give features of no meaning, which the later
+        stages mask.
         """
         batch, frames, _ = spectrogram.shape
         all_frames = spectrogram.flatten(0, 1)  # the clips end to end

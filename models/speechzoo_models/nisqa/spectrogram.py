@@ -70,6 +70,7 @@ class LogMelSpectrogram(nn.Module):
         n_fft = self.config.n_fft
 
         # A row for each frame to start at, and then those that the last frame reaches into.
+        # At 16 kHz, the hop is 160 samples and the window 320: a frame is two rows of 160.
         rows_per_frame = run_time_size((window + hop - 1) // hop)  # rounded up
         rows_per_clip = run_time_size(samples // hop + 1 + rows_per_frame)
 
@@ -97,7 +98,10 @@ class LogMelSpectrogram(nn.Module):
 
 
 class MelBands(nn.Module):
-    """Frames to mel magnitudes: the window, a DFT, and a triangular filterbank."""
+    """Frames to mel magnitudes: `filterbank @ rfft(frames * hann, n_fft).abs()`.
+
+    librosa centres the window in the FFT, and here it is at the start. That moves only the phases.
+    """
 
     def __init__(self, n_fft: int) -> None:
         super().__init__()

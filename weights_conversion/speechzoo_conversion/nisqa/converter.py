@@ -54,7 +54,7 @@ def architecture(args: Mapping[str, object], origin: str = "The recipe") -> Arch
         hyperparameters=msgspec.to_builtins(config),
         rules=[*_framewise_rules(), *_time_dependency_rules(checked), *_pooling_rules(config)],
         settings=_settings(checked, config),
-        tensors_key="model_state_dict",
+        tensors_key="model_state_dict",  # where a ready model finds them, without torch
     )
 
 
@@ -80,8 +80,11 @@ def _is_state_dict(tensors: Mapping[object, object]) -> bool:
 
 
 # The mapping: each rule has a regular expression for the original's name, and then ours. Every
-# tensor is used as it is, and most layers keep their names: `cnn.model.conv1.weight` becomes
-# `framewise.conv1.weight`.
+# tensor is used as it is, and most layers keep their names. For example:
+#
+#   cnn.model.conv1.weight               ->  framewise.conv1.weight
+#   time_dependency.model.linear.bias    ->  time_dependency.0.linear.bias
+#   pool_layers.3.model.linear1.weight   ->  pooling.3.hidden.weight
 
 
 def _framewise_rules() -> list[Rename]:

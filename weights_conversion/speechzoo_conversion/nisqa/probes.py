@@ -30,7 +30,7 @@ def probes(settings: Mapping[str, object]) -> list[Probe]:
     rates = [rate for rate in _RATES if rate <= highest_rate] or [int(highest_rate)]
     usual_rate = model.resample_to or min(rates, key=lambda rate: abs(rate - 16_000))
 
-    # The fewest samples that give one segment, and two.
+    # The fewest samples that give one segment, and two. An odd FFT needs one sample more.
     hop = int(usual_rate * model.hop_seconds)
     window = int(usual_rate * model.window_seconds)
     one_segment = max((model.segment_frames - 1) * hop + model.n_fft % 2, window)

@@ -25,7 +25,10 @@ _ARCHITECTURE_PREFIXES = ("model", "ms_", "cnn_", "td", "pool")
 
 
 class Reference:
-    """Runs the checkpoint `original`. `max_segments` raises the length that it pads clips to."""
+    """Runs the checkpoint `original`.
+
+    `max_segments` raises the length that it pads clips to. `observe` sets that for itself.
+    """
 
     packages = ("nisqa", "librosa")
 

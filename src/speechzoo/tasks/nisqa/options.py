@@ -34,6 +34,7 @@ class WindowOptions:
                 f"`window` is {self.window:g} s, over this model's limit of "
                 f"{settings.max_seconds:g} s. Choose a shorter one; 10 s suits NISQA."
             )
+        # `hop_seconds` is the spectrogram's step, and not the `hop` between windows.
         one_segment = round((settings.segment_frames - 1) * settings.hop_seconds, 9)
         if self.window < one_segment:
             raise OptionError(f"`window` must be at least {one_segment:g} s, not {self.window:g}.")

@@ -97,7 +97,7 @@ class TranscriptRows(Rows[Transcriber]):
         return (
             f"WER {counts.wer:.2%} ({counts.word_errors:,} of {counts.words:,} words), "
             f"CER {counts.cer:.2%} ({counts.character_errors:,} of {counts.characters:,} "
-            "characters), ignoring case and punctuation."
+            "characters), ignoring case, punctuation and any file that failed."
         )
 
 
