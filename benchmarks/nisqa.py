@@ -148,7 +148,7 @@ def _torchmetrics(bench: Bench, weights: Path) -> Callable[[list[Path]], Any]:
 
 
 def _ready(name: str) -> tuple[Path, Path]:
-    """The ready model, whose graph is the one that an export writes, and the makers' file."""
+    """The ready model, whose graph is the one that an export writes, and the authors' file."""
     blueprint = Blueprint.named(name)
     return prepare(blueprint).folder, fetch(blueprint.original)
 

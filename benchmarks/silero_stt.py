@@ -34,7 +34,7 @@ def run(bench: Bench) -> Iterator[Result]:
     yield from bench.cold_start(
         f"{name}, 10 s",
         "TorchScript",
-        OURS.format(bundle=str(bundle), verb="transcribe", audio=audio),
+        OURS.format(bundle=str(bundle), method="transcribe", audio=audio),
         THEIRS.format(checkpoint=str(checkpoint), audio=audio),
     )
     yield an_hour(bench, name, bundle, "transcribe")

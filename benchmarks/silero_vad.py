@@ -1,4 +1,4 @@
-"""Silero VAD against its TorchScript, and against its makers' ONNX files, whole and live."""
+"""Silero VAD against its TorchScript, and against its authors' ONNX files, whole and live."""
 
 import functools
 from collections.abc import Callable, Iterator
@@ -21,7 +21,7 @@ from speechzoo_conversion.silero_vad.probes import speech_at
 RATE = 16000
 SEQUENCE = "silero_vad_16k_sequence.onnx"
 
-OURS = "import speechzoo; speechzoo.load({bundle!r}, threads=1).{verb}({audio!r})"
+OURS = "import speechzoo; speechzoo.load({bundle!r}, threads=1).{method}({audio!r})"
 THEIRS = """
 import silero_vad, soundfile, torch
 samples = torch.from_numpy(soundfile.read({audio!r}, dtype="float32")[0])
@@ -39,7 +39,7 @@ def run(bench: Bench) -> Iterator[Result]:
     yield from _live(bench, model)
     yield tenfold(bench, "Silero VAD", 60, lambda clip: model.detect(clip, RATE))
     audio = recording(bench, 60)
-    ours = OURS.format(bundle=str(bundle), verb="detect", audio=audio)
+    ours = OURS.format(bundle=str(bundle), method="detect", audio=audio)
     yield from bench.cold_start("Silero VAD, 60 s", "TorchScript", ours, THEIRS.format(audio=audio))
     yield an_hour(bench, "Silero VAD", bundle, "detect")
 
@@ -56,15 +56,17 @@ def recording(bench: Bench, seconds: int) -> str:
     return str(path)
 
 
-def tenfold(bench: Bench, name: str, seconds: int, verb: Callable[[Any], object]) -> Result:
-    short, long = (functools.partial(verb, speech(s)) for s in (seconds, 10 * seconds))
+def tenfold(bench: Bench, name: str, seconds: int, method: Callable[[Any], object]) -> Result:
+    short, long = (functools.partial(method, speech(s)) for s in (seconds, 10 * seconds))
     return bench.longer(f"{name}, {10 * seconds} s", f"{seconds} s", short, long)
 
 
-def an_hour(bench: Bench, name: str, bundle: Path, verb: str) -> Result:
+def an_hour(bench: Bench, name: str, bundle: Path, method: str) -> Result:
     """Peak memory on an hour, over that on five minutes."""
     short, long = (
-        bench.process("-c", OURS.format(bundle=str(bundle), verb=verb, audio=recording(bench, n)))
+        bench.process(
+            "-c", OURS.format(bundle=str(bundle), method=method, audio=recording(bench, n))
+        )
         for n in (300, 3600)
     )
     return Result(
@@ -80,7 +82,7 @@ def an_hour(bench: Bench, name: str, bundle: Path, verb: str) -> Result:
 
 
 def _live(bench: Bench, model: speechzoo.SileroVad) -> Iterator[Result]:
-    """One frame a call, against the makers' iterator on their ONNX file, which has one thread."""
+    """One frame a call, against the authors' iterator on their ONNX file, which has one thread."""
     peer, onnx_model = "VADIterator on silero_vad.onnx", silero_vad.load_silero_vad(onnx=True)
     seconds = 8
 

@@ -56,7 +56,7 @@ def run(bench: Bench) -> Iterator[Result]:
         yield from bench.cold_start(
             work,
             "transformers",
-            OURS.format(bundle=str(_ready(name)), verb="transcribe", audio=audio),
+            OURS.format(bundle=str(_ready(name)), method="transcribe", audio=audio),
             THEIRS.format(folder=str(folder), audio=audio),
             rounds=1,
         )

@@ -1,13 +1,13 @@
 """Speech models as verified ONNX graphs, run with numpy and onnxruntime alone.
 
-Start with :func:`load`, which returns an object with the model's verbs (``score``, ``detect``,
+Start with :func:`load`, which returns an object with the model's methods (``score``, ``detect``,
 ``transcribe``, ``decode``, ``annotate``).
 """
 
 import os
 from typing import TYPE_CHECKING
 
-# onnxruntime reads this once, at import, and otherwise reports usage to its makers.
+# onnxruntime reads this once, at import, and otherwise reports usage to its developers.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 from speechzoo._version import __version__

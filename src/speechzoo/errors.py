@@ -4,9 +4,25 @@ import importlib
 import json
 from types import ModuleType
 
+from speechzoo.messages import Message
+
 
 class SpeechZooError(Exception):
-    """Base of every error that speechzoo raises on purpose."""
+    """Base of every error that speechzoo raises on purpose. It takes a `Message`'s arguments."""
+
+    def __init__(self, text: str, /, **fields: object) -> None:
+        self.message = Message(text, **fields)
+        super().__init__(self.message)
+
+    @property
+    def path(self) -> str | None:
+        """The file that this is about, if it is about one."""
+        return self.message.path
+
+    @property
+    def option(self) -> str | None:
+        """The option that settles this, if one does."""
+        return self.message.option
 
 
 class InputError(SpeechZooError, ValueError):
@@ -22,7 +38,7 @@ class UsageError(SpeechZooError, ValueError):
 
 
 class OptionError(InputError, UsageError):
-    """A value of a verb's option that no input could be processed with."""
+    """A value of a method's option that no input could be processed with."""
 
 
 class RecipeError(UsageError):
@@ -57,12 +73,12 @@ class VerificationError(SpeechZooError, RuntimeError):
     """A graph does not give the expected answers."""
 
 
-class MissingExtraError(SpeechZooError, ImportError):
+class MissingExtraError(SpeechZooError, ImportError):  # type: ignore[misc]
     """An optional dependency is not installed."""
 
 
 class SpeechZooWarning(UserWarning):
-    """The result was computed, but may not mean what the caller expects."""
+    """The result is right, and there is something that the caller should know of it."""
 
 
 def require(module: str, extra: str, *, command: str | None = None) -> ModuleType:

@@ -73,7 +73,7 @@ def load(
     Args:
         source: A bundle folder, the name of one under `./onnx_exports` or `$SPEECHZOO_BUNDLES`,
             a ready model, or `OWNER/NAME` on the Hugging Face Hub, tried in that order. A ready
-            model's weights are fetched from its makers on first use.
+            model's weights are fetched from its authors on first use.
         revision: A branch, tag or commit of the Hub repository.
         threads: CPU threads for one call; all cores by default.
         providers: onnxruntime execution providers, as names or `(name, options)` pairs. The

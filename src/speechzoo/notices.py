@@ -6,12 +6,14 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 from speechzoo.errors import SpeechZooWarning
+from speechzoo.messages import Message
 
-_collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
+_collected: ContextVar[list[Message] | None] = ContextVar("collected", default=None)
 
 
-def warn(message: str) -> None:
-    """Issue a `SpeechZooWarning`, unless this thread is collecting them."""
+def warn(text: str, /, **fields: object) -> None:
+    """Issue a `Message` as a `SpeechZooWarning`, unless this thread is collecting them."""
+    message = Message(text, **fields)
     messages = _collected.get()
     if messages is None:
         warnings.warn(message, SpeechZooWarning, stacklevel=2)
@@ -20,9 +22,9 @@ def warn(message: str) -> None:
 
 
 @contextmanager
-def collect_warnings() -> Iterator[list[str]]:
+def collect_warnings() -> Iterator[list[Message]]:
     """Gather this thread's messages in a list. Other threads and `warnings` are not touched."""
-    messages: list[str] = []
+    messages: list[Message] = []
     token = _collected.set(messages)
     try:
         yield messages

@@ -17,13 +17,13 @@ import torch
 from msgspec.structs import replace
 from onnx import numpy_helper
 
-from speechzoo.bundle import LICENSE, PROBES, FileInfo
 from speechzoo.bundle.blueprint import PLAN, Blueprint, Plan, Rule, Slot, body_file, folding_file
+from speechzoo.bundle.manifest import LICENSE, PROBES, FileInfo
 from speechzoo.bundle.parity import judged_cases
-from speechzoo.bundle.probes import Case, save_cases
 from speechzoo.bundle.recipe import Recipe
 from speechzoo.errors import ExportError, RecipeError
 from speechzoo.files import atomic_folder
+from speechzoo.probes import Case, save_cases
 from speechzoo.records import to_builtins
 from speechzoo_conversion.base import Architecture
 from speechzoo_conversion.mapping import Drop, Rename

@@ -8,7 +8,6 @@ import re
 import yaml
 from msgspec.structs import replace
 
-from speechzoo.bundle import LICENSE, MAIN_GRAPH, Bundle, GraphInfo, Manifest
 from speechzoo.bundle.describe import (
     EVIDENCE,
     RESULT_COLUMNS,
@@ -16,6 +15,8 @@ from speechzoo.bundle.describe import (
     license_terms,
     result_row,
 )
+from speechzoo.bundle.folder import Bundle
+from speechzoo.bundle.manifest import LICENSE, MAIN_GRAPH, GraphInfo, Manifest
 from speechzoo.bundle.recipe import UNKNOWN_LICENSE, Card
 from speechzoo.bundle.report import Report
 from speechzoo.errors import RecipeError

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import torch
 from numpy.typing import ArrayLike
 
-from speechzoo.bundle import Bundle, GraphInfo
+from speechzoo.bundle.folder import Bundle
+from speechzoo.bundle.manifest import GraphInfo
 from speechzoo.bundle.session import Array, prepare_inputs
 from speechzoo.tasks import Task
 from speechzoo.tasks.registry import task_class

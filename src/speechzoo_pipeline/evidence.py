@@ -11,10 +11,10 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from speechzoo.bundle.probes import Case, Observation, Probe
 from speechzoo.bundle.report import Evidence
 from speechzoo.bundle.session import Array
 from speechzoo.errors import MissingExtraError, RecipeError
+from speechzoo.probes import Case, Observation, Probe
 from speechzoo.records import Record
 from speechzoo.tasks import Task
 from speechzoo_pipeline.convert import Converted, convert, plain

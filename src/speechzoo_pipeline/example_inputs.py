@@ -5,8 +5,9 @@ import json
 import numpy as np
 from numpy.typing import ArrayLike
 
-from speechzoo.bundle import PROBES, Bundle, GraphInfo, Port
-from speechzoo.bundle.probes import load_cases
+from speechzoo.bundle.folder import Bundle
+from speechzoo.bundle.manifest import PROBES, GraphInfo, Port
+from speechzoo.probes import load_cases
 
 _SPELLED_OUT = 8  # the most integers that an example lists
 _ANY_LENGTH = 16

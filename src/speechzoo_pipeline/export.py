@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from speechzoo import __version__
-from speechzoo.bundle import LICENSE, MANIFEST, Bundle, FileInfo, Manifest
 from speechzoo.bundle.describe import APPROXIMATE
-from speechzoo.bundle.manifest import License, is_safe_name
+from speechzoo.bundle.folder import Bundle
+from speechzoo.bundle.manifest import LICENSE, MANIFEST, FileInfo, License, Manifest, is_safe_name
 from speechzoo.bundle.recipe import Origin, Precision, Recipe
 from speechzoo.errors import ExportError
 from speechzoo.records import Json

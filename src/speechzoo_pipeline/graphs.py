@@ -15,8 +15,8 @@ import torch
 from msgspec.structs import replace
 from onnx import helper
 
-from speechzoo.bundle import GraphInfo, Port
 from speechzoo.bundle.embedding import fold, write_graph
+from speechzoo.bundle.manifest import GraphInfo, Port
 from speechzoo.bundle.session import Array
 from speechzoo.errors import ExportError, first_line
 from speechzoo_models.graph import Axes, GraphSpec, Input, Output

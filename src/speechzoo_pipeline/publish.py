@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from speechzoo.bundle import CARD, LICENSE, MANIFEST, PROBES, REPORT, Bundle, FileInfo
 from speechzoo.bundle.blueprint import ready_names
 from speechzoo.bundle.describe import columns, license_terms, size_text
+from speechzoo.bundle.folder import Bundle
+from speechzoo.bundle.manifest import CARD, LICENSE, MANIFEST, PROBES, REPORT, FileInfo
 from speechzoo.bundle.recipe import UNKNOWN_LICENSE
 from speechzoo.bundle.report import PUBLISHABLE, Evidence, Report
 from speechzoo.errors import BundleError, PublishError, UsageError

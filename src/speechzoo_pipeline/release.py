@@ -16,7 +16,7 @@ from pathlib import Path
 import yaml
 
 from speechzoo import __version__
-from speechzoo.bundle import MANIFEST
+from speechzoo.bundle.manifest import MANIFEST
 from speechzoo.cli.console import run_command, say
 from speechzoo.errors import ExportError, PublishError, UsageError, first_line, require
 from speechzoo_pipeline.cli import FLAGS

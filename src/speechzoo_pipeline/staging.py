@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from speechzoo.bundle import MANIFEST, Bundle
+from speechzoo.bundle.folder import Bundle
+from speechzoo.bundle.manifest import MANIFEST
 from speechzoo.errors import BundleError, UsageError
 from speechzoo.files import atomic_folder
 

@@ -13,11 +13,11 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-from speechzoo.bundle import PROBES
 from speechzoo.bundle.blueprint import PLAN, Blueprint
-from speechzoo.bundle.probes import load_cases
+from speechzoo.bundle.manifest import PROBES
 from speechzoo.bundle.session import Array
 from speechzoo.errors import BundleError
+from speechzoo.probes import load_cases
 from speechzoo_pipeline.graphs import all_graphs
 
 _TABLE_TOLERANCE = 5e-7  # of a table's largest value: four steps of float32

@@ -20,8 +20,8 @@ from huggingface_hub import (
 from huggingface_hub.errors import RepositoryNotFoundError, RevisionNotFoundError
 
 from speechzoo import __version__
-from speechzoo.bundle import CARD, LICENSE, MANIFEST, Manifest
 from speechzoo.bundle.hub import fetch_manifest
+from speechzoo.bundle.manifest import CARD, LICENSE, MANIFEST, Manifest
 from speechzoo.errors import BundleError, PublishError, SpeechZooError
 from speechzoo.originals.hub_client import (
     CLIENT_ERRORS,

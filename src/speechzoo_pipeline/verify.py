@@ -6,13 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
-from speechzoo.bundle import CARD, MANIFEST, PROBES, REPORT, Bundle
 from speechzoo.bundle.describe import EVIDENCE
-from speechzoo.bundle.manifest import to_json
+from speechzoo.bundle.folder import Bundle
+from speechzoo.bundle.manifest import CARD, MANIFEST, PROBES, REPORT, to_json
 from speechzoo.bundle.parity import Tolerances, compare, judged_cases, worst
-from speechzoo.bundle.probes import save_cases
 from speechzoo.bundle.report import Evidence, Report
 from speechzoo.errors import BundleError, CheckpointError, VerificationError
+from speechzoo.probes import save_cases
 from speechzoo.tasks import Task
 from speechzoo_pipeline.card import render_card
 from speechzoo_pipeline.convert import Converted, convert

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from speechzoo.batch.journal import Journal
-from speechzoo.bundle import Bundle
+from speechzoo.bundle.folder import Bundle
 from tests.corpus.builders import parse_csv, wait_for_rows, write_corpus
 
 pytestmark = pytest.mark.slow

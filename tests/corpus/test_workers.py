@@ -14,7 +14,7 @@ import speechzoo
 from speechzoo.batch import remote
 from speechzoo.batch.outcomes import compute_whole
 from speechzoo.batch.rows import Request
-from speechzoo.bundle import Bundle
+from speechzoo.bundle.folder import Bundle
 from speechzoo.notices import warn
 from speechzoo.tasks.loader import ModelLoader
 from tests.corpus.builders import FragileRows

@@ -5,7 +5,7 @@ import io
 import json
 import re
 
-from speechzoo.bundle import FileInfo
+from speechzoo.bundle.manifest import FileInfo
 
 REPO = "someone/toy"
 

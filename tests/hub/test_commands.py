@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from speechzoo.bundle.probes import load_cases, save_cases
+from speechzoo.probes import load_cases, save_cases
 from speechzoo_pipeline.recipes import compose_jobs, recipe_names
 from tests.hub.builders import REPO, contents, editing, relist
 from tests.pipeline.builders import CONFIG_DIR
@@ -129,7 +129,7 @@ def test_the_commands_need_only_the_base_install(hub, hosted):
 import sys
 sys.modules.update(dict.fromkeys(["torch", "hydra", "omegaconf", "onnx"]))
 from speechzoo.cli import main
-for arguments in (["list"], *([verb, {REPO!r}] for verb in ("download", "info", "check"))):
+for arguments in (["list"], *([name, {REPO!r}] for name in ("download", "info", "check"))):
     try:
         main(arguments)
     except SystemExit as stop:

@@ -217,7 +217,7 @@ def test_a_manifest_runs_no_code(hub, bundle, command, tmp_path):
         manifest["recipe"]["network"] = {"_target_": "builtins.exec", "_args_": [code]}
         manifest["recipe"]["card"] = {"usage": code}
     repo = hub.create(REPO, contents(bundle) | {"__init__.py": code.encode()})
-    assert [command(verb, REPO).status for verb in ("info", "check")] == [0, 0]
+    assert [command(method, REPO).status for method in ("info", "check")] == [0, 0]
     assert ("get", "__init__.py") not in hub.log
     repo.commit({"manifest.json": json.dumps(manifest | {"task": "os.system"}).encode()})
     with pytest.raises(BundleError, match="Unknown task"):

@@ -8,7 +8,7 @@ import pytest
 from huggingface_hub import constants
 
 import speechzoo
-from speechzoo.bundle import Bundle
+from speechzoo.bundle.folder import Bundle
 from speechzoo_pipeline import upload
 from speechzoo_pipeline.cli import publish_main
 from tests.hub.builders import REPO, contents, editing, relist

@@ -8,7 +8,7 @@ import pytest
 import soundfile
 
 import speechzoo
-from speechzoo.bundle import Bundle
+from speechzoo.bundle.folder import Bundle
 from tests.audio.builders import speech
 from tests.hub.builders import REPO, editing, run_snippets
 from tests.nisqa import builders as nisqa

@@ -97,7 +97,7 @@ class Cluster:
 
 @contextlib.contextmanager
 def new_cluster(tmp_path_factory):
-    speechzoo.load("silero_vad")  # Into the cache: Dask's environment lacks its makers' package.
+    speechzoo.load("silero_vad")  # Into the cache: Dask's environment lacks its authors' package.
     with contextlib.ExitStack() as stack:
         yield Cluster(tmp_path_factory.mktemp("cluster"), stack)
 

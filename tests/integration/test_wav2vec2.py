@@ -10,8 +10,8 @@ import pytest
 import speechzoo
 from speechzoo.audio import WavWriter, read_audio, resample
 from speechzoo.bundle.parity import compare, judged_cases, replay
-from speechzoo.bundle.probes import Probe
 from speechzoo.bundle.session import OnnxBackend
+from speechzoo.probes import Probe
 from speechzoo.records import to_builtins
 from speechzoo.tasks.transcription import count_errors, ctc
 from speechzoo_conversion.sources import Sources

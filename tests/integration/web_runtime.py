@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from speechzoo.bundle import Bundle
+from speechzoo.bundle.folder import Bundle
 from speechzoo.bundle.session import prepare_inputs
 from speechzoo.tasks.registry import task_class
 from tests.integration.environments import ROOT, node_environment, program

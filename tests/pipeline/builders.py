@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import nn
 
-from speechzoo.bundle.probes import Probe
 from speechzoo.errors import require
+from speechzoo.probes import Probe
 from speechzoo_conversion.base import Architecture, Conversion
 from speechzoo_conversion.mapping import Drop, Rename, remap
 from speechzoo_conversion.torch_files import read_torch_file

@@ -10,7 +10,7 @@ import onnx
 import pytest
 
 import speechzoo
-from speechzoo.bundle import Bundle
+from speechzoo.bundle.folder import Bundle
 from speechzoo.files import hash_file
 from speechzoo_pipeline import staging
 from tests.pipeline.builders import CONFIG_DIR

@@ -11,7 +11,7 @@ import pytest
 from onnx import TensorProto, helper
 
 import speechzoo
-from speechzoo.bundle import Manifest
+from speechzoo.bundle.manifest import Manifest
 
 RESULT = {
     "probe": "three",

@@ -6,10 +6,10 @@ import onnx
 import pytest
 
 from speechzoo.bundle.parity import judged_cases
-from speechzoo.bundle.probes import Probe
 from speechzoo.bundle.recipe import Recipe
 from speechzoo.bundle.report import Tolerance
 from speechzoo.cli import info
+from speechzoo.probes import Probe
 
 
 def int8(limit):

@@ -8,9 +8,9 @@ from hypothesis.extra import numpy as arrays
 
 from speechzoo import UsageError, VerificationError
 from speechzoo.bundle.parity import compare, worst
-from speechzoo.bundle.probes import Probe, load_cases, save_cases
 from speechzoo.bundle.report import Tolerance
 from speechzoo.files import atomic_output
+from speechzoo.probes import Probe, load_cases, save_cases
 
 PROBE = Probe("only", "run", {})
 

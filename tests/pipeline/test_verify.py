@@ -4,7 +4,8 @@ import onnx
 import pytest
 from onnx import helper, numpy_helper
 
-from speechzoo.bundle import Bundle, FileInfo
+from speechzoo.bundle.folder import Bundle
+from speechzoo.bundle.manifest import FileInfo
 from speechzoo_pipeline import evidence
 from tests.pipeline.builders import TRACED, save_checkpoint
 

@@ -11,7 +11,7 @@ from onnx import numpy_helper
 
 import speechzoo
 from speechzoo.bundle.blueprint import Blueprint, body_file, folding_file
-from speechzoo.bundle.probes import Probe, load_cases, save_cases
+from speechzoo.probes import Probe, load_cases, save_cases
 from speechzoo.tasks.ready import fill
 from speechzoo_conversion.mapping import Rename
 from speechzoo_pipeline import blueprints

@@ -109,8 +109,8 @@ def test_a_checkpoint_that_holds_no_weights(tmp_path, content, message):
 @pytest.fixture
 def on_hub(hub, pauses, cache):  # noqa: F811
     """A file of a private repository, by the address that a recipe would give."""
-    commit = hub.create("makers/toy", {"v1/toy.bin": WEIGHTS}, private=True).head
-    url = f"https://huggingface.co/makers/toy/resolve/{commit}/v1/toy.bin"
+    commit = hub.create("authors/toy", {"v1/toy.bin": WEIGHTS}, private=True).head
+    url = f"https://huggingface.co/authors/toy/resolve/{commit}/v1/toy.bin"
     return Sources("toy", {"toy.bin": {"url": url, "sha256": SHA256}})
 
 
@@ -134,7 +134,7 @@ def test_offline_mode_makes_no_request_and_uses_the_hubs_own_cache(hub, on_hub, 
     assert hub.log == []
 
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
-    hf_hub_download("makers/toy", "v1/toy.bin", revision=hub.repositories["makers/toy"].head)
+    hf_hub_download("authors/toy", "v1/toy.bin", revision=hub.repositories["authors/toy"].head)
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     assert on_hub.original().read_bytes() == WEIGHTS
 

@@ -8,10 +8,10 @@ from onnx import numpy_helper
 
 import speechzoo
 from speechzoo.bundle.blueprint import SHIPPED, Blueprint, ready_names
-from speechzoo.bundle.probes import load_cases
 from speechzoo.errors import UsageError
 from speechzoo.originals.checkpoints import read_tensors
 from speechzoo.originals.fetching import fetch
+from speechzoo.probes import load_cases
 from speechzoo.tasks.loader import ModelLoader
 from speechzoo_pipeline.blueprints import MAX_FILE_BYTES
 from speechzoo_pipeline.graphs import all_graphs
@@ -74,7 +74,7 @@ def test_every_constant_is_read(name):
 
 @each_blueprint
 def test_every_trained_tensor_is_an_input(name):
-    """So none is a constant: each must come from the makers' file, or the graph has no weights."""
+    """So none is a constant: each must come from the authors' file, or the graph has no weights."""
     blueprint = Blueprint.named(name)
     foldings = [onnx.load_from_string(blueprint.folding(graph)) for graph in blueprint.plan.graphs]
     inputs = {port.name for folding in foldings for port in folding.graph.input}

@@ -1,4 +1,4 @@
-"""Silero STT's verbs and graph, on a test model with random weights."""
+"""Silero STT's methods and graph, on a test model with random weights."""
 
 import itertools
 import tracemalloc

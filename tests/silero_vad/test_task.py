@@ -1,4 +1,4 @@
-"""Silero VAD's verbs and graph against the original, on the released weights."""
+"""Silero VAD's methods and graph against the original, on the released weights."""
 
 import math
 import tracemalloc
@@ -188,14 +188,14 @@ def test_threads_can_share_a_model(vad, speech):
     assert found == [vad.detect(clip, RATE) for clip in clips]
 
 
-@pytest.mark.parametrize("verb", ["probabilities", "detect"])
-def test_memory_does_not_grow_with_length(vad, speech, tmp_path, verb):
+@pytest.mark.parametrize("method", ["probabilities", "detect"])
+def test_memory_does_not_grow_with_length(vad, speech, tmp_path, method):
     with WavWriter(tmp_path / "long.wav", RATE) as writer:
         for _ in range(40):  # 15 minutes: 58 MB as float32
             writer.write(speech)
     tracemalloc.start()
     try:
-        assert len(getattr(vad, verb)(tmp_path / "long.wav")) >= 240
+        assert len(getattr(vad, method)(tmp_path / "long.wav")) >= 240
         assert tracemalloc.get_traced_memory()[1] < 16e6
     finally:
         tracemalloc.stop()

@@ -4,7 +4,8 @@ import pytest
 import torch
 
 import speechzoo
-from speechzoo.bundle import Bundle, FileInfo, GraphInfo, Manifest, Port
+from speechzoo.bundle.folder import Bundle
+from speechzoo.bundle.manifest import FileInfo, GraphInfo, Manifest, Port
 from speechzoo_conversion.stanza.reference import Reference
 from speechzoo_pipeline.convert import convert, plain
 from speechzoo_pipeline.eager import eager_task

@@ -34,7 +34,7 @@ def test_nothing_in_gives_nothing_out(model):
 
 
 @pytest.mark.parametrize(
-    ("verb", "arguments", "message"),
+    ("method", "arguments", "message"),
     [
         ("annotate", [b"text"], "Decode it first"),
         ("annotate", [None], "must be a string, not NoneType"),
@@ -51,9 +51,9 @@ def test_nothing_in_gives_nothing_out(model):
         ("lemmatize", [["a"], [3]], "A tag is a string"),
     ],
 )
-def test_bad_arguments_are_named(model, verb, arguments, message):
+def test_bad_arguments_are_named(model, method, arguments, message):
     with pytest.raises(InputError, match=re.escape(message)):
-        getattr(model, verb)(*arguments)
+        getattr(model, method)(*arguments)
 
 
 def test_a_narrowed_bundle_does_what_it_can_and_names_what_it_lacks(eager, random_models, model):

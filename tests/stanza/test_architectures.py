@@ -7,7 +7,7 @@ import pytest
 from stanza.models.pos.tag_columns import build_tag_columns
 
 import speechzoo
-from speechzoo.bundle.probes import Probe
+from speechzoo.probes import Probe
 from speechzoo.tasks.stanza.patterns import SPAN_FLAGS
 from speechzoo_conversion.stanza.probes import probes
 from speechzoo_conversion.stanza.reference import Reference

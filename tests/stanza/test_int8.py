@@ -7,7 +7,7 @@ import torch
 import speechzoo
 from speechzoo import RecipeError
 from speechzoo.bundle.parity import compare
-from speechzoo.bundle.probes import load_cases
+from speechzoo.probes import load_cases
 from speechzoo_conversion.stanza.probes import probes
 from speechzoo_models.layers import int8
 from speechzoo_models.stanza.embeddings import CharacterLanguageModel

@@ -9,7 +9,7 @@ import stanza
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from speechzoo.bundle.probes import Probe
+from speechzoo.probes import Probe
 from speechzoo.tasks.stanza import limits, task
 from speechzoo_conversion.stanza.reference import Reference
 from tests.stanza import builders, corpus, treebanks

@@ -13,7 +13,7 @@ import pytest
 import torch
 
 from speechzoo.bundle.parity import compare, worst
-from speechzoo.bundle.probes import Probe
+from speechzoo.probes import Probe
 from speechzoo_conversion.vocos.probes import probes
 from speechzoo_conversion.vocos.reference import Reference
 from speechzoo_pipeline.convert import convert, plain

@@ -72,9 +72,9 @@ def test_bad_codes(codec, clip, options, message):
 
 
 def test_each_kind_of_model_refuses_the_other_kind_of_call(mel, codec):
-    for verb in (codec.model.features, codec.model.resynthesize, codec.model.stream_features):
+    for method in (codec.model.features, codec.model.resynthesize, codec.model.stream_features):
         with pytest.raises(InputError, match="EnCodec model cannot make features"):
-            verb(builtin_speech())
+            method(builtin_speech())
     with pytest.raises(InputError, match="Call decode_codes"):
         codec.model.decode(log_mel(5, 128))
     with pytest.raises(InputError, match=r"Call decode\."):

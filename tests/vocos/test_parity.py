@@ -139,8 +139,8 @@ def test_a_stretch_of_a_recording_and_audio_in_a_dictionary(small, tmp_path):
     soundfile.write(tmp_path / "clip.wav", audio, 16000, "FLOAT")
     stretch, times = audio[8000:20000], {"start": 0.5, "end": 1.25}
     for source in (tmp_path / "clip.wav", {"array": audio, "sampling_rate": 16000}):
-        for verb in (model.features, model.resynthesize):
-            np.testing.assert_array_equal(verb(source, **times), verb(stretch, 16000))
+        for method in (model.features, model.resynthesize):
+            np.testing.assert_array_equal(method(source, **times), method(stretch, 16000))
         streamed = np.concatenate(list(model.stream_features(source, **times)), axis=1)
         np.testing.assert_array_equal(streamed, model.features(stretch, 16000))
 

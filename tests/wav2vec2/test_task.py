@@ -1,4 +1,4 @@
-"""The verbs and the exported graph, on a small XLSR-like model with random weights."""
+"""The methods and the exported graph, on a small XLSR-like model with random weights."""
 
 import itertools
 import tracemalloc
@@ -73,10 +73,10 @@ def test_a_stretch_keeps_the_recordings_times(stt, speech):
     np.testing.assert_allclose(times(stretch), times(alone) + 2, 0, 1e-9)
 
 
-@pytest.mark.parametrize("verb", ["transcribe", "probabilities"])
-def test_a_clip_too_short_for_one_frame(stt, speech, verb):
+@pytest.mark.parametrize("method", ["transcribe", "probabilities"])
+def test_a_clip_too_short_for_one_frame(stt, speech, method):
     with pytest.raises(speechzoo.AudioError, match=r"lasts 20 ms.*one frame takes 25 ms"):
-        getattr(stt, verb)(speech[9000:9320], RATE)
+        getattr(stt, method)(speech[9000:9320], RATE)
 
 
 @pytest.mark.parametrize("seconds", [2, 70])

@@ -25,7 +25,7 @@ class Conversion:
         assets: Further files of the bundle, by name.
         notes: Facts about this conversion for the report and the card (JSON values).
         network: A finished network, for the rare one that a recipe cannot build.
-        released: Whether these are the makers' released weights, if the converter knows better
+        released: Whether these are the authors' released weights, if the converter knows better
             than the recipe's checksums do.
     """
 

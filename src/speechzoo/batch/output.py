@@ -14,7 +14,7 @@ from speechzoo.batch.journal import Heading
 from speechzoo.batch.resumable import Existing, ResumableFileSink, journal_of
 from speechzoo.batch.rows import Model, Rows
 from speechzoo.batch.sinks import Sink, StreamSink, WholeFileSink
-from speechzoo.bundle import MANIFEST
+from speechzoo.bundle.manifest import MANIFEST
 from speechzoo.errors import UsageError
 from speechzoo.files import expand_home
 from speechzoo.tables.formats import Column, Format, encode

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import ClassVar, Generic, Protocol, TypeVar
 
 from speechzoo.audio.sources import AudioSource, Excerpt
-from speechzoo.bundle import Bundle
+from speechzoo.bundle.folder import Bundle
 from speechzoo.tables.formats import TABLES, Column, Format
 from speechzoo.tables.items import Row
 
@@ -40,7 +40,7 @@ class Request:
     """One input, as a worker gets it. Its paths are absolute."""
 
     audio: str | AudioSource | Excerpt
-    """What to hand to a verb: a file, a stretch of one, or a recording inside a dataset's file."""
+    """What to hand to a method: a file, a stretch of one, or a recording inside a dataset."""
     name: str
     """What messages call it."""
     cells: Row = field(default_factory=dict)
@@ -53,7 +53,7 @@ class Request:
 
 @dataclass(frozen=True)
 class Rows(ABC, Generic[Model]):
-    """The rows that a verb gives for each input.
+    """The rows that a method gives for each input.
 
     A subclass's fields are its options: JSON values, or dataclasses of them. A run is resumed
     only with the options that it began with.

@@ -50,12 +50,12 @@ class Slot(Record, frozen=True, array_like=True):
 
 
 class Plan(Record, frozen=True, kw_only=True):
-    """`blueprint.json`: what the bundle's manifest will say, and how to read the makers' file.
+    """`blueprint.json`: what the bundle's manifest will say, and how to read the authors' file.
 
     Attributes:
         evidence: `recorded` if the probes come with the original's answers.
         reference_versions: The packages that gave those answers.
-        tensors_key: Where the state dict lies in the makers' file.
+        tensors_key: Where the state dict lies in the authors' file.
         slots: By the network's names, which are those that `rules` give.
         files: The blueprint's other files.
     """
@@ -132,7 +132,7 @@ class Blueprint:
 
     @property
     def original(self) -> Original:
-        """The makers' file of weights, which is the first that the recipe lists."""
+        """The authors' file of weights, which is the first that the recipe lists."""
         name, file = next(iter((self.recipe.source.files or {}).items()))
         return Original(self.recipe.family, name, str(file.url), file.sha256, wheel=file.wheel)
 

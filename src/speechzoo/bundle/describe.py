@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 
-from speechzoo.bundle import Manifest
 from speechzoo.bundle.blueprint import Plan
-from speechzoo.bundle.manifest import License
+from speechzoo.bundle.manifest import License, Manifest
 from speechzoo.bundle.recipe import UNKNOWN_LICENSE
 from speechzoo.bundle.report import Deviation, Evidence, Metric
 

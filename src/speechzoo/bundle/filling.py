@@ -1,4 +1,4 @@
-"""A blueprint and the makers' file to a bundle's graphs and manifest, with no PyTorch."""
+"""A blueprint and the authors' file to a bundle's graphs and manifest, with no PyTorch."""
 
 import shutil
 from pathlib import Path
@@ -7,9 +7,10 @@ import numpy as np
 from msgspec.structs import replace
 
 from speechzoo._version import __version__
-from speechzoo.bundle import LICENSE, Bundle, FileInfo, Manifest
 from speechzoo.bundle.blueprint import Blueprint, Plan
 from speechzoo.bundle.embedding import fold, write_graph
+from speechzoo.bundle.folder import Bundle
+from speechzoo.bundle.manifest import LICENSE, FileInfo, Manifest
 from speechzoo.bundle.recipe import Origin, OriginalFile
 from speechzoo.bundle.session import Array
 from speechzoo.files import hash_file

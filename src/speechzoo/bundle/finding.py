@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from speechzoo.bundle import MANIFEST
+from speechzoo.bundle.manifest import MANIFEST
 from speechzoo.files import expand_home
 
 EXPORTS = Path("onnx_exports")

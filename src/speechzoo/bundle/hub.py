@@ -21,7 +21,8 @@ from huggingface_hub import (
 from huggingface_hub.errors import HfHubHTTPError, RemoteEntryNotFoundError, RevisionNotFoundError
 
 from speechzoo._version import __version__
-from speechzoo.bundle import CARD, MANIFEST, Bundle, FileInfo, Manifest
+from speechzoo.bundle.folder import Bundle
+from speechzoo.bundle.manifest import CARD, MANIFEST, FileInfo, Manifest
 from speechzoo.errors import BundleError, DownloadError, SpeechZooError
 from speechzoo.files import atomic_output, expand_home
 from speechzoo.notices import warn

@@ -9,11 +9,12 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from speechzoo.bundle import PROBES, Bundle
-from speechzoo.bundle.probes import Case, Observation, Probe, load_cases
+from speechzoo.bundle.folder import Bundle
+from speechzoo.bundle.manifest import PROBES
 from speechzoo.bundle.recipe import Precision, Recipe
 from speechzoo.bundle.report import Deviation, Metric, Tolerance
 from speechzoo.errors import VerificationError, first_line
+from speechzoo.probes import Case, Observation, Probe, load_cases
 
 Tolerances = Mapping[str, Tolerance]
 """By quantity."""

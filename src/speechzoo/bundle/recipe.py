@@ -11,7 +11,7 @@ UNKNOWN_LICENSE = "unknown"
 
 
 class OriginalFile(Record, frozen=True):
-    """One of the makers' files.
+    """One of the authors' files.
 
     Attributes:
         pinned: Whether its checksum was known before it was read.
@@ -25,7 +25,7 @@ class OriginalFile(Record, frozen=True):
 
 
 class Origin(Record, frozen=True):
-    """Whose model this is. `released` says that the files are its makers' own weights."""
+    """Whose model this is. `released` says that the files are its authors' own weights."""
 
     released: bool = False
     title: Prose | None = None

@@ -7,7 +7,8 @@ from typing import Any, Protocol, cast
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from speechzoo.bundle import Bundle, GraphInfo, Port
+from speechzoo.bundle.folder import Bundle
+from speechzoo.bundle.manifest import GraphInfo, Port
 from speechzoo.errors import BundleError, InputError, ProviderError, first_line
 
 CPU = "CPUExecutionProvider"

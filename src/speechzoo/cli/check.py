@@ -4,9 +4,8 @@ from typing import Annotated
 
 import typer
 
-from speechzoo.bundle import CARD
 from speechzoo.bundle.describe import EVIDENCE, RESULT_COLUMNS, UNSEEN_WEIGHTS, columns, result_row
-from speechzoo.bundle.manifest import to_json
+from speechzoo.bundle.manifest import CARD, to_json
 from speechzoo.bundle.session import CPU
 from speechzoo.cli.common import ProviderOption, RevisionOption, SourceArgument, ThreadsOption
 from speechzoo.cli.console import say

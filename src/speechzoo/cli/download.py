@@ -7,8 +7,9 @@ from typing import Annotated
 
 import typer
 
-from speechzoo.bundle import MANIFEST, Bundle
 from speechzoo.bundle.blueprint import Blueprint, ready_names
+from speechzoo.bundle.folder import Bundle
+from speechzoo.bundle.manifest import MANIFEST
 from speechzoo.cli.common import RevisionOption
 from speechzoo.errors import BundleError, UsageError
 from speechzoo.files import expand_home

@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from speechzoo.bundle import REPORT, Manifest
 from speechzoo.bundle.blueprint import Blueprint, Plan
 from speechzoo.bundle.describe import (
     EVIDENCE,
@@ -18,7 +17,7 @@ from speechzoo.bundle.describe import (
     result_row,
     size_text,
 )
-from speechzoo.bundle.manifest import to_json
+from speechzoo.bundle.manifest import REPORT, Manifest, to_json
 from speechzoo.bundle.recipe import Origin, Recipe
 from speechzoo.bundle.report import Report
 from speechzoo.cli.common import RevisionOption, SourceArgument

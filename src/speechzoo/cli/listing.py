@@ -7,11 +7,11 @@ from typing import Annotated
 
 import typer
 
-from speechzoo.bundle import CARD, Bundle
 from speechzoo.bundle.blueprint import Blueprint, ready_names
 from speechzoo.bundle.describe import columns, size_text
 from speechzoo.bundle.finding import EXPORTS, local_bundles, search_folders
-from speechzoo.bundle.manifest import to_json
+from speechzoo.bundle.folder import Bundle
+from speechzoo.bundle.manifest import CARD, to_json
 from speechzoo.errors import BundleError, RecipeError, UsageError, first_line
 from speechzoo.files import expand_home
 from speechzoo.records import Json

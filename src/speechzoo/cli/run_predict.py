@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 import typer
 
-from speechzoo.bundle import Bundle
 from speechzoo.bundle.blueprint import Blueprint
 from speechzoo.bundle.finding import EXPORTS, local_bundles
+from speechzoo.bundle.folder import Bundle
 from speechzoo.cli import common
 from speechzoo.cli import corpus_options as shared
 from speechzoo.cli.console import say

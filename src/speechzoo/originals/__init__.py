@@ -1,1 +1,1 @@
-"""The makers' own files: fetching them, checking them, and reading them without PyTorch."""
+"""The authors' own files: fetching them, checking them, and reading them without PyTorch."""

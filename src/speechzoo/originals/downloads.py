@@ -46,7 +46,7 @@ def download(original: Original, scratch: Path) -> Path:
             return path
         shutil.rmtree(folder)
     raise DownloadError(
-        "the file arrived twice with the wrong checksum. Either a proxy damages it or its makers "
+        "the file arrived twice with the wrong checksum. Either a proxy damages it or its authors "
         "changed it: try another network."
     )
 

@@ -1,4 +1,4 @@
-"""Finding one of the makers' files: on disk if it is there, else by a download that is checked."""
+"""Finding one of the authors' files: on disk if it is there, else by a download that is checked."""
 
 import importlib.util
 import logging
@@ -16,7 +16,7 @@ PACKAGE = "package:"
 
 @dataclass(frozen=True)
 class Original:
-    """A file as its makers publish it.
+    """A file as its authors publish it.
 
     Attributes:
         name: Its path below the family's folder, in the cache and in `$SPEECHZOO_CHECKPOINTS`.

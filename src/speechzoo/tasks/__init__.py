@@ -1,4 +1,4 @@
-"""One folder for each family: its verbs, settings, options and rows."""
+"""One folder for each family: its methods, settings, options and rows."""
 
 from speechzoo.tasks.base import Task
 

@@ -6,19 +6,20 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self, get_type_hints
 
-from speechzoo.bundle import MAIN_GRAPH, Bundle
 from speechzoo.bundle.blueprint import Blueprint
 from speechzoo.bundle.finding import Source
-from speechzoo.bundle.probes import Observation, Probe
+from speechzoo.bundle.folder import Bundle
+from speechzoo.bundle.manifest import MAIN_GRAPH
 from speechzoo.bundle.session import Backend, Graph, OnnxBackend, Providers, SessionOptions
 from speechzoo.errors import BundleError
+from speechzoo.probes import Observation, Probe
 from speechzoo.tasks.finding import locate, open_bundle
 from speechzoo.tasks.ready import blueprint_of, prepare_same
 from speechzoo.tasks.registry import task_class
 
 
 class Task(ABC):
-    """A model with plain verbs. It keeps no state between calls, and owns its sessions."""
+    """A model with plain methods. It keeps no state between calls, and owns its sessions."""
 
     settings: Any
     """The manifest's settings. A family annotates this with its own record, and gets that."""
@@ -73,7 +74,7 @@ class Task(ABC):
 
     @abstractmethod
     def observe(self, probe: Probe) -> Observation:
-        """Run a probe through the public verbs and name the results as the reference does.
+        """Run a probe through the public methods and name the results as the reference does.
 
         Probes come from bundles, so `probe.call` is matched against fixed names and is never
         looked up as an attribute.

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
 
-from speechzoo.bundle import MANIFEST, Bundle
 from speechzoo.bundle.blueprint import Blueprint, ready_names
 from speechzoo.bundle.finding import Source, is_hub_id, local_bundle, local_bundles, search_folders
+from speechzoo.bundle.folder import Bundle
+from speechzoo.bundle.manifest import MANIFEST
 from speechzoo.errors import BundleError, install_hint
 from speechzoo.files import expand_home
 from speechzoo.tasks.ready import cached, prepare

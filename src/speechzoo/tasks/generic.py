@@ -2,8 +2,8 @@
 
 from numpy.typing import ArrayLike
 
-from speechzoo.bundle.probes import Observation, Probe
 from speechzoo.bundle.session import Array
+from speechzoo.probes import Observation, Probe
 from speechzoo.tasks.base import Task
 
 __all__ = ["Generic"]

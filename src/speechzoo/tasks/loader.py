@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import Generic, Self, TypeVar
 
-from speechzoo.bundle import MANIFEST, Bundle
 from speechzoo.bundle.blueprint import Blueprint
+from speechzoo.bundle.folder import Bundle
+from speechzoo.bundle.manifest import MANIFEST
 from speechzoo.errors import BundleError, SpeechZooError, UsageError
 from speechzoo.tasks.base import Task
 from speechzoo.tasks.finding import locate, open_bundle

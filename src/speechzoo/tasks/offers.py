@@ -33,17 +33,17 @@ class Spec:
 
 @dataclass(frozen=True)
 class ArrayMethod:
-    """A verb `(audio, sample_rate, **options)` that gives one float32 array of this shape."""
+    """A method `(audio, sample_rate, **options)` that gives one float32 array of this shape."""
 
-    verb: Callable[..., ArrayLike]
+    run: Callable[..., ArrayLike]
     shape: Shape
 
 
 @dataclass(frozen=True)
 class RecordMethod(Generic[_Record]):
-    """A verb `(audio, sample_rate, **options)` whose record `unpack` turns into named results."""
+    """A method `(audio, sample_rate, **options)` whose record `unpack` turns into named results."""
 
-    verb: Callable[..., _Record]
+    run: Callable[..., _Record]
     unpack: Callable[[_Record], Values]
     results: Mapping[str, Spec]
 

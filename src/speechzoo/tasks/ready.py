@@ -1,4 +1,4 @@
-"""Ready models: a blueprint, filled with the makers' weights on first use, checked and cached."""
+"""Ready models: a blueprint, filled with the authors' weights on first use, checked and cached."""
 
 import logging
 import platform
@@ -8,17 +8,17 @@ from pathlib import Path
 import numpy as np
 
 from speechzoo._version import __version__
-from speechzoo.bundle import LICENSE, MANIFEST, PROBES, REPORT, Bundle
 from speechzoo.bundle.blueprint import Blueprint, ready_names
 from speechzoo.bundle.describe import UNSEEN_WEIGHTS, license_terms
-from speechzoo.bundle.manifest import to_json
+from speechzoo.bundle.folder import Bundle
+from speechzoo.bundle.manifest import LICENSE, MANIFEST, PROBES, REPORT, to_json
 from speechzoo.bundle.parity import Observable, compare, judged_cases, worst
-from speechzoo.bundle.probes import Case, load_cases, save_cases
 from speechzoo.bundle.report import Report
 from speechzoo.bundle.session import OnnxBackend
 from speechzoo.errors import BundleError, SpeechZooError, VerificationError, first_line
 from speechzoo.originals.cache import building, cache_folder
 from speechzoo.originals.fetching import fetch
+from speechzoo.probes import Case, load_cases, save_cases
 from speechzoo.tasks.registry import task_class
 
 logger = logging.getLogger(__name__)

@@ -17,14 +17,15 @@ from tensorflow.lite.python import schema_py_generated as schema
 from tensorflow.lite.tools import flatbuffer_utils
 
 from speechzoo.audio import builtin_speech, read_audio, resample
-from speechzoo.bundle import LICENSE, Bundle, GraphInfo
 from speechzoo.bundle.finding import Source
+from speechzoo.bundle.folder import Bundle
+from speechzoo.bundle.manifest import LICENSE, GraphInfo
 from speechzoo.bundle.parity import compare, worst
-from speechzoo.bundle.probes import Observation, Probe
 from speechzoo.bundle.report import Deviation, Tolerance
 from speechzoo.bundle.session import Array
 from speechzoo.errors import ExportError, VerificationError, first_line
 from speechzoo.files import atomic_output, expand_home
+from speechzoo.probes import Observation, Probe
 from speechzoo.tasks import Task
 from speechzoo.tasks.offers import FixedGraph, offer_of
 from speechzoo.tensorflow.translation import Translator, translate_graph

@@ -3,7 +3,7 @@
 import keras
 import tensorflow as tf
 
-from speechzoo.bundle import MAIN_GRAPH
+from speechzoo.bundle.manifest import MAIN_GRAPH
 from speechzoo.errors import OptionError
 from speechzoo.tensorflow.clips import Clips, clips_of
 from speechzoo.tensorflow.scoring import ScoringModel

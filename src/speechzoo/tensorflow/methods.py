@@ -31,7 +31,7 @@ def method_function(method: Method) -> Function:
 
 def _array_function(method: ArrayMethod) -> Function:
     results = {"array": Spec("float32", method.shape)}
-    function = _record_function(RecordMethod(method.verb, lambda array: {"array": array}, results))
+    function = _record_function(RecordMethod(method.run, lambda array: {"array": array}, results))
     return lambda *args, **kwargs: function(*args, **kwargs)["array"]
 
 
@@ -51,7 +51,7 @@ def _record_function(method: RecordMethod[Any]) -> Function:
         def run(audio: str | bytes | Array, rate: int | None = None) -> Values:
             if isinstance(audio, bytes) and _PATH.fullmatch(audio):
                 audio = os.fsdecode(audio)
-            return method.unpack(method.verb(audio, rate, **options))
+            return method.unpack(method.run(audio, rate, **options))
 
         inputs = [audio] if sample_rate is None else [audio, sample_rate]
         return call(run, inputs, specs, reads_files=is_file)

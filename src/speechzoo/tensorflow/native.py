@@ -7,8 +7,9 @@ from pathlib import Path
 import tensorflow as tf
 from numpy.typing import ArrayLike
 
-from speechzoo.bundle import LICENSE, MAIN_GRAPH, MANIFEST, Bundle, GraphInfo
 from speechzoo.bundle.finding import Source
+from speechzoo.bundle.folder import Bundle
+from speechzoo.bundle.manifest import LICENSE, MAIN_GRAPH, MANIFEST, GraphInfo
 from speechzoo.bundle.parity import replay, worst
 from speechzoo.bundle.report import Deviation
 from speechzoo.bundle.session import Array, prepare_inputs

@@ -11,7 +11,7 @@ import onnx
 import tensorflow as tf
 from onnx import helper, numpy_helper
 
-from speechzoo.bundle import Bundle
+from speechzoo.bundle.folder import Bundle
 from speechzoo.bundle.session import Array
 from speechzoo.errors import ExportError, first_line
 from speechzoo.tasks.offers import Values

@@ -4,8 +4,8 @@ import inspect
 
 import tensorflow as tf
 
-from speechzoo.bundle import MAIN_GRAPH, Port
 from speechzoo.bundle.finding import Source
+from speechzoo.bundle.manifest import MAIN_GRAPH, Port
 from speechzoo.bundle.session import Array, Providers
 from speechzoo.errors import InputError
 from speechzoo.tasks import Task

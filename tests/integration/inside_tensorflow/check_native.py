@@ -11,7 +11,7 @@ import pytest
 import tensorflow as tf
 
 import speechzoo
-from speechzoo.bundle import Bundle
+from speechzoo.bundle.folder import Bundle
 from speechzoo.tensorflow import as_module, save
 from speechzoo.tensorflow.operators import OPERATORS
 from tests.audio.builders import encoded, speech

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from speechzoo.audio import read_audio
-from speechzoo.bundle.probes import load_cases
+from speechzoo.probes import load_cases
 from tests.integration.bundles import released
 
 CHECKPOINTS = {

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from speechzoo.bundle.probes import Probe
+from speechzoo.probes import Probe
 from speechzoo.records import read_record
 from speechzoo.tasks.silero_stt.settings import SileroSttSettings
 from speechzoo_conversion.silero_stt.reference import has_decoder

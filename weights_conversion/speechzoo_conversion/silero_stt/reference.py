@@ -13,8 +13,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from speechzoo.bundle.probes import Observation, Probe
 from speechzoo.errors import CheckpointError, require
+from speechzoo.probes import Observation, Probe
 from speechzoo_conversion.silero_vad import reference as silero_vad
 from speechzoo_conversion.torchscript import Script, as_written, load_script
 

@@ -3,9 +3,9 @@
 import random
 from pathlib import Path
 
-from speechzoo.bundle.probes import Probe
 from speechzoo.errors import RecipeError
 from speechzoo.files import expand_home
+from speechzoo.probes import Probe
 from speechzoo.records import Json, read_record
 from speechzoo.tables.textio import open_text
 from speechzoo.tasks.stanza.conllu import COLUMNS, read_conllu

@@ -9,8 +9,8 @@ from unittest import mock
 
 import torch
 
-from speechzoo.bundle.probes import Observation, Probe
 from speechzoo.errors import MissingExtraError, VerificationError, first_line, require
+from speechzoo.probes import Observation, Probe
 from speechzoo.records import to_builtins
 from speechzoo_conversion.stanza.catalogue import (
     CATALOGUE,

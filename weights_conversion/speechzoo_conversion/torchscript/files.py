@@ -36,7 +36,7 @@ def load_script(path: Path) -> Script:
     except (RuntimeError, ValueError, torch.jit.Error) as error:
         raise CheckpointError(
             f"torch {torch.__version__} cannot load {path}: {first_line(error)}. "
-            "Check that it is the TorchScript file that its makers published."
+            "Check that it is the TorchScript file that its authors published."
         ) from error
 
 
@@ -51,7 +51,7 @@ def _check_archive(path: Path) -> None:
     code = _read_code(path) if is_zip else b""
     if not code:
         raise CheckpointError(
-            f"{path} is not a TorchScript file. Give the makers' .jit or .model file, not an ONNX "
+            f"{path} is not a TorchScript file. Give the authors' .jit or .model file, not an ONNX "
             "file or a state dictionary; if it was downloaded, delete it and download it again."
         )
     if _QUANTISED_CALL.search(code):

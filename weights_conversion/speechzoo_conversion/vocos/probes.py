@@ -7,8 +7,8 @@ import numpy as np
 import torch
 
 from speechzoo.audio import builtin_speech, read_audio, resample
-from speechzoo.bundle.probes import Probe
 from speechzoo.bundle.session import Array
+from speechzoo.probes import Probe
 from speechzoo.records import Json, read_record
 from speechzoo.tasks.vocos.settings import CodecSettings, MelSettings, VocosSettings
 from speechzoo_models.layers import MelSpectrogram

@@ -12,9 +12,9 @@ from unittest import mock
 import numpy as np
 import torch
 
-from speechzoo.bundle.probes import Observation, Probe
 from speechzoo.bundle.session import Array
 from speechzoo.errors import require
+from speechzoo.probes import Observation, Probe
 from speechzoo_conversion.vocos.config import FILTERBANK, FORK_OPTIONS, PARTS, Config
 from speechzoo_conversion.vocos.files import find_config, read_weights
 

@@ -1,4 +1,4 @@
-"""What NISQA's verbs return."""
+"""What NISQA's methods return."""
 
 from dataclasses import dataclass
 

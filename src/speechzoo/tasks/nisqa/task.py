@@ -8,10 +8,10 @@ import numpy as np
 
 from speechzoo.audio import Audio, AudioLike, AudioStream, open_audio, read_audio, resample
 from speechzoo.audio.live import LiveAudio
-from speechzoo.bundle.probes import Observation, Probe
 from speechzoo.bundle.session import SessionOptions, keep_layer_norms_unfused
 from speechzoo.errors import AudioError, BundleError, InputError
 from speechzoo.notices import collect_warnings
+from speechzoo.probes import Observation, Probe
 from speechzoo.tasks.base import Task
 from speechzoo.tasks.nisqa.live import LiveNisqa
 from speechzoo.tasks.nisqa.options import WindowOptions

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 from numbers import Integral
 
-from speechzoo.bundle import MAIN_GRAPH
+from speechzoo.bundle.manifest import MAIN_GRAPH
 from speechzoo.errors import AudioError, OptionError
 from speechzoo.tasks.nisqa.settings import NisqaSettings
 from speechzoo.tasks.nisqa.task import Nisqa

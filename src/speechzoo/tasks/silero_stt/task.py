@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 from speechzoo.audio import read_audio
-from speechzoo.bundle.probes import Observation, Probe
 from speechzoo.notices import warn
+from speechzoo.probes import Observation, Probe
 from speechzoo.tasks.silero_stt.decoder import decode
 from speechzoo.tasks.silero_stt.settings import SileroSttSettings
 from speechzoo.tasks.silero_vad.scoring import block_samples, score_blocks

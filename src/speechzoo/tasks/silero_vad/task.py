@@ -1,4 +1,4 @@
-"""The verbs of Silero VAD."""
+"""The methods of Silero VAD."""
 
 from dataclasses import dataclass
 
@@ -6,9 +6,9 @@ import numpy as np
 
 from speechzoo.audio import AudioLike, open_audio
 from speechzoo.audio.live import LiveAudio
-from speechzoo.bundle.probes import Observation, Probe
 from speechzoo.bundle.session import Graph
 from speechzoo.errors import BundleError
+from speechzoo.probes import Observation, Probe
 from speechzoo.tasks.base import Task
 from speechzoo.tasks.silero_vad.live import Detector, LiveVad
 from speechzoo.tasks.silero_vad.options import DetectOptions

@@ -3,7 +3,7 @@
 import functools
 import math
 
-from speechzoo.bundle import MAIN_GRAPH
+from speechzoo.bundle.manifest import MAIN_GRAPH
 from speechzoo.errors import OptionError
 from speechzoo.notices import warn
 from speechzoo.tasks.offers import (

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from speechzoo.bundle.probes import Observation
+from speechzoo.probes import Observation
 from speechzoo.tasks.stanza.document import Document, feats_column
 
 

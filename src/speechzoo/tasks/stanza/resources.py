@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from speechzoo.bundle import Bundle
+from speechzoo.bundle.folder import Bundle
 from speechzoo.bundle.session import Graph
 from speechzoo.records import Record
 from speechzoo.tasks.stanza.batching import Floats

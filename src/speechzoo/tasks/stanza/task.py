@@ -6,10 +6,10 @@ from typing import IO, overload
 
 import numpy as np
 
-from speechzoo.bundle import Bundle
-from speechzoo.bundle.probes import Observation, Probe
+from speechzoo.bundle.folder import Bundle
 from speechzoo.bundle.session import Backend, SessionOptions
 from speechzoo.errors import BundleError, InputError
+from speechzoo.probes import Observation, Probe
 from speechzoo.tasks.base import Task
 from speechzoo.tasks.stanza import inputs
 from speechzoo.tasks.stanza.batching import Integers, groups

@@ -1,4 +1,4 @@
-"""The verbs of a speech-to-text model. A family adds its decoder and its way to find pauses."""
+"""The methods of a speech-to-text model. A family adds its decoder and its way to find pauses."""
 
 import itertools
 import math
@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from speechzoo.audio import AudioLike, open_audio, read_audio, resample
-from speechzoo.bundle import MAIN_GRAPH
-from speechzoo.bundle.probes import Observation, Probe
+from speechzoo.bundle.manifest import MAIN_GRAPH
 from speechzoo.bundle.session import SessionOptions, keep_layer_norms_unfused
 from speechzoo.errors import AudioError, BundleError, InputError
+from speechzoo.probes import Observation, Probe
 from speechzoo.tasks.base import Task
 from speechzoo.tasks.transcription.options import LONGEST_PIECE, TranscribeOptions
 from speechzoo.tasks.transcription.pieces import Floats, Piece

@@ -1,4 +1,4 @@
-"""The options of the verbs that decode."""
+"""The options of the methods that decode."""
 
 import math
 from dataclasses import dataclass

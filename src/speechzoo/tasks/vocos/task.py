@@ -1,4 +1,4 @@
-"""The verbs of a Vocos bundle."""
+"""The methods of a Vocos bundle."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from speechzoo.audio import AudioLike, open_audio
-from speechzoo.bundle import MAIN_GRAPH, Bundle
-from speechzoo.bundle.probes import Observation, Probe
+from speechzoo.bundle.folder import Bundle
+from speechzoo.bundle.manifest import MAIN_GRAPH
 from speechzoo.bundle.session import Array, Backend, SessionOptions, keep_layer_norms_unfused
 from speechzoo.errors import AudioError, BundleError, InputError
+from speechzoo.probes import Observation, Probe
 from speechzoo.tasks.base import Task
 from speechzoo.tasks.vocos.decoder import Decoder, finite
 from speechzoo.tasks.vocos.framing import Floats, Framing

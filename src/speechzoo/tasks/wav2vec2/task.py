@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from speechzoo.bundle.probes import Observation, Probe
+from speechzoo.probes import Observation, Probe
 from speechzoo.tasks.transcription import ctc
 from speechzoo.tasks.transcription.levels import cut_by_level
 from speechzoo.tasks.transcription.options import TranscribeOptions

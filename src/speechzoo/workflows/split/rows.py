@@ -12,7 +12,7 @@ import soundfile
 from speechzoo.audio import AudioStream, open_audio
 from speechzoo.audio.decoder import Samples
 from speechzoo.batch.rows import Column, Request, Row, Rows
-from speechzoo.bundle import Bundle
+from speechzoo.bundle.folder import Bundle
 from speechzoo.errors import AudioError, OptionError, first_line
 from speechzoo.notices import collect_warnings, warn
 from speechzoo.tasks.loader import ModelLoader
