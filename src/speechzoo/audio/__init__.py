@@ -6,7 +6,14 @@ trimmed or normalised unless the caller asks.
 
 from pathlib import Path
 
-from speechzoo.audio.reader import Audio, AudioLike, AudioStream, open_audio, read_audio
+from speechzoo.audio.reader import (
+    Audio,
+    AudioLike,
+    AudioStream,
+    open_audio,
+    open_talkers,
+    read_audio,
+)
 from speechzoo.audio.resampling import Resampler, resample
 from speechzoo.audio.sources import AudioSource, Excerpt
 from speechzoo.audio.writer import WavWriter
@@ -21,6 +28,7 @@ __all__ = [
     "WavWriter",
     "builtin_speech",
     "open_audio",
+    "open_talkers",
     "read_audio",
     "resample",
 ]

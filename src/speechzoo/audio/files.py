@@ -45,6 +45,7 @@ class _SndfileDecoder:
         self._file = file
         self._repair = repair
         self._name = name
+        self._is_used = False
         self._is_lossy = sound.subtype.startswith(("MPEG", "VORBIS", "OPUS"))
         self.sample_rate: int = sound.samplerate
         self.channels: int = sound.channels
@@ -52,6 +53,11 @@ class _SndfileDecoder:
         self.frames: int | None = stated if stated < _UNKNOWN_LENGTH else None
 
     def chunks(self, size: int, start: int = 0) -> Iterator[Samples]:
+        if self._is_used:
+            self._sound.close()
+            size_of_file = self._file.seek(0, io.SEEK_END)
+            self._sound = _SequentialFile(_source(self._file, size_of_file, self._repair))
+        self._is_used = True
         position = self._seek(start) if start else 0
         # NumPy turns 16-bit samples into the same floats several times faster than libsndfile.
         dtype = "int16" if self._sound.subtype == "PCM_16" else "float32"
@@ -107,12 +113,12 @@ class _SndfileDecoder:
         self._sound.close()
 
 
-def open_path(path: str, stack: contextlib.ExitStack) -> Decoder:
+def open_path(path: str, name: str, stack: contextlib.ExitStack, track: int | None) -> Decoder:
     """Open a file, a named pipe or, for `-`, standard input. `stack` closes what is opened."""
     if not path:
         raise AudioError("The audio's path is an empty string. Name a file.")
     if path == "-":
-        return open_file(sys.stdin.buffer, "standard input", stack)
+        return open_file(sys.stdin.buffer, name, stack, track)
     try:
         file = stack.enter_context(expand_home(path).open("rb"))
     except FileNotFoundError:
@@ -122,17 +128,19 @@ def open_path(path: str, stack: contextlib.ExitStack) -> Decoder:
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", None) or error
         raise AudioError(f"{path} cannot be opened: {reason}.") from error
-    return decode(file if file.seekable() else _spool(file, stack), path, stack)
+    return decode(file if file.seekable() else _spool(file, stack), name, stack, track)
 
 
-def open_file(file: IO[bytes], name: str, stack: contextlib.ExitStack) -> Decoder:
+def open_file(
+    file: IO[bytes], name: str, stack: contextlib.ExitStack, track: int | None
+) -> Decoder:
     """Open the rest of a binary file object, which stays the caller's to close."""
     if isinstance(file, io.TextIOBase):
         raise AudioError(f"{name} is open as text. Open it with mode 'rb'.")
     rest = _spool(file, stack)
     if not rest.tell() and isinstance(file, io.IOBase) and file.seekable() and file.tell():
         raise AudioError(f"{name} is positioned at its end. Rewind it with seek(0).")
-    return decode(rest, name, stack)
+    return decode(rest, name, stack, track)
 
 
 def _spool(pipe: IO[bytes], stack: contextlib.ExitStack) -> IO[bytes]:
@@ -144,7 +152,7 @@ def _spool(pipe: IO[bytes], stack: contextlib.ExitStack) -> IO[bytes]:
     return file
 
 
-def decode(file: IO[bytes], name: str, stack: contextlib.ExitStack) -> Decoder:
+def decode(file: IO[bytes], name: str, stack: contextlib.ExitStack, track: int | None) -> Decoder:
     """Open the whole of a file that can seek."""
     size = file.seek(0, io.SEEK_END)
     if size == 0:
@@ -155,12 +163,12 @@ def decode(file: IO[bytes], name: str, stack: contextlib.ExitStack) -> Decoder:
     file.seek(skip_tags(file))
     head = file.read(HEAD_BYTES)
     if MEDIA.match(head):
-        return _open_media(file, size, name, stack)
+        return _open_media(file, size, name, stack, track)
     try:
         sound = _SequentialFile(_source(file, size, repair))
     except soundfile.LibsndfileError as error:
         if _RARE_CODEC.match(head):
-            return _open_media(file, size, name, stack, after=_reason(error))
+            return _open_media(file, size, name, stack, track, after=_reason(error))
         raise _unreadable(name, head, error) from error
     return stack.enter_context(contextlib.closing(_SndfileDecoder(sound, file, repair, name)))
 
@@ -192,11 +200,16 @@ def _source(file: IO[bytes], size: int, repair: Repair) -> Any:
 
 
 def _open_media(
-    file: IO[bytes], size: int, name: str, stack: contextlib.ExitStack, after: str = ""
+    file: IO[bytes],
+    size: int,
+    name: str,
+    stack: contextlib.ExitStack,
+    track: int | None,
+    after: str = "",
 ) -> Decoder:
     from speechzoo.audio.media import MediaDecoder
 
-    return MediaDecoder(RepairedView(file, 0, size, {}), name, stack, after)
+    return MediaDecoder(RepairedView(file, 0, size, {}), name, stack, track, after)
 
 
 def _reason(error: Any) -> str:

@@ -7,6 +7,7 @@ from speechzoo.audio.arrays import MAX_CHANNELS, pcm_to_float
 from speechzoo.audio.decoder import Samples
 from speechzoo.audio.levels import Mixer
 from speechzoo.audio.reader import MAX_SAMPLE_RATE, MIN_SAMPLE_RATE, is_whole
+from speechzoo.audio.sources import Channel
 from speechzoo.errors import AudioError, InputError, OptionError
 
 _INTEGER_PCM = ("int16", "int32", "int8", "uint8")
@@ -20,7 +21,8 @@ class LiveAudio:
 
     name = "the live audio"
 
-    def __init__(self, sample_rate: int, channel: int | None = None) -> None:
+    def __init__(self, sample_rate: int, channel: Channel = None) -> None:
+        channel = None if channel == "mix" else channel
         rates = range(MIN_SAMPLE_RATE, MAX_SAMPLE_RATE + 1)
         if not (is_whole(sample_rate) and int(sample_rate) in rates):
             raise OptionError(

@@ -11,7 +11,6 @@ from speechzoo.audio.containers import truncated
 from speechzoo.audio.decoder import WARM_UP_SECONDS, Samples
 from speechzoo.audio.view import RepairedView
 from speechzoo.errors import AudioError, MissingExtraError, require
-from speechzoo.notices import warn
 
 # Only self-contained formats: FFmpeg would follow a playlist to other files and to the network.
 _FORMATS = (
@@ -25,7 +24,12 @@ class MediaDecoder:
     """The first audio track of a file. `after` is libsndfile's complaint, if it tried first."""
 
     def __init__(
-        self, view: RepairedView, name: str, stack: contextlib.ExitStack, after: str
+        self,
+        view: RepairedView,
+        name: str,
+        stack: contextlib.ExitStack,
+        track: int | None,
+        after: str,
     ) -> None:
         try:
             self._av = require("av", "media")
@@ -33,6 +37,7 @@ class MediaDecoder:
             problem = f"is damaged ({after}) or needs" if after else "is in a format that needs"
             raise MissingExtraError(f"{name} {problem} PyAV. {error}") from error
         self._name = name
+        self._is_used = False
         options: dict[str, Any] = {"container_options": {"format_whitelist": _FORMATS}}
         if int(self._av.__version__.partition(".")[0]) < 19:  # later ones accept any tag unasked
             options["metadata_errors"] = "ignore"
@@ -40,9 +45,9 @@ class MediaDecoder:
             self._container = stack.enter_context(self._av.open(view, **options))
             if not self._container.streams.audio:
                 raise AudioError(f"{name} has no audio track.")
-            self._stream = self._container.streams.audio[0]
-            if (tracks := len(self._container.streams.audio)) > 1:
-                warn(f"{name} has {tracks} audio tracks, and only the first is read.")
+            tracks = self._container.streams.audio
+            defaults = [each for each in tracks if each.disposition & each.disposition.default]
+            self._stream = (defaults or tracks)[0] if track is None else tracks[track]
             if self._stream.codec_context is None:
                 raise AudioError(f"{name} uses a codec that PyAV cannot decode. Convert it to WAV.")
             self._stream.codec_context.thread_count = 1
@@ -56,6 +61,11 @@ class MediaDecoder:
         self.frames: int | None = None
 
     def chunks(self, size: int, start: int = 0) -> Iterator[Samples]:
+        if self._is_used:
+            self._container.seek(0, stream=self._stream)
+            self._decoded = self._container.decode(self._stream)
+            self._first = next(self._decoded, None)
+        self._is_used = True
         frame, position = self._seek(start)
         while frame is not None:
             if (frame.sample_rate, len(frame.layout.channels)) != (self.sample_rate, self.channels):

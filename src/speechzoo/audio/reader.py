@@ -11,10 +11,11 @@ from typing import IO, TYPE_CHECKING, Any, TypeAlias, cast
 import numpy as np
 
 from speechzoo.audio.arrays import ArrayDecoder
+from speechzoo.audio.channels import survey
 from speechzoo.audio.decoder import Decoder, Samples
 from speechzoo.audio.levels import Mixer
 from speechzoo.audio.resampling import resample_chunks
-from speechzoo.audio.sources import AudioSource, Excerpt
+from speechzoo.audio.sources import AudioSource, Channel, Excerpt
 from speechzoo.audio.stretch import Stretch
 from speechzoo.errors import AudioError
 
@@ -54,16 +55,13 @@ class AudioStream:
     """An open recording, to be read once. Made by `open_audio`."""
 
     def __init__(
-        self, decoder: Decoder, name: str, channel: int | None, start: float = 0.0
+        self,
+        decoder: Decoder,
+        name: str,
+        start: float,
+        taken: int | None,
+        channel: int | None = None,
     ) -> None:
-        if channel is not None and not (is_whole(channel) and 0 <= channel < decoder.channels):
-            choices = "only channel 0"
-            if decoder.channels > 1:
-                choices = f"channels 0 to {decoder.channels - 1}"
-            raise AudioError(
-                f"{name} has no channel {channel!r}: it has {choices}. Choose one of those, or "
-                "none to average them."
-            )
         if decoder.frames == 0:
             raise _no_samples(name)
         self.name = name
@@ -74,7 +72,9 @@ class AudioStream:
         self.start = start
         """Where it begins in its recording, in seconds."""
         self._decoder = decoder
-        self._channel = None if channel is None else int(channel)
+        self.channel = channel
+        """Its number in the file, if this is one of several talkers' channels."""
+        self._channel = taken
         self._started = False
 
     def blocks(self, size: int, resample_to: int | None = None) -> Iterator[Samples]:
@@ -107,15 +107,46 @@ def open_audio(
     audio: AudioLike,
     sample_rate: int | None = None,
     *,
-    channel: int | None = None,
+    channel: Channel = None,
+    track: int | None = None,
     start: float | None = None,
     end: float | None = None,
 ) -> Iterator[AudioStream]:
     """Open audio for reading in blocks. The arguments are those of `read_audio`."""
+    with open_talkers(
+        audio, sample_rate, channel=channel, track=track, start=start, end=end
+    ) as streams:
+        stream = next(streams)
+        if stream.channel is not None:
+            raise AudioError(
+                "{path} has different talkers on its channels. Choose one with `channel`, from 0, "
+                "or give it the value mix to average them.",
+                path=stream.name,
+                option="channel",
+            )
+        yield stream
+
+
+@contextlib.contextmanager
+def open_talkers(
+    audio: AudioLike,
+    sample_rate: int | None = None,
+    *,
+    channel: Channel = None,
+    track: int | None = None,
+    start: float | None = None,
+    end: float | None = None,
+) -> Iterator[Iterator[AudioStream]]:
+    """Open one stream for each talker's channel, or a single one. Read them in turn."""
     sample_rate = _checked_rate(sample_rate)
     excerpt = audio if isinstance(audio, Excerpt) else None
     with contextlib.ExitStack() as stack:
-        decoder, name = _open_decoder(excerpt.source if excerpt else audio, sample_rate, stack)
+        if excerpt is not None and track is None:
+            track = excerpt.track
+        decoder, name = _open_decoder(
+            excerpt.source if excerpt else audio, sample_rate, stack, track
+        )
+        name = (excerpt and excerpt.name) or name
         rate = decoder.sample_rate
         if not MIN_SAMPLE_RATE <= rate <= MAX_SAMPLE_RATE:
             raise AudioError(
@@ -134,14 +165,28 @@ def open_audio(
         if start is not None or end is not None:
             decoder = Stretch(decoder, name, start, end)
             offset += decoder.first / rate
-        yield AudioStream(decoder, name, channel, offset)
+        if channel not in (None, "mix", *range(decoder.channels)):
+            raise AudioError(
+                f"{name} has no channel {channel!r}: it has channels 0 to {decoder.channels - 1}."
+            )
+        taken = survey(decoder) if channel is None else [None if channel == "mix" else int(channel)]
+        numbers = (excerpt and excerpt.channels) or range(decoder.channels)
+        yield iter(
+            [
+                AudioStream(
+                    decoder, name, offset, each, numbers[each or 0] if len(taken) > 1 else None
+                )
+                for each in taken
+            ]
+        )
 
 
 def read_audio(
     audio: AudioLike,
     sample_rate: int | None = None,
     *,
-    channel: int | None = None,
+    channel: Channel = None,
+    track: int | None = None,
     start: float | None = None,
     end: float | None = None,
     max_seconds: float | None = None,
@@ -161,7 +206,9 @@ def read_audio(
     Raises:
         AudioError: The input is missing, damaged, not audio, too long or not finite.
     """
-    with open_audio(audio, sample_rate, channel=channel, start=start, end=end) as stream:
+    with open_audio(
+        audio, sample_rate, channel=channel, track=track, start=start, end=end
+    ) as stream:
         rate, name = stream.sample_rate, stream.name
         limit = float("inf") if max_seconds is None else max_seconds * rate
         if stream.frames is not None and stream.frames > limit:
@@ -202,7 +249,7 @@ def _from_dictionary(audio: Mapping[str, Any]) -> tuple[AudioLike, int | None]:
 
 
 def _open_decoder(
-    audio: AudioLike, sample_rate: int | None, stack: contextlib.ExitStack
+    audio: AudioLike, sample_rate: int | None, stack: contextlib.ExitStack, track: int | None
 ) -> tuple[Decoder, str]:
     if isinstance(audio, Audio):
         return ArrayDecoder(audio.samples, audio.sample_rate, audio.name), audio.name
@@ -211,11 +258,13 @@ def _open_decoder(
         audio = {"array": decoded.data, "sample_rate": decoded.sample_rate}
     if isinstance(audio, Mapping):
         content, stated_rate = _from_dictionary(audio)
-        return _open_decoder(content, sample_rate if stated_rate is None else stated_rate, stack)
+        return _open_decoder(
+            content, sample_rate if stated_rate is None else stated_rate, stack, track
+        )
     if isinstance(audio, AudioSource):
         from speechzoo.audio.files import decode
 
-        return decode(stack.enter_context(audio.open()), audio.name, stack), audio.name
+        return decode(stack.enter_context(audio.open()), audio.name, stack, track), audio.name
     if isinstance(audio, bytes | bytearray):
         audio = io.BytesIO(audio)
     if isinstance(audio, str | os.PathLike) or hasattr(audio, "read"):
@@ -223,10 +272,11 @@ def _open_decoder(
 
         if isinstance(audio, str | os.PathLike):
             path = os.fsdecode(audio)
-            return files.open_path(path, stack), "standard input" if path == "-" else path
+            name = "standard input" if path == "-" else path
+            return files.open_path(path, name, stack, track), name
         label = getattr(audio, "name", None)
         name = label if isinstance(label, str) else "the audio file"
-        return files.open_file(cast("IO[bytes]", audio), name, stack), name
+        return files.open_file(cast("IO[bytes]", audio), name, stack, track), name
     name = "the audio array"
     decoder = ArrayDecoder(audio, int(sample_rate or 0), name)
     if sample_rate is None:

@@ -3,7 +3,10 @@
 import abc
 import contextlib
 from dataclasses import dataclass
-from typing import IO
+from typing import IO, Literal, TypeAlias
+
+Channel: TypeAlias = int | Literal["mix"] | None
+"""One channel, from 0; their mean, whatever they hold; or by default, what they hold decides."""
 
 
 @dataclass(frozen=True)
@@ -30,10 +33,14 @@ class AudioSource(abc.ABC):
 
 @dataclass(frozen=True)
 class Excerpt:
-    """A part of a recording. It is accepted wherever audio is, and read by seeking."""
+    """What an input stands for. It is accepted wherever audio is, and read by seeking."""
 
     source: str | AudioSource
     start: float | None = None
     end: float | None = None
     channels: tuple[int, ...] | None = None
     """The channels that belong to it; all by default."""
+    track: int | None = None
+    """The sound track of a video, from 0; its default track by default."""
+    name: str | None = None
+    """What messages call it; its source's name by default."""
