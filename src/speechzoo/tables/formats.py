@@ -27,6 +27,8 @@ class Column:
     path: bool = False
     nested: bool = False
     """Whether it holds lists or objects, which only the JSON formats show."""
+    added: bool = False
+    """Whether a released version lacked it. A run that such a version began goes on without it."""
 
 
 class Format(ABC):
@@ -60,6 +62,10 @@ class Format(ABC):
     def footer(self) -> str:
         return ""
 
+    def is_whole_row(self, line: str) -> bool:
+        """Whether a last line that has no line break lacks nothing else. False if unknown."""
+        return False
+
     def continue_after(self, results: Path) -> None:  # noqa: B027 (an optional hook)
         """Called when the rows to come are added to those of an earlier run."""
 
@@ -76,6 +82,9 @@ class Csv(Format):
 
     def render(self, rows: list[Row]) -> str:
         return "".join(self._line(self._cells(row)) for row in rows)
+
+    def is_whole_row(self, line: str) -> bool:
+        return len(next(csv.reader([line], delimiter=self.delimiter))) >= len(self.columns)
 
     def _cells(self, row: Row) -> list[str]:
         return [_defused(row.get(name), column.path) for name, column in self.columns.items()]
@@ -96,6 +105,13 @@ class JsonLines(Format):
 
     def render(self, rows: list[Row]) -> str:
         return "".join(self._object(row) + "\n" for row in rows)
+
+    def is_whole_row(self, line: str) -> bool:
+        try:
+            json.loads(line)
+        except ValueError:
+            return False
+        return True
 
     def _object(self, row: Row, indent: int | None = None) -> str:
         values = {column: row.get(column) for column in self.columns}
