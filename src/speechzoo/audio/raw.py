@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from speechzoo.audio.arrays import MAX_CHANNELS
 from speechzoo.audio.reader import MAX_SAMPLE_RATE, MIN_SAMPLE_RATE
+from speechzoo.audio.sources import Excerpt
 from speechzoo.errors import AudioError, OptionError
 from speechzoo.notices import warn
 
@@ -57,6 +58,8 @@ class RawPcm:
 
     def chunks(self, path: object) -> Iterator[NDArray[np.generic]]:
         """`[samples, channels]` of whatever has arrived, never waiting for more. `-` is stdin."""
+        if isinstance(path, Excerpt) and (path.start, path.end, path.channels) == (None,) * 3:
+            path = path.source
         if not isinstance(path, str):
             raise AudioError("Raw PCM must be a whole file or a pipe, not a part of one.")
         name = "standard input" if path == "-" else path

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, Generic, Protocol, TypeVar
 
-from speechzoo.audio.sources import AudioSource, Excerpt
+from speechzoo.audio.sources import Excerpt
 from speechzoo.bundle.folder import Bundle
 from speechzoo.tables.formats import TABLES, Column, Format
 from speechzoo.tables.items import Row
@@ -39,7 +39,7 @@ class Loader(Protocol[Model_co]):
 class Request:
     """One input, as a worker gets it. Its paths are absolute."""
 
-    audio: str | AudioSource | Excerpt
+    audio: Excerpt
     """What to hand to a method: a file, a stretch of one, or a recording inside a dataset."""
     name: str
     """What messages call it."""

@@ -7,7 +7,7 @@ from pathlib import Path
 from speechzoo.audio.signatures import HEAD_BYTES, MEDIA, SOUND
 from speechzoo.notices import warn
 from speechzoo.tables.items import Item
-from speechzoo.tables.paths import is_file
+from speechzoo.tables.paths import below, is_file
 
 _CLUTTER = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
 _NEVER_AUDIO = (
@@ -53,7 +53,7 @@ class FolderScan:
             path = name if folder == "." else folder.rstrip(os.sep) + os.sep + name
             if not is_folder:
                 if self._takes(path, name.lower()):
-                    yield Item(path)
+                    yield Item(path, relative=below(self._folder, path))
             elif not name.startswith(".") and name not in _CLUTTER:
                 yield from self._walk(path, closed | {identity})
 

@@ -2,15 +2,14 @@
 
 import contextlib
 import dataclasses
-import json
 import os
+import pickle
 import re
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Self
 
-from speechzoo.audio.embedded import ArchiveMember, ParquetCell
 from speechzoo.errors import InputError
 from speechzoo.files import expand_home
 from speechzoo.notices import collect_warnings, warn
@@ -24,7 +23,7 @@ from speechzoo.tables.folders import FolderScan, holds_audio
 from speechzoo.tables.items import Item, Numeral, is_stream
 from speechzoo.tables.lists import ListOptions, list_items, open_list
 from speechzoo.tables.numerals import ColumnSpelling
-from speechzoo.tables.paths import AUDIO_SUFFIXES, is_file
+from speechzoo.tables.paths import AUDIO_SUFFIXES, below, is_file
 from speechzoo.tables.textio import DamagedFileError
 from speechzoo.tables.times import Segmenter
 
@@ -34,7 +33,6 @@ _LIST = re.compile(r"\.(csv|tsv|tab|jsonl|ndjson|json|txt|lst|list|scp)(\.gz)?$"
 _CONTAINER_SUFFIXES = (*SHARD_SUFFIXES, ".parquet")
 _INSIDE_CONTAINER = re.compile(rf"(.+?(?:{'|'.join(map(re.escape, _CONTAINER_SUFFIXES))}))/.+")
 _MOST_REMEMBERED_MEMBERS = 100_000
-_SOURCES = {source.__name__: source for source in (ArchiveMember, ParquetCell)}
 
 
 class Inputs:
@@ -56,6 +54,8 @@ class Inputs:
         """Whether some input is a pipe, which only this process can read."""
         self.only_files = True
         """Whether every item was named outright, not found in a folder or a list."""
+        self._times: set[str] = set()
+        self._without_root: list[range] = []
         self._suffixes = tuple(suffixes)
         self._wants_audio = ".wav" in suffixes
         self._skip = skip
@@ -73,14 +73,20 @@ class Inputs:
 
     def __iter__(self) -> Iterator[Item]:
         position = 0
-        for _ in range(self.count):
+        for index in range(self.count):
             self._spool.seek(position)
-            line = self._spool.readline()
-            position += len(line)
-            path, cells, error, name, start, end, channels, embedded = json.loads(line)
-            cells = {column: self._spellings[column].convert(v) for column, v in cells.items()}
-            source = embedded and _SOURCES[embedded[0]](*embedded[1:])
-            yield Item(path, cells, error, name, start, end, channels and tuple(channels), source)
+            item: Item = pickle.load(self._spool)  # Only this object writes to the nameless file.
+            position = self._spool.tell()
+            cells = {column: self._spellings[column].convert(v) for column, v in item.cells.items()}
+            has_root = not any(index in items for items in self._without_root)
+            yield dataclasses.replace(
+                item, cells=cells, relative=item.relative if has_root else None
+            )
+
+    @property
+    def times(self) -> list[str] | None:
+        """What the lists' times meant, as `["start,end"]`. None if they cut no item."""
+        return sorted(self._times) or None
 
     @property
     def columns(self) -> dict[str, int]:
@@ -96,10 +102,9 @@ class Inputs:
                 self._spellings[column], self._widths[column] = ColumnSpelling(), 0
             self._spellings[column].see(value, delimiter)
             self._widths[column] = max(self._widths[column], len(str(value)))
-        source = item.embedded and [type(item.embedded).__name__, *vars(item.embedded).values()]
-        fields = vars(item) | {"embedded": source}
         try:
-            self._spool.write(json.dumps(list(fields.values())).encode() + b"\n")
+            self._spool.seek(0, os.SEEK_END)
+            pickle.dump(item, self._spool)
             self._spool.flush()  # So that a full disk shows here, and not once the run has begun.
         except OSError as error:
             raise InputError(
@@ -120,7 +125,7 @@ class Inputs:
             else:
                 self.has_streams |= is_stream(argument)
                 item = Item(str(path) if argument.startswith("~") else argument)
-                self.add(self._found_in_container(item))
+                self._extend([self._found_in_container(item)], options)
 
     def add_folder(self, folder: Path, options: ListOptions | None = None) -> None:
         """Add a Kaldi data folder; else the folder's audio files; else its shards."""
@@ -135,10 +140,16 @@ class Inputs:
             if item.error is None and item.path.lower().endswith(_CONTAINER_SUFFIXES):
                 containers.append(item.path)
             else:
-                self.add(item)
+                self._extend([item], options)
         if self.count == before:
             for container in containers:
-                self.add_list(container, options)
+                self.lists.append(Path(container))
+                found = _container_items(container, options)
+                rooted = (
+                    dataclasses.replace(i, relative=below(folder, i.path or container))
+                    for i in found
+                )
+                self._extend(rooted, options)
         elif containers:  # The audio was probably unpacked from them.
             warn(
                 f"{folder} holds audio files, so its {len(containers):,} tar or parquet file(s), "
@@ -160,11 +171,11 @@ class Inputs:
             if file.name.lower().endswith(".scp") or _is_kaldi_segments(file):
                 script = file.with_name("wav.scp") if file.name == "segments" else file
                 self.lists += kaldi_files(script)
-                self._extend(kaldi_items(script, options))
+                self._extend(kaldi_items(script, options), options)
             elif file.name.lower().endswith(_CONTAINER_SUFFIXES):
-                self._extend(_container_items(str(file), options))
+                self._extend(_container_items(str(file), options), options)
             elif metadata := find_metadata(path, options):
-                self._extend(ljspeech_items(metadata, options.encoding))
+                self._extend(ljspeech_items(metadata, options.encoding), options)
             else:
                 with open_list(path, options) as table:
                     self.add_table(table, path, options, keep_column=keep_column)
@@ -176,14 +187,21 @@ class Inputs:
     ) -> None:
         """Add the rows of a list that is open already."""
         if is_lhotse(table):
-            self._extend(lhotse_items(table, path, options))
+            self._extend(lhotse_items(table, path, options), options)
             return
-        for item in list_items(table, path, options, keep_column=keep_column):
-            self.add(self._found_in_container(item), table.delimiter)
+        items = list_items(table, path, options, keep_column=keep_column)
+        self._extend(map(self._found_in_container, items), options, table.delimiter)
 
-    def _extend(self, items: Iterable[Item]) -> None:
+    def _extend(
+        self, items: Iterable[Item], options: ListOptions, delimiter: str | None = None
+    ) -> None:
+        first, roots = self.count, set()
         for item in items:
-            self.add(item)
+            self.add(dataclasses.replace(item, track=options.track), delimiter)
+            if item.error is None:
+                roots.add(item.relative is not None)
+        if len(roots) > 1:
+            self._without_root.append(range(first, self.count))
 
     def _is_list(self, path: Path) -> bool:
         name = path.name.lower()
@@ -227,6 +245,6 @@ def _is_kaldi_segments(path: Path) -> bool:
 
 def _container_items(path: str, options: ListOptions) -> Iterator[Item]:
     is_parquet = path.lower().endswith(".parquet")
-    segmenter = Segmenter(path, enabled=options.segments)
+    segmenter = Segmenter(path, enabled=bool(options.segments))
     for item in parquet_items(path, options) if is_parquet else shard_items(path, options.column):
         yield item if item.embedded is None else segmenter.apply(item, item.path)

@@ -34,20 +34,29 @@ class Item:
     channels: tuple[int, ...] | None = None
     embedded: AudioSource | None = None
     """How to get at it, if it is inside a shard or a parquet file."""
+    track: int | None = None
+    relative: str | None = None
+    """Its path below the folder that was named, or below the one where its list's paths start.
+
+    None for a file that was named outright, and throughout a list whose paths leave that folder.
+    """
+    working_folder: str = field(default_factory=os.getcwd, compare=False, repr=False)
+    """Where `path` starts, since a worker may have another current folder."""
 
     @property
     def source(self) -> str | AudioSource:
         """The whole recording, in a form that means the same in another current folder."""
         if self.embedded is not None:
             return self.embedded
-        return self.path if self.path in ("", "-") else os.path.join(os.getcwd(), self.path)  # noqa: PTH109, PTH118
+        if self.path in ("", "-"):
+            return self.path
+        return os.path.join(self.working_folder, self.path)  # noqa: PTH118
 
     @property
-    def audio(self) -> str | AudioSource | Excerpt:
-        """What to give a task. It can be pickled, and holds the stretch and the channels."""
-        if not self.part:
-            return self.source
-        return Excerpt(self.source, self.start, self.end, self.channels)
+    def audio(self) -> Excerpt:
+        """What to give a task. It can be pickled."""
+        name = None if self.path == "-" else self.path
+        return Excerpt(self.source, self.start, self.end, self.channels, self.track, name)
 
     @property
     def file(self) -> Path | None:

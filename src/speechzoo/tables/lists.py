@@ -17,6 +17,7 @@ from speechzoo.tables.paths import (
     has_audio_suffix,
     is_file,
     is_parquet_row,
+    listed,
     locate,
     possible_bases,
 )
@@ -39,8 +40,14 @@ class ListOptions:
     data_dir: Path | None = None
     """Where relative paths start."""
     encoding: str | None = None
-    segments: bool = False
-    """Whether a row's times choose the stretch to process."""
+    segments: bool | None = None
+    """Whether a row's times choose the stretch to process. By default they do, where certain."""
+    times: tuple[str, str] | None = None
+    """The columns of each stretch's start and end."""
+    track: int | None = None
+    """The sound track to take from each video."""
+    channel_column: bool = True
+    """Whether a column `channel` chooses each row's channel."""
 
 
 def open_list(
@@ -80,7 +87,7 @@ def list_items(
         )
     bases = possible_bases(path, options.data_dir)
     base = choose_base(path, bases, [_text(row.get(column)) for row in rows])
-    segmenter = Segmenter(table.name, enabled=options.segments)
+    segmenter = Segmenter(table.name, enabled=bool(options.segments))
     for line, row in entries:
         if isinstance(row, Damage):
             yield Item("", error=row.message)
@@ -90,7 +97,7 @@ def list_items(
         if not (text := _text(row.get(own))):
             yield Item("", cells, f"{table.name}, line {line} names no file.")
             continue
-        yield segmenter.apply(Item(locate(base, text), cells), f"{table.name}, line {line}")
+        yield segmenter.apply(listed(base, text, cells), f"{table.name}, line {line}")
 
 
 def is_path_heading(name: str) -> bool:

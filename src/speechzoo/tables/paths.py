@@ -10,6 +10,7 @@ from pathlib import Path
 from speechzoo.errors import InputError
 from speechzoo.files import expand_home
 from speechzoo.tables.cells import clean
+from speechzoo.tables.items import Item, Row
 
 AUDIO_SUFFIXES = (
     *(".wav", ".wave", ".rf64", ".w64", ".bwf", ".aif", ".aiff", ".aifc", ".au", ".snd", ".caf"),
@@ -49,6 +50,18 @@ def locate(base: Path, entry: str) -> str:
     if len(paths) > 1:
         paths = [path for path in paths if exists(path)] or [base / expand_home(spellings[1])]
     return f".{os.sep}-" if str(paths[0]) == "-" else str(paths[0])
+
+
+def listed(base: Path, entry: str, cells: Row | None = None) -> Item:
+    """The item for an entry of a list whose paths start from `base`."""
+    path = locate(base, entry)
+    return Item(path, cells or {}, relative=below(base, path))
+
+
+def below(folder: Path, path: str) -> str | None:
+    """The rest of a path that lies in `folder`."""
+    rest = os.path.relpath(path, folder)
+    return None if rest.split(os.sep)[0] == os.pardir else rest  # noqa: PTH206
 
 
 def possible_bases(list_path: str, data_dir: Path | None) -> list[Path]:

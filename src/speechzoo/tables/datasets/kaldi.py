@@ -18,7 +18,7 @@ from speechzoo.notices import warn
 from speechzoo.tables.cells import clean, read_lines, unquote
 from speechzoo.tables.items import Item, Row
 from speechzoo.tables.lists import ListOptions
-from speechzoo.tables.paths import choose_base, is_file, locate, possible_bases
+from speechzoo.tables.paths import choose_base, is_file, listed, locate, possible_bases
 from speechzoo.tables.textio import open_text
 
 if TYPE_CHECKING:
@@ -123,7 +123,7 @@ class _DataFolder:
         path = locate(self._base, unquote(value))
         if not is_file(path) and (match := _ARCHIVE_OFFSET.fullmatch(value)):
             return _archived_wave(locate(self._base, match[1]), int(match[2]), name)
-        return Item(path)
+        return listed(self._base, unquote(value))
 
     def _described(self, item: Item, name: str, times: Row) -> Item:
         cells = {"id": name, **times}

@@ -13,7 +13,7 @@ from speechzoo.records import Json, Record, read_record
 from speechzoo.tables.delimited import Damage, Table, look_ahead
 from speechzoo.tables.items import Item, Row
 from speechzoo.tables.lists import ListOptions
-from speechzoo.tables.paths import choose_base, locate, possible_bases
+from speechzoo.tables.paths import below, choose_base, locate, possible_bases
 
 _PLAIN_CUTS = ("MonoCut", "MultiCut", "Cut")
 _SAVE_FIRST = "Write it to a file first, with Lhotse's save_audios."
@@ -81,7 +81,9 @@ def _item(row: Row, base: Path) -> Item:
     name = str(row.get("id", ""))
     if "sources" in row:
         path, _ = _file(read_record(row, _Recording), None, base)
-        return Item(path, {"id": name, "duration": row.get("duration")}, id=name)
+        return Item(
+            path, {"id": name, "duration": row.get("duration")}, id=name, relative=below(base, path)
+        )
     if row.get("type", "Cut") not in _PLAIN_CUTS:
         raise InputError(f"is a {row['type']}, which only Lhotse can make. {_SAVE_FIRST}")
     cut = read_record(row, _Cut)
@@ -94,7 +96,9 @@ def _item(row: Row, base: Path) -> Item:
     first, count = (math.floor(round(time * rate, 8) + 0.5) for time in (cut.start, cut.duration))
     start, end = round(first / rate, 9), round((first + count) / rate, 9)
     cells = {"id": name, "start": start, "end": end, **_annotations(cut)}
-    return Item(path, cells, id=name, start=start, end=end, channels=channels)
+    return Item(
+        path, cells, id=name, start=start, end=end, channels=channels, relative=below(base, path)
+    )
 
 
 def _file(

@@ -12,7 +12,7 @@ from speechzoo.tables.cells import Cells, Line, Splitter, clean, read_lines, unq
 from speechzoo.tables.delimited import key
 from speechzoo.tables.items import Item
 from speechzoo.tables.lists import ListOptions
-from speechzoo.tables.paths import has_audio_suffix, is_file, locate
+from speechzoo.tables.paths import below, has_audio_suffix, is_file, locate
 from speechzoo.tables.textio import open_text
 
 _COLUMNS = ("id", "text", "normalized_text")
@@ -66,7 +66,7 @@ def ljspeech_items(metadata: Metadata, encoding: str | None) -> Iterator[Item]:
                 has_begun = True
                 more = (f"column_{number}" for number in itertools.count(len(columns) + 1))
                 cells = dict(zip(itertools.chain(columns, more), row.values, strict=False))
-                yield Item(audio, cells, id=name)
+                yield Item(audio, cells, id=name, relative=below(metadata.audio_folder, audio))
 
 
 def _rows(lines: Iterator[Line], delimiter: str) -> Iterator[Cells]:

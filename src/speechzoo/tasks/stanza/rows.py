@@ -91,9 +91,9 @@ class SentenceRows(Rows[Stanza]):
     options: AnnotateOptions = field(default_factory=AnnotateOptions)
 
     def compute(self, model: Stanza, request: Request) -> Iterator[Row]:
-        if not isinstance(request.audio, str):
+        if not isinstance(request.audio.source, str):
             raise InputError(f"{request.name} is not a text file. Name text files or folders.")
-        with open_text(request.audio, self.encoding) as file:
+        with open_text(request.audio.source, self.encoding) as file:
             sentences = _annotate(model, file, request.name, self.kind, self.options)
             for index, sentence in enumerate(sentences):
                 yield {"sentence": sentence, "is_first": index == 0}

@@ -48,8 +48,9 @@ class WaveformRows(Rows[Vocos]):
 
     def compute(self, model: Vocos, request: Request) -> Iterator[Row]:
         assert request.output is not None
-        if isinstance(request.audio, str) and _is_array_file(Path(request.audio)):
-            frames = iter([_read_array(Path(request.audio))])
+        source = request.audio.source
+        if isinstance(source, str) and _is_array_file(Path(source)):
+            frames = iter([_read_array(Path(source))])
         else:
             frames = model.stream_features(request.audio, channel=self.channel)
         pieces = model.stream(frames, self.bandwidth)
