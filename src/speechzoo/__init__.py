@@ -4,8 +4,10 @@ Start with :func:`load`, which returns an object with the model's methods (``sco
 ``transcribe``, ``decode``, ``annotate``).
 """
 
+from __future__ import annotations
+
 import os
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack, overload
 
 # onnxruntime reads this once, at import, and otherwise reports usage to its developers.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -27,28 +29,28 @@ from speechzoo.errors import (
     UsageError,
     VerificationError,
 )
-from speechzoo.lazy import lazy_exports
-from speechzoo.loading import load
 
 if TYPE_CHECKING:
-    from speechzoo.tasks.nisqa import Nisqa
-    from speechzoo.tasks.silero_stt import SileroStt
-    from speechzoo.tasks.silero_vad import SileroVad
-    from speechzoo.tasks.stanza import Stanza
-    from speechzoo.tasks.vocos import Vocos
-    from speechzoo.tasks.wav2vec2 import Wav2Vec2
+    from speechzoo.bundle.location import Source
+    from speechzoo.bundle.session import Providers
+    from speechzoo.tasks.nisqa import Nisqa as Nisqa
+    from speechzoo.tasks.silero_stt import SileroStt as SileroStt
+    from speechzoo.tasks.silero_vad import SileroVad as SileroVad
+    from speechzoo.tasks.stanza import Stanza as Stanza
+    from speechzoo.tasks.vocos import Vocos as Vocos
+    from speechzoo.tasks.wav2vec2 import Wav2Vec2 as Wav2Vec2
 else:
-    __getattr__ = lazy_exports(
-        __name__,
-        {
-            "Nisqa": "tasks.nisqa",
-            "SileroStt": "tasks.silero_stt",
-            "SileroVad": "tasks.silero_vad",
-            "Stanza": "tasks.stanza",
-            "Vocos": "tasks.vocos",
-            "Wav2Vec2": "tasks.wav2vec2",
-        },
-    )
+
+    def __getattr__(name: str) -> object:
+        """`speechzoo.Nisqa` and the other registered tasks, imported when first used."""
+        if name[:1].isupper():  # any other name is a submodule that is being imported
+            from speechzoo.tasks.registry import TASKS, task_class
+
+            for task, class_name in TASKS.items():
+                if class_name == name:
+                    return task_class(task)
+        raise AttributeError(f"module 'speechzoo' has no attribute {name!r}")
+
 
 __all__ = [
     "AudioError",
@@ -58,19 +60,72 @@ __all__ = [
     "ExportError",
     "InputError",
     "MissingExtraError",
-    "Nisqa",
     "ProviderError",
     "PublishError",
     "RecipeError",
-    "SileroStt",
-    "SileroVad",
     "SpeechZooError",
     "SpeechZooWarning",
-    "Stanza",
     "UsageError",
     "VerificationError",
-    "Vocos",
-    "Wav2Vec2",
     "__version__",
     "load",
 ]
+
+
+class _Options(TypedDict, total=False):
+    revision: str | None
+    threads: int | None
+    providers: Providers
+    lang: str | None
+    package: str | None
+
+
+@overload
+def load(
+    source: Literal["nisqa", "nisqa_mos", "nisqa_tts", "nisqa_custom"], **options: Unpack[_Options]
+) -> Nisqa: ...
+@overload
+def load(source: Literal["silero_stt"], **options: Unpack[_Options]) -> SileroStt: ...
+@overload
+def load(source: Literal["silero_vad"], **options: Unpack[_Options]) -> SileroVad: ...
+@overload
+def load(source: Literal["stanza"], **options: Unpack[_Options]) -> Stanza: ...
+@overload
+def load(
+    source: Literal["vocos", "vocos_mel_22khz", "vocos_encodec", "vocos_custom"],
+    **options: Unpack[_Options],
+) -> Vocos: ...
+@overload
+def load(
+    source: Literal["wav2vec2", "wav2vec2_int8", "wav2vec2_custom"], **options: Unpack[_Options]
+) -> Wav2Vec2: ...
+@overload
+def load(source: Source, **options: Unpack[_Options]) -> Any: ...
+def load(
+    source: Source,
+    revision: str | None = None,
+    threads: int | None = None,
+    providers: Providers = None,
+    *,
+    lang: str | None = None,
+    package: str | None = None,
+) -> Any:
+    """Open a model and return its task: an object that is safe to share between threads.
+
+    A type checker knows the task of a recipe's name. For any other source only the manifest
+    does, so call `speechzoo.Nisqa.load` or its like to get a typed result.
+
+    Args:
+        source: A bundle folder, the name of one under `./onnx_exports` or `$SPEECHZOO_BUNDLES`,
+            a ready model, or `OWNER/NAME` on the Hugging Face Hub, tried in that order. A ready
+            model's weights are fetched from its authors on first use.
+        revision: A branch, tag or commit of the Hub repository.
+        threads: CPU threads for one call; all cores by default.
+        providers: onnxruntime execution providers, as names or `(name, options)` pairs. The
+            CPU by default. One that is not usable is an error.
+        lang: The language of a ready model that comes in several.
+        package: One of that language's packages.
+    """
+    from speechzoo.tasks import Task
+
+    return Task.load(source, revision, threads, providers, lang=lang, package=package)

@@ -34,4 +34,5 @@ class _EagerGraph:
 def eager_task(bundle: Bundle, specs: Sequence[GraphSpec]) -> Task:
     """The bundle's own task class, with each graph run by the module that it was traced from."""
     graphs = {spec.name: _EagerGraph(spec, bundle.manifest.graphs[spec.name]) for spec in specs}
-    return task_class(bundle.manifest.task)(bundle, graphs.__getitem__)
+    task: Task = task_class(bundle.manifest.task)(bundle, graphs.__getitem__)
+    return task

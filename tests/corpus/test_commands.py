@@ -14,7 +14,7 @@ import speechzoo
 from speechzoo.audio import builtin_speech
 from speechzoo.batch.local import run_in_processes
 from speechzoo.batch.rows import Request
-from speechzoo.tasks.loader import ModelLoader
+from speechzoo.tasks.resolver import ModelLoader, resolve
 from speechzoo.tasks.transcription.error_rates import normalise
 from speechzoo.tasks.transcription.subtitles import to_srt, to_vtt
 from tests.audio.builders import encoded, speech, stereo
@@ -69,7 +69,7 @@ def test_a_crash_costs_only_its_own_row(vad):
         f"{name}{index}"
         for index, name in enumerate(["ok", "ok", "fatal", "ok", "odd", "ok", "ok"])
     ]
-    rows = FragileRows(ModelLoader.find(speechzoo.SileroVad, str(vad)))
+    rows = FragileRows(ModelLoader(speechzoo.SileroVad, resolve(str(vad))))
     outcomes = list(run_in_processes(rows, [Request(path, path) for path in paths], 2, 1))
     assert [index for index, outcome in enumerate(outcomes) if outcome.error] == [2, 4]
     assert outcomes[2].error.startswith("fatal2 ended each worker")

@@ -14,31 +14,34 @@ import speechzoo
 from speechzoo.batch import remote
 from speechzoo.batch.outcomes import compute_whole
 from speechzoo.batch.rows import Request
-from speechzoo.bundle.folder import Bundle
 from speechzoo.notices import warn
-from speechzoo.tasks.loader import ModelLoader
+from speechzoo.tasks.resolver import ModelLoader, resolve
 from tests.corpus.builders import FragileRows
 
 
 def unseen(loader):
     """As on a machine that lacks the folder in which this one has the model."""
-    return dataclasses.replace(loader, bundle=Bundle(Path("/unseen"), loader.bundle.manifest))
+    return dataclasses.replace(
+        loader, location=dataclasses.replace(loader.location, folder=Path("/unseen"))
+    )
 
 
 def test_a_worker_prepares_a_ready_model_itself_or_says_why_not(tmp_path, monkeypatch):
-    loader = unseen(ModelLoader.find(speechzoo.SileroVad, "silero_vad"))
+    loader = unseen(ModelLoader(speechzoo.SileroVad, resolve("silero_vad")))
     monkeypatch.setenv("SPEECHZOO_CACHE", str(tmp_path / "theirs"))
     assert loader.load(1).bundle.folder.is_relative_to(tmp_path / "theirs")
 
     (tmp_path / "file").touch()
     monkeypatch.setenv("SPEECHZOO_CACHE", str(tmp_path / "file" / "cache"))
-    with pytest.raises(speechzoo.BundleError, match=r"cannot prepare silero_vad.*SPEECHZOO_CACHE"):
+    with pytest.raises(
+        speechzoo.BundleError, match=r"Could not prepare silero_vad.*SPEECHZOO_CACHE"
+    ):
         loader.load(1)
 
 
 def test_a_worker_that_cannot_see_an_exported_bundle_says_so(vad, tmp_path):
     shutil.copytree(vad, tmp_path / "mine")
-    rows = FragileRows(ModelLoader.find(speechzoo.SileroVad, str(tmp_path / "mine")))
+    rows = FragileRows(ModelLoader(speechzoo.SileroVad, resolve(str(tmp_path / "mine"))))
     shutil.rmtree(tmp_path / "mine")
     answer = remote.compute(
         speechzoo.__version__, pickle.dumps(rows), pickle.dumps([Request("a", "a")])
@@ -51,7 +54,7 @@ def test_a_worker_with_another_version_says_so():
 
 
 def test_a_dask_worker_keeps_its_child_between_tasks_and_ends_it_when_idle(monkeypatch):
-    rows = pickle.dumps(FragileRows(ModelLoader.find(speechzoo.SileroVad, "silero_vad")))
+    rows = pickle.dumps(FragileRows(ModelLoader(speechzoo.SileroVad, resolve("silero_vad"))))
 
     def child():
         answer = remote.compute(speechzoo.__version__, rows, pickle.dumps([Request("a", "a")]))

@@ -102,11 +102,11 @@ def test_keys_that_a_later_release_adds_are_ignored(bundle):
 def test_what_yaml_did_not_read_as_text_still_opens(bundle):
     edit_manifest(bundle, lambda m: m["source"].update(revision=1.5, authors=["A", "B"]))
     source = speechzoo.load(bundle).bundle.manifest.source
-    assert (source.revision, source["authors"]) == ("1.5", "['A', 'B']")
+    assert (source.revision, source.authors) == ("1.5", "['A', 'B']")
 
 
 def test_a_task_class_refuses_another_tasks_bundle(toy_bundle):
-    with pytest.raises(BundleError, match="a generic bundle, which Nisqa cannot run"):
+    with pytest.raises(BundleError, match="a generic bundle, and this needs a nisqa one"):
         speechzoo.Nisqa.load(toy_bundle)
 
 
@@ -117,14 +117,14 @@ def test_a_model_pickles_until_its_bundle_changes(bundle):
     assert (copy.run(features=FEATURES)["scores"] == model.run(features=FEATURES)["scores"]).all()
     assert copy.graph().session.get_session_options().intra_op_num_threads == 1
     edit_manifest(bundle, lambda m: m["settings"].update(changed=True))
-    with pytest.raises(BundleError, match="has changed since this model was pickled"):
+    with pytest.raises(BundleError, match="has changed since it was first opened"):
         pickle.loads(pickled)
 
 
 def test_wrong_arguments_to_load(toy_bundle):
     with pytest.raises(BundleError, match=r"is a file\. Give the bundle's folder"):
         speechzoo.load(toy_bundle / "model.onnx")
-    with pytest.raises(BundleError, match="revision applies only"):
+    with pytest.raises(BundleError, match="applies only to a Hub"):
         speechzoo.load(toy_bundle, revision="v1")
     with pytest.raises(InputError, match="threads"):
         speechzoo.load(toy_bundle, threads=0)

@@ -177,7 +177,9 @@ def test_a_users_own_bundle_wins_in_the_stated_order(blueprint, tmp_path, monkey
 
 
 def test_another_tasks_model_is_refused_before_it_is_fetched(blueprint, server, cache):
-    with pytest.raises(speechzoo.BundleError, match="toy is a generic bundle, which Nisqa cannot"):
+    with pytest.raises(
+        speechzoo.BundleError, match="toy is a generic bundle, and this needs a nisqa"
+    ):
         speechzoo.Nisqa.load("toy")
     assert server.requests == []
     assert not cache.exists()
@@ -197,8 +199,9 @@ def test_a_recipe_without_a_blueprint_gives_its_commands(command, name):
     assert (status, err.splitlines()[-1].split(": ")[-1]) == (1, f"speechzoo-export model={name}")
 
 
-def test_another_machine_prepares_a_pickled_model_itself(blueprint, tmp_path, monkeypatch):
+def test_another_machine_prepares_a_pickled_model_itself(blueprint, cache, tmp_path, monkeypatch):
     sent = pickle.dumps(speechzoo.load("toy", threads=1))
+    shutil.rmtree(cache)
     monkeypatch.setenv("SPEECHZOO_CACHE", str(tmp_path / "worker"))
     assert pickle.loads(sent).bundle.folder.is_relative_to(tmp_path / "worker")
     monkeypatch.setattr(blueprint_module, "__version__", "99.0")

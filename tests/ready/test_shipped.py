@@ -12,7 +12,7 @@ from speechzoo.errors import UsageError
 from speechzoo.originals.checkpoints import read_tensors
 from speechzoo.originals.fetching import fetch
 from speechzoo.probes import load_cases
-from speechzoo.tasks.loader import ModelLoader
+from speechzoo.tasks.resolver import ModelLoader, resolve
 from speechzoo_pipeline.blueprints import MAX_FILE_BYTES
 from speechzoo_pipeline.graphs import all_graphs
 from speechzoo_pipeline.recipes import compose_jobs, ready_models, recipe_names
@@ -117,5 +117,5 @@ def test_no_released_value_is_in_a_blueprint(name, request):
 
 def test_a_model_for_another_task_is_refused_before_it_is_prepared(cache):
     cache.write_text("a file, so that any attempt to prepare it fails in another way")
-    with pytest.raises(UsageError, match="wav2vec2 bundle, and this command needs a nisqa one"):
-        ModelLoader.find(speechzoo.Nisqa, "wav2vec2")
+    with pytest.raises(UsageError, match="wav2vec2 bundle, and this needs a nisqa one"):
+        ModelLoader(speechzoo.Nisqa, resolve("wav2vec2"))

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from speechzoo.cli import main
-from speechzoo.tasks.loader import ModelLoader
+from speechzoo.tasks.resolver import ModelLoader
 from speechzoo.tasks.stanza import rows as command
 from tests.stanza import corpus
 

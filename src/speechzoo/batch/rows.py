@@ -10,6 +10,7 @@ from typing import ClassVar, Generic, Protocol, TypeVar
 
 from speechzoo.audio.sources import Excerpt
 from speechzoo.bundle.folder import Bundle
+from speechzoo.bundle.session import Providers
 from speechzoo.tables.formats import TABLES, Column, Format
 from speechzoo.tables.items import Row
 
@@ -30,7 +31,7 @@ class Loader(Protocol[Model_co]):
         """Equal for two loaders only if their models compute the same thing."""
 
     @property
-    def providers(self) -> Sequence[str]: ...
+    def providers(self) -> Providers: ...
 
     def load(self, threads: int) -> Model_co: ...
 

@@ -12,7 +12,7 @@ from speechzoo.bundle.manifest import MANIFEST, REPAIR, REPORT, FileInfo, Manife
 from speechzoo.bundle.report import Report
 from speechzoo.errors import BundleError, first_line
 from speechzoo.files import is_lfs_pointer
-from speechzoo.records import read_record
+from speechzoo.records import Json, read_record
 
 _T = TypeVar("_T")
 
@@ -49,12 +49,7 @@ class Bundle:
 
     def settings(self, kind: type[_T]) -> _T:
         """The manifest's settings, as a task's own record."""
-        try:
-            return read_record(self.manifest.settings, kind, "settings")
-        except msgspec.ValidationError as error:
-            raise BundleError(
-                f"{self.folder / MANIFEST} is not a valid manifest: {first_line(error)}. {REPAIR}"
-            ) from error
+        return read_settings(self.manifest.settings, kind, str(self.folder))
 
     def read_json(self, name: str, kind: type[_T]) -> _T:
         """One of the bundle's JSON files, as a record."""
@@ -86,3 +81,13 @@ class Bundle:
         except OSError as error:
             return f"cannot be read ({error.strerror}). Check its permissions."
         return f"does not have the SHA-256 in the manifest. {REPAIR}"
+
+
+def read_settings(settings: Json, kind: type[_T], source: str) -> _T:
+    """A manifest's settings as a task's own record. `source` names the model in errors."""
+    try:
+        return read_record(settings, kind, "settings")
+    except msgspec.ValidationError as error:
+        raise BundleError(
+            f"The {MANIFEST} of {source} is not a valid manifest: {first_line(error)}. {REPAIR}"
+        ) from error

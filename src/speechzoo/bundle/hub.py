@@ -9,6 +9,7 @@ import logging
 import re
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 from huggingface_hub import (
@@ -22,6 +23,7 @@ from huggingface_hub.errors import HfHubHTTPError, RemoteEntryNotFoundError, Rev
 
 from speechzoo._version import __version__
 from speechzoo.bundle.folder import Bundle
+from speechzoo.bundle.location import Location, Outline
 from speechzoo.bundle.manifest import CARD, MANIFEST, FileInfo, Manifest
 from speechzoo.errors import BundleError, DownloadError, SpeechZooError
 from speechzoo.files import atomic_output, expand_home
@@ -41,6 +43,39 @@ __all__ = ["download"]
 
 MAX_MANIFEST_BYTES = 10_000_000
 _SHA1 = re.compile(r"[0-9a-f]{40}")
+
+
+class HubBundle(Location):
+    """A repository on the Hub. The first look at its manifest pins the commit."""
+
+    def __init__(self, repo: str, revision: str | None = None) -> None:
+        self.repo, self.revision = repo, revision
+        self._downloaded: Path | None = None
+
+    @cached_property
+    def _snapshot(self) -> Bundle:
+        return Bundle.open(download(self.repo, self.revision, only=()))
+
+    @property
+    def source(self) -> str:
+        return f"{self.repo}@{self._snapshot.folder.name}"
+
+    @property
+    def outline(self) -> Outline:
+        return Outline.of(self._snapshot.manifest)
+
+    @property
+    def is_on_disk(self) -> bool:
+        return self.repo in dict(cached_bundles())
+
+    def bundle(self, only: Collection[str] | None = None) -> Bundle:
+        if self._downloaded and self._downloaded.is_dir():
+            return Bundle.open(self._downloaded)
+        folder = download(self.repo, self._snapshot.folder.name, only=only)
+        if only is None:
+            _remember(self.revision or "main", folder)
+            self._downloaded = folder
+        return Bundle.open(folder)
 
 
 def download(

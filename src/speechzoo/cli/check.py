@@ -10,8 +10,8 @@ from speechzoo.bundle.session import CPU
 from speechzoo.cli.common import ProviderOption, RevisionOption, SourceArgument, ThreadsOption
 from speechzoo.cli.console import say
 from speechzoo.errors import VerificationError
-from speechzoo.loading import load
-from speechzoo.tasks.finding import open_bundle
+from speechzoo.tasks import Task
+from speechzoo.tasks.resolver import ModelLoader, resolve
 
 
 def command(
@@ -26,10 +26,11 @@ def command(
 
     from speechzoo.bundle.parity import replay, worst
 
-    bundle = open_bundle(source, revision)
+    loader = ModelLoader(Task, resolve(source, revision), provider)  # type: ignore[type-abstract]
+    bundle = loader.bundle
     bundle.check(name for name in bundle.manifest.files if name != CARD)
     evidence = bundle.report().evidence
-    deviations = replay(load(bundle.folder, threads=threads, providers=provider))
+    deviations = replay(loader.load(threads))
     passed = all(deviation.passed for deviation in deviations)
 
     providers = provider or [CPU]

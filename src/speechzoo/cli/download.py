@@ -13,8 +13,8 @@ from speechzoo.bundle.manifest import MANIFEST
 from speechzoo.cli.common import RevisionOption
 from speechzoo.errors import BundleError, UsageError
 from speechzoo.files import expand_home
-from speechzoo.tasks.finding import how_to_export, recipe_names
 from speechzoo.tasks.ready import prepare
+from speechzoo.tasks.resolver import how_to_export, recipe_names
 
 
 def command(

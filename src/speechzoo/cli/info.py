@@ -21,8 +21,8 @@ from speechzoo.bundle.manifest import REPORT, Manifest, to_json
 from speechzoo.bundle.recipe import Origin, Recipe
 from speechzoo.bundle.report import Report
 from speechzoo.cli.common import RevisionOption, SourceArgument
-from speechzoo.tasks.finding import locate, open_bundle
-from speechzoo.tasks.ready import cached
+from speechzoo.tasks.ready import ReadyModel
+from speechzoo.tasks.resolver import resolve
 
 
 def command(
@@ -36,11 +36,11 @@ def command(
 
     Downloads no weights, except to give the JSON of a ready model that is not yet prepared.
     """
-    found = locate(source, revision)
-    if isinstance(found, Blueprint) and not as_json and not cached(found):
-        print(_unprepared(found))
+    location = resolve(source, revision)
+    if isinstance(location, ReadyModel) and not as_json and not location.is_on_disk:
+        print(_unprepared(Blueprint.named(location.name)))
         return
-    bundle = open_bundle(source, revision, only=[REPORT])
+    bundle = location.bundle(only=[REPORT])
     manifest, report = bundle.manifest, bundle.report()
     if as_json:
         print(to_json({"manifest": manifest.to_block(), "report": report}), end="")

@@ -9,14 +9,13 @@ import typer
 
 from speechzoo.bundle.blueprint import Blueprint, ready_names
 from speechzoo.bundle.describe import columns, size_text
-from speechzoo.bundle.finding import EXPORTS, local_bundles, search_folders
 from speechzoo.bundle.folder import Bundle
 from speechzoo.bundle.manifest import CARD, to_json
 from speechzoo.errors import BundleError, RecipeError, UsageError, first_line
 from speechzoo.files import expand_home
 from speechzoo.records import Json
-from speechzoo.tasks.finding import recipes_folder
 from speechzoo.tasks.ready import cached
+from speechzoo.tasks.resolver import EXPORTS, local_bundles, recipes_folder, search_folders
 
 
 @dataclass

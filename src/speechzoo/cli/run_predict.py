@@ -7,7 +7,6 @@ from typing import Annotated, Any
 import typer
 
 from speechzoo.bundle.blueprint import Blueprint
-from speechzoo.bundle.finding import EXPORTS, local_bundles
 from speechzoo.bundle.folder import Bundle
 from speechzoo.cli import common
 from speechzoo.cli import corpus_options as shared
@@ -19,10 +18,10 @@ from speechzoo.tables.delimited import Row, find_column
 from speechzoo.tables.formats import AlignedTable, Column
 from speechzoo.tables.inputs import Inputs, Item
 from speechzoo.tables.lists import ListOptions, has_audio_suffix
-from speechzoo.tasks.loader import ModelLoader
 from speechzoo.tasks.nisqa import Nisqa
 from speechzoo.tasks.nisqa.rows import PredictRows
 from speechzoo.tasks.ready import prepare
+from speechzoo.tasks.resolver import EXPORTS, ModelLoader, local_bundles, resolve
 
 RESULTS = "NISQA_results.csv"
 _NEEDED = {
@@ -93,10 +92,11 @@ def command(
         else:
             for path in [expand_home(str(deg))] if mode == "predict_file" else _wav_files(folder):
                 inputs.add(Item(str(path), {"deg": path.name}))
-        model = _find_model(pretrained_model)
+        model = resolve(_find_model(pretrained_model))
         if mode == "predict_file":
             refuse_download_for_nothing([str(deg)], model)
-        rows = PredictRows(ModelLoader.find(Nisqa, model), channel)
+        rows = PredictRows(ModelLoader(Nisqa, model), channel)
+        model.bundle()  # once, here, and not in each worker
         path_column = csv_deg if mode == "predict_csv" and csv_deg else "deg"
         layout = _OriginalLayout(rows, inputs, path_column, names_model=bool(output_dir))
         echo = _Echo(layout.columns) if output_dir else None

@@ -20,6 +20,7 @@ from speechzoo.batch.layout import RowLayout
 from speechzoo.batch.output import Output
 from speechzoo.batch.rows import Model, Row, Rows
 from speechzoo.batch.run import Resources, Summary, run_corpus
+from speechzoo.bundle.location import Location
 from speechzoo.cli import common
 from speechzoo.cli import corpus_options as flags
 from speechzoo.cli.console import deferred_interrupt, say, with_flags
@@ -31,8 +32,7 @@ from speechzoo.tables.items import Item, is_stream
 from speechzoo.tables.lists import AUDIO_SUFFIXES, ListOptions
 from speechzoo.tables.paths import leads_to_a_file
 from speechzoo.tasks.base import Task
-from speechzoo.tasks.finding import is_first_use
-from speechzoo.tasks.loader import ModelLoader
+from speechzoo.tasks.resolver import ModelLoader, resolve
 
 __all__ = ["AudioRun", "LiveRun", "Run", "Summary", "batch_command", "with_run_options"]
 
@@ -83,8 +83,11 @@ class Run:
         """The same for any other model that a command uses."""
         self._check_usage()
         named = [*(self.inputs or ()), *(() if self.list_file is None else [self.list_file])]
-        refuse_download_for_nothing(named, model, revision)
-        return ModelLoader.find(task, model, revision, tuple(self.provider or ()))
+        location = resolve(model, revision)
+        refuse_download_for_nothing(named, location)
+        loader = ModelLoader(task, location, self.provider)
+        location.bundle()  # once, here, and not in each worker
+        return loader
 
     @contextlib.contextmanager
     def listed(
@@ -199,12 +202,10 @@ class LiveRun(AudioRun):
         return with_flags(message.replace(HEADERLESS_ADVICE, "for raw PCM, give --sample-rate"))
 
 
-def refuse_download_for_nothing(
-    paths: Sequence[str], model: str, revision: str | None = None
-) -> None:
+def refuse_download_for_nothing(paths: Sequence[str], location: Location) -> None:
     """Stop before a model's first use if no input exists. Otherwise each gets its error row."""
     is_any_there = any(is_stream(path) or leads_to_a_file(expand_home(path)) for path in paths)
-    if not is_any_there and is_first_use(model, revision):
+    if not is_any_there and not location.is_on_disk:
         others = ", nor does any other input" if len(paths) > 1 else ""
         raise InputError(f"{paths[0]} does not exist{others}. Check the path.")
 

@@ -8,7 +8,7 @@ import typer
 
 from speechzoo.cli.common import OverwriteOption, RevisionOption, SourceArgument
 from speechzoo.cli.console import say
-from speechzoo.tasks.finding import open_bundle
+from speechzoo.tasks.resolver import resolve
 
 
 def silence_tensorflow() -> None:
@@ -26,7 +26,7 @@ def command(
     overwrite: OverwriteOption = False,
 ) -> None:
     """Write a TensorFlow SavedModel, and check it against the bundle."""
-    bundle = open_bundle(source, revision)  # before TensorFlow, which takes seconds to import
+    bundle = resolve(source, revision).bundle()  # before TensorFlow, which takes seconds to import
     silence_tensorflow()
     from speechzoo.tensorflow import save
 

@@ -8,7 +8,7 @@ import typer
 from speechzoo.cli.common import OverwriteOption, RevisionOption, SourceArgument
 from speechzoo.cli.console import say
 from speechzoo.cli.savedmodel import silence_tensorflow
-from speechzoo.tasks.finding import open_bundle
+from speechzoo.tasks.resolver import resolve
 
 _SECONDS_HELP = "The audio in one call: 10 for NISQA and 0.032 for the VAD by default."
 
@@ -26,7 +26,7 @@ def command(
     overwrite: OverwriteOption = False,
 ) -> None:
     """Write a LiteRT file for one length and rate, and check it against the bundle."""
-    bundle = open_bundle(source, revision)  # before TensorFlow, which takes seconds to import
+    bundle = resolve(source, revision).bundle()  # before TensorFlow, which takes seconds to import
     silence_tensorflow()
     from speechzoo.tensorflow import save_tflite
 

@@ -3,19 +3,16 @@
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, Self, get_type_hints
 
-from speechzoo.bundle.blueprint import Blueprint
-from speechzoo.bundle.finding import Source
 from speechzoo.bundle.folder import Bundle
+from speechzoo.bundle.location import Source
 from speechzoo.bundle.manifest import MAIN_GRAPH
-from speechzoo.bundle.session import Backend, Graph, OnnxBackend, Providers, SessionOptions
+from speechzoo.bundle.session import Backend, Graph, Providers, SessionOptions
 from speechzoo.errors import BundleError
 from speechzoo.probes import Observation, Probe
-from speechzoo.tasks.finding import locate, open_bundle
-from speechzoo.tasks.ready import blueprint_of, prepare_same
-from speechzoo.tasks.registry import task_class
+from speechzoo.tasks.offers import Offer
+from speechzoo.tasks.resolver import ModelLoader, resolve
 
 
 class Task(ABC):
@@ -30,6 +27,7 @@ class Task(ABC):
         self._backend = backend
         self._graphs: dict[str, Graph] = {}
         self._lock = threading.Lock()
+        self._origin: tuple[ModelLoader[Self], int | None] | None = None
 
     @classmethod
     def load(
@@ -38,27 +36,20 @@ class Task(ABC):
         revision: str | None = None,
         threads: int | None = None,
         providers: Providers = None,
+        *,
+        lang: str | None = None,
+        package: str | None = None,
     ) -> Self:
         """As `speechzoo.load`, but a bundle for another task is refused."""
-        if isinstance(found := locate(source, revision), Blueprint):  # before any download
-            cls._subclass_for(found.recipe.task, source)
-        bundle = open_bundle(source, revision)
-        task = cls._subclass_for(bundle.manifest.task, source)
-        bundle.check(bundle.manifest.runtime_files)
-        model = task(bundle, OnnxBackend(bundle, threads, providers, task.tune_session))
-        if len(bundle.manifest.graphs) == 1:  # several graphs are opened as each is first needed
-            model.graph(*bundle.manifest.graphs)
-        return model
+        location = resolve(source, revision, lang=lang, package=package)
+        return ModelLoader(cls, location, providers).load(threads)
 
-    @classmethod
-    def _subclass_for(cls, name: str, source: Source) -> type[Self]:
-        task = task_class(name)
-        if not issubclass(task, cls):
-            raise BundleError(
-                f"{source} is a {name} bundle, which {cls.__name__} cannot run. "
-                f"Open it with {task.__name__}.load, or give another bundle."
-            )
-        return task
+    def opened_by(self, loader: ModelLoader[Self], threads: int | None) -> Self:
+        """The last step of loading: remember the way here, which is all that a pickle holds."""
+        self._origin = (loader, threads)
+        if len(self.bundle.manifest.graphs) == 1:  # several are opened as each is first needed
+            self.graph(*self.bundle.manifest.graphs)
+        return self
 
     def graph(self, name: str = MAIN_GRAPH) -> Graph:
         """One of the bundle's graphs, opened on first use."""
@@ -84,30 +75,16 @@ class Task(ABC):
     def tune_session(options: SessionOptions, graph: str) -> None:
         """Adjust onnxruntime's options before the named graph is opened."""
 
-    def __reduce__(self) -> tuple[Callable[..., "Task"], tuple[object, ...]]:
-        """A pickle holds the bundle's place and not its weights, which are read again.
+    def offer(self) -> Offer:
+        """The model's part in `speechzoo.tensorflow`, beyond its graphs."""
+        return Offer()
 
-        For a ready model it holds the name, so that any machine can prepare its own copy.
-        """
-        backend = self._backend
-        if not isinstance(backend, OnnxBackend):
+    def __reduce__(self) -> tuple[Callable[[int | None], Self], tuple[int | None]]:
+        """A pickle holds the model's location and not its weights, which are read again."""
+        if self._origin is None:
             raise TypeError("Only a model that runs on onnxruntime can be pickled.")
-        if blueprint := blueprint_of(self.bundle):
-            same = (blueprint.name, blueprint.key)
-            return _unpickle_ready, (*same, backend.threads, backend.providers)
-        folder, fingerprint = self.bundle.folder.absolute(), self.bundle.manifest.fingerprint
-        return _unpickle, (folder, fingerprint, backend.threads, backend.providers)
+        loader, threads = self._origin
+        return loader.load, (threads,)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({str(self.bundle.folder)!r})"
-
-
-def _unpickle_ready(name: str, key: str, threads: int | None, providers: Providers) -> Task:
-    return Task.load(prepare_same(name, key).folder, threads=threads, providers=providers)
-
-
-def _unpickle(folder: Path, fingerprint: str, threads: int | None, providers: Providers) -> Task:
-    model = Task.load(folder, threads=threads, providers=providers)
-    if model.bundle.manifest.fingerprint != fingerprint:
-        raise BundleError(f"{folder} has changed since this model was pickled. Load it again.")
-    return model

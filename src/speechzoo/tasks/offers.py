@@ -1,18 +1,14 @@
 """What a family offers to TensorFlow, declared in plain Python and numpy.
 
-A family declares it as the function `offer(model)` of the module `tensorflow.py` beside its task.
+A family returns it from its task's `offer` method.
 `speechzoo.tensorflow` turns that into functions of tensors, and so needs to know no family.
 """
 
-import importlib
-import importlib.util
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, TypeVar
 
 from numpy.typing import ArrayLike
-
-from speechzoo.tasks.base import Task
 
 Values = Mapping[str, ArrayLike]
 """Arrays by name."""
@@ -100,13 +96,3 @@ class Offer:
     methods: Mapping[str, Method] = field(default_factory=dict)
     fixed_graph: Callable[[float | None, int | None], FixedGraph] | None = None
     scorer: Scorer | None = None
-
-
-def offer_of(model: Task) -> Offer:
-    """The offer beside the model's class, or else beside the nearest class that it extends."""
-    for task in type(model).__mro__:
-        package, _, _ = task.__module__.rpartition(".")
-        if package and importlib.util.find_spec(f"{package}.tensorflow"):
-            offer: Offer = importlib.import_module(f"{package}.tensorflow").offer(model)
-            return offer
-    return Offer()

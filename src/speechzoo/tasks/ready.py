@@ -1,8 +1,11 @@
 """Ready models: a blueprint, filled with the authors' weights on first use, checked and cached."""
 
+import hashlib
 import logging
 import platform
 import shutil
+from collections.abc import Collection
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -11,11 +14,12 @@ from speechzoo._version import __version__
 from speechzoo.bundle.blueprint import Blueprint, ready_names
 from speechzoo.bundle.describe import UNSEEN_WEIGHTS, license_terms
 from speechzoo.bundle.folder import Bundle
+from speechzoo.bundle.location import Location, Outline
 from speechzoo.bundle.manifest import LICENSE, MANIFEST, PROBES, REPORT, to_json
 from speechzoo.bundle.parity import Observable, compare, judged_cases, worst
 from speechzoo.bundle.report import Report
 from speechzoo.bundle.session import OnnxBackend
-from speechzoo.errors import BundleError, SpeechZooError, VerificationError, first_line
+from speechzoo.errors import BundleError, SpeechZooError, UsageError, VerificationError, first_line
 from speechzoo.originals.cache import building, cache_folder
 from speechzoo.originals.fetching import fetch
 from speechzoo.probes import Case, load_cases, save_cases
@@ -25,6 +29,54 @@ logger = logging.getLogger(__name__)
 
 # A warning is the lowest level that Python shows to a program that has not set up logging.
 _NOTICE = {"notice": True}
+
+READY = "ready:"
+"""`ready:NAME[/LANG[/PACKAGE]]` is a source that no bundle of that name can hide."""
+
+
+@dataclass(frozen=True)
+class ReadyModel(Location):
+    """A shipped blueprint. A machine that does not see `folder` prepares its own copy."""
+
+    name: str
+    key: str
+    folder: Path
+    planned: Outline
+
+    @property
+    def source(self) -> str:
+        return READY + self.name
+
+    @property
+    def outline(self) -> Outline:
+        return self.planned
+
+    @property
+    def is_on_disk(self) -> bool:
+        return _whole(self.folder) is not None
+
+    def bundle(self, only: Collection[str] | None = None) -> Bundle:
+        if bundle := _whole(self.folder):
+            return bundle
+        if self.name not in ready_names() or Blueprint.named(self.name).key != self.key:
+            raise BundleError(
+                f"The speechzoo here ({__version__}, on {platform.node()}) does not have the same "
+                f"{self.name} as the one that sent the work. Install the same version everywhere."
+            )
+        return prepare(Blueprint.named(self.name))
+
+
+def find_ready(name: str, lang: str | None = None, package: str | None = None) -> Location:
+    """A ready model, known by its name and its authors' weights: its graphs may be rebuilt."""
+    blueprint = Blueprint.named(name)
+    if lang is not None or package is not None:
+        raise UsageError(
+            "{name} has no `lang` or `package` to choose. Leave them out.", name=name, option="lang"
+        )
+    recipe = blueprint.recipe
+    identity = hashlib.sha256(" ".join([name, *recipe.source.checksums]).encode()).hexdigest()
+    outline = Outline(name, recipe.task, blueprint.plan.settings, identity)
+    return ReadyModel(name, blueprint.key, cached_folder(blueprint), outline)
 
 
 def prepare(blueprint: Blueprint, *, repair: bool = False) -> Bundle:
@@ -63,8 +115,12 @@ def cached_folder(blueprint: Blueprint) -> Path:
 
 def cached(blueprint: Blueprint, *, repair: bool = False) -> Bundle | None:
     """The bundle, if the cache holds it whole. Nothing is written: it may be read-only."""
+    return _whole(cached_folder(blueprint), repair=repair)
+
+
+def _whole(folder: Path, *, repair: bool = False) -> Bundle | None:
     try:
-        bundle = Bundle.open(cached_folder(blueprint))
+        bundle = Bundle.open(folder)
         if repair:
             bundle.check()
         files = bundle.manifest.files.items()
@@ -72,24 +128,6 @@ def cached(blueprint: Blueprint, *, repair: bool = False) -> Bundle | None:
     except (BundleError, OSError):
         return None
     return bundle if whole else None
-
-
-def blueprint_of(bundle: Bundle) -> Blueprint | None:
-    """The blueprint from which any machine can prepare this bundle, if it is a ready model."""
-    if bundle.manifest.name not in ready_names():
-        return None
-    blueprint = Blueprint.named(bundle.manifest.name)
-    return blueprint if bundle.folder.name == blueprint.key else None
-
-
-def prepare_same(name: str, key: str) -> Bundle:
-    """Prepare the ready model that another process has, which may be on another machine."""
-    if name not in ready_names() or Blueprint.named(name).key != key:
-        raise BundleError(
-            f"The speechzoo here ({__version__}, on {platform.node()}) does not have the same "
-            f"{name} as the one that sent the work. Install the same version everywhere."
-        )
-    return prepare(Blueprint.named(name))
 
 
 def fill(blueprint: Blueprint, weights: Path, folder: Path) -> Bundle:

@@ -1,12 +1,9 @@
 """The task classes. A manifest picks one by name from this fixed table, and can name no other."""
 
 import importlib
-from typing import TYPE_CHECKING
+from typing import Any
 
 from speechzoo.errors import BundleError
-
-if TYPE_CHECKING:
-    from speechzoo.tasks.base import Task
 
 # Each is imported when first needed, so that one model does not pay for the others' start-up.
 TASKS = {
@@ -20,11 +17,12 @@ TASKS = {
 }
 
 
-def task_class(name: str) -> "type[Task]":
+def task_class(name: str) -> type[Any]:
+    """A subclass of `Task`, which cannot be named here because it imports this table."""
     if name not in TASKS:
         raise BundleError(
             f"Unknown task {name!r}: this speechzoo has {', '.join(TASKS)}. "
             "If the bundle is newer, upgrade speechzoo."
         )
-    task: type[Task] = getattr(importlib.import_module(f"speechzoo.tasks.{name}"), TASKS[name])
+    task: type[Any] = getattr(importlib.import_module(f"speechzoo.tasks.{name}"), TASKS[name])
     return task

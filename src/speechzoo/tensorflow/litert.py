@@ -17,8 +17,8 @@ from tensorflow.lite.python import schema_py_generated as schema
 from tensorflow.lite.tools import flatbuffer_utils
 
 from speechzoo.audio import builtin_speech, read_audio, resample
-from speechzoo.bundle.finding import Source
 from speechzoo.bundle.folder import Bundle
+from speechzoo.bundle.location import Source
 from speechzoo.bundle.manifest import LICENSE, GraphInfo
 from speechzoo.bundle.parity import compare, worst
 from speechzoo.bundle.report import Deviation, Tolerance
@@ -27,7 +27,7 @@ from speechzoo.errors import ExportError, VerificationError, first_line
 from speechzoo.files import atomic_output, expand_home
 from speechzoo.probes import Observation, Probe
 from speechzoo.tasks import Task
-from speechzoo.tasks.offers import FixedGraph, offer_of
+from speechzoo.tasks.offers import FixedGraph
 from speechzoo.tensorflow.translation import Translator, translate_graph
 
 _TOLERANCE = Tolerance("max_abs", 1e-3)
@@ -59,7 +59,7 @@ def save_tflite(
     """
     model = Task.load(source, revision)
     bundle = model.bundle
-    if (fixed_graph := offer_of(model).fixed_graph) is None:
+    if (fixed_graph := model.offer().fixed_graph) is None:
         raise ExportError(
             f"A {bundle.manifest.task} bundle has no LiteRT form. On a phone, run its ONNX "
             "graphs with onnxruntime."

@@ -2,7 +2,7 @@
 
 import keras
 
-from speechzoo.bundle.finding import Source
+from speechzoo.bundle.location import Source
 from speechzoo.tensorflow.loss import ScoreLoss
 from speechzoo.tensorflow.metric import MeanScores
 from speechzoo.tensorflow.scoring import ScoringModel

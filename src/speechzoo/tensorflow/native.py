@@ -7,8 +7,8 @@ from pathlib import Path
 import tensorflow as tf
 from numpy.typing import ArrayLike
 
-from speechzoo.bundle.finding import Source
 from speechzoo.bundle.folder import Bundle
+from speechzoo.bundle.location import Source
 from speechzoo.bundle.manifest import LICENSE, MAIN_GRAPH, MANIFEST, GraphInfo
 from speechzoo.bundle.parity import replay, worst
 from speechzoo.bundle.report import Deviation
@@ -16,8 +16,8 @@ from speechzoo.bundle.session import Array, prepare_inputs
 from speechzoo.errors import ExportError, UsageError, VerificationError
 from speechzoo.files import atomic_folder, expand_home
 from speechzoo.notices import warn
-from speechzoo.tasks.finding import open_bundle
 from speechzoo.tasks.registry import task_class
+from speechzoo.tasks.resolver import resolve
 from speechzoo.tensorflow.translation import Function, Translator, translate_graph
 
 _MARKER = "saved_model.pb"
@@ -31,7 +31,7 @@ def as_module(source: Source, *, revision: str | None = None) -> tf.Module:
     Calling the module runs the main graph, with its input names, and returns its outputs by name.
     `module.graphs[name]` is any of the bundle's graphs. The weights are not trainable.
     """
-    return _translate(open_bundle(source, revision))
+    return _translate(resolve(source, revision).bundle())
 
 
 def save(
@@ -51,7 +51,7 @@ def save(
     """
     target = expand_home(folder).resolve()
     _check_target(target, overwrite)
-    bundle = open_bundle(source, revision)
+    bundle = resolve(source, revision).bundle()
     with tf.device("CPU"):  # a GPU would check in its own, lower precision
         module = _translate(bundle)
         with atomic_folder(target) as new:

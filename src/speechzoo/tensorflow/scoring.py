@@ -2,12 +2,10 @@
 
 import os
 
-from speechzoo.bundle.blueprint import Blueprint
-from speechzoo.bundle.finding import Source
+from speechzoo.bundle.location import Source
 from speechzoo.errors import InputError
 from speechzoo.tasks import Task
-from speechzoo.tasks.finding import locate
-from speechzoo.tasks.offers import offer_of
+from speechzoo.tasks.resolver import ModelLoader, resolve
 
 
 class ScoringModel:
@@ -21,11 +19,10 @@ class ScoringModel:
         revision: str | None,
         threads: int | None,
     ) -> None:
-        if isinstance(found := locate(source, revision), Blueprint):  # before any download
-            _check_family(source, found.recipe.task, family)
-        self.task = Task.load(source, revision, threads)
-        _check_family(source, self.task.bundle.manifest.task, family)
-        scorer = offer_of(self.task).scorer
+        location = resolve(source, revision)
+        _check_family(source, location.outline.task, family)
+        self.task = ModelLoader(Task, location).load(threads)  # type: ignore[type-abstract]
+        scorer = self.task.offer().scorer
         assert scorer is not None
         self.names, self.best = scorer.names, scorer.best
         self.fewest_samples = scorer.fewest_samples(sample_rate)

@@ -4,12 +4,12 @@ import inspect
 
 import tensorflow as tf
 
-from speechzoo.bundle.finding import Source
+from speechzoo.bundle.location import Source
 from speechzoo.bundle.manifest import MAIN_GRAPH, Port
 from speechzoo.bundle.session import Array, Providers
 from speechzoo.errors import InputError
 from speechzoo.tasks import Task
-from speechzoo.tasks.offers import Values, offer_of
+from speechzoo.tasks.offers import Values
 from speechzoo.tensorflow.callback import Tensors, call
 from speechzoo.tensorflow.methods import Function, method_function
 
@@ -45,7 +45,7 @@ def as_function(
         raise InputError("Give `method` or `graph`, not both.")
     model = Task.load(source, revision, threads, providers)
     manifest = model.bundle.manifest
-    methods = offer_of(model).methods
+    methods = model.offer().methods
     if method is None and graph is None and MAIN_GRAPH not in manifest.graphs:
         method = next(iter(methods), None)
     if method is None:

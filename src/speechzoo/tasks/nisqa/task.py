@@ -17,7 +17,9 @@ from speechzoo.tasks.nisqa.live import LiveNisqa
 from speechzoo.tasks.nisqa.options import WindowOptions
 from speechzoo.tasks.nisqa.scores import Scores, WindowScores
 from speechzoo.tasks.nisqa.settings import NisqaSettings
+from speechzoo.tasks.nisqa.tensorflow import scoring_offer
 from speechzoo.tasks.nisqa.windows import Window, WindowCutter
+from speechzoo.tasks.offers import Offer
 
 _HELD_SECONDS = 120.0  # of audio that `score_batch` decodes ahead, to sort by length
 _BATCH_SECONDS = 20.0  # in one run of the graph, padding included; more gains nothing
@@ -124,6 +126,9 @@ class Nisqa(Task):
         audio = LiveAudio(sample_rate, channel)
         cutter = WindowCutter(options, self.settings, audio.sample_rate, audio.name)
         return LiveNisqa(audio, cutter, self._score_window)
+
+    def offer(self) -> Offer:
+        return scoring_offer(self.score, self.outputs, self.settings)
 
     def observe(self, probe: Probe) -> Observation:
         """Answer a probe as the conversion's `Reference` does, so that the two can be compared."""

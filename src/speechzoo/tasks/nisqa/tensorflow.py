@@ -2,12 +2,13 @@
 
 import dataclasses
 import functools
+from collections.abc import Callable, Sequence
 from numbers import Integral
 
 from speechzoo.bundle.manifest import MAIN_GRAPH
 from speechzoo.errors import AudioError, OptionError
+from speechzoo.tasks.nisqa.scores import Scores
 from speechzoo.tasks.nisqa.settings import NisqaSettings
-from speechzoo.tasks.nisqa.task import Nisqa
 from speechzoo.tasks.offers import FixedGraph, Offer, RecordMethod, Scorer, Spec, Values
 
 _SECONDS, _SAMPLE_RATE = 10.0, 16000  # of a fixed graph, unless others are asked for
@@ -15,11 +16,13 @@ _BEST = 5.0  # the top of the nominal scale
 _LOWEST_RATE = 1000  # below this, kilohertz were meant
 
 
-def offer(model: Nisqa) -> Offer:
-    scores = dict.fromkeys(model.outputs, Spec("float32"))
-    methods = {"score": RecordMethod(model.score, dataclasses.asdict, scores)}
-    scorer = Scorer(model.outputs, _BEST, functools.partial(_fewest_samples, model.settings))
-    return Offer(methods, functools.partial(_fixed_graph, model.settings), scorer)
+def scoring_offer(
+    score: Callable[..., Scores], outputs: Sequence[str], settings: NisqaSettings
+) -> Offer:
+    results = dict.fromkeys(outputs, Spec("float32"))
+    methods = {"score": RecordMethod(score, dataclasses.asdict, results)}
+    scorer = Scorer(outputs, _BEST, functools.partial(_fewest_samples, settings))
+    return Offer(methods, functools.partial(_fixed_graph, settings), scorer)
 
 
 def _fewest_samples(settings: NisqaSettings, sample_rate: int) -> int:

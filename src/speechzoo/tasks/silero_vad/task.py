@@ -1,5 +1,6 @@
 """The methods of Silero VAD."""
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,10 +11,12 @@ from speechzoo.bundle.session import Graph
 from speechzoo.errors import BundleError
 from speechzoo.probes import Observation, Probe
 from speechzoo.tasks.base import Task
+from speechzoo.tasks.offers import ArrayMethod, Method, Offer, RecordMethod, Spec, Values
 from speechzoo.tasks.silero_vad.live import Detector, LiveVad
 from speechzoo.tasks.silero_vad.options import DetectOptions
 from speechzoo.tasks.silero_vad.scoring import BLOCK_FRAMES, Floats, FrameScorer, block_samples
 from speechzoo.tasks.silero_vad.settings import NARROWBAND_GRAPH, VadSettings
+from speechzoo.tasks.silero_vad.tensorflow import fixed_graph
 
 
 @dataclass(frozen=True)
@@ -133,6 +136,14 @@ class SileroVad(Task):
         graph, settings = self._network_for(audio.sample_rate)
         return LiveVad(audio, Detector(graph, settings, options, audio.sample_rate))
 
+    def offer(self) -> Offer:
+        times = dict.fromkeys(("start", "end"), Spec("float64", (None,)))
+        methods: dict[str, Method] = {
+            "detect": RecordMethod(self.detect, _times, times),
+            "probabilities": ArrayMethod(self.probabilities, (None,)),
+        }
+        return Offer(methods, functools.partial(fixed_graph, self.settings))
+
     def observe(self, probe: Probe) -> Observation:
         audio, rate = probe.inputs["audio"], probe.inputs["sample_rate"]
         if probe.call == "probabilities":
@@ -147,3 +158,10 @@ class SileroVad(Task):
         if narrowband is not None and sample_rate <= narrowband.sample_rate:
             return self.graph(NARROWBAND_GRAPH), narrowband
         return self.graph(), self.settings
+
+
+def _times(segments: list[Segment]) -> Values:
+    return {
+        "start": [segment.start for segment in segments],
+        "end": [segment.end for segment in segments],
+    }

@@ -1,43 +1,19 @@
-"""What Silero VAD offers to TensorFlow."""
+"""Silero VAD's graph for one length and rate, which is what LiteRT needs."""
 
-import functools
 import math
 
 from speechzoo.bundle.manifest import MAIN_GRAPH
 from speechzoo.errors import OptionError
 from speechzoo.notices import warn
 from speechzoo.tasks.offers import (
-    ArrayMethod,
     FixedGraph,
-    Method,
-    Offer,
-    RecordMethod,
-    Spec,
-    Values,
 )
-from speechzoo.tasks.silero_vad import Segment, SileroVad
 from speechzoo.tasks.silero_vad.settings import NARROWBAND_GRAPH, VadSettings
 
-_TIMES = dict.fromkeys(("start", "end"), Spec("float64", (None,)))
 _MAX_SECONDS = 120  # LiteRT copies a loop's results at each step, so time grows with the square
 
 
-def offer(model: SileroVad) -> Offer:
-    methods: dict[str, Method] = {
-        "detect": RecordMethod(model.detect, _times, _TIMES),
-        "probabilities": ArrayMethod(model.probabilities, (None,)),
-    }
-    return Offer(methods, functools.partial(_fixed_graph, model.settings))
-
-
-def _times(segments: list[Segment]) -> Values:
-    return {
-        "start": [segment.start for segment in segments],
-        "end": [segment.end for segment in segments],
-    }
-
-
-def _fixed_graph(
+def fixed_graph(
     settings: VadSettings, seconds: float | None, sample_rate: int | None
 ) -> FixedGraph:
     """One frame a call by default, as the original takes it."""

@@ -11,6 +11,7 @@ from speechzoo.bundle.session import Backend, SessionOptions
 from speechzoo.errors import BundleError, InputError
 from speechzoo.probes import Observation, Probe
 from speechzoo.tasks.base import Task
+from speechzoo.tasks.offers import Offer
 from speechzoo.tasks.stanza import inputs
 from speechzoo.tasks.stanza.batching import Integers, groups
 from speechzoo.tasks.stanza.document import Document, Sentence, Token, Word
@@ -23,6 +24,7 @@ from speechzoo.tasks.stanza.paragraphs import Passage
 from speechzoo.tasks.stanza.resources import Resources
 from speechzoo.tasks.stanza.settings import IDENTITY, Processor, StanzaSettings
 from speechzoo.tasks.stanza.tagger import Tagger
+from speechzoo.tasks.stanza.tensorflow import annotation_offer
 from speechzoo.tasks.stanza.tokenizer import Split, Tokenizer
 
 _WITHOUT_TOKENIZER = "Use tag() or lemmatize() on words, or export a package that has one."
@@ -109,6 +111,9 @@ class Stanza(Task):
         forms = inputs.as_words(words, "words")
         tags = inputs.as_tags(upos, len(forms), "upos")
         return self._lemmas(forms, tags, _stretches([len(forms)]))
+
+    def offer(self) -> Offer:
+        return annotation_offer(self.annotate, self.columns)
 
     def observe(self, probe: Probe) -> Observation:
         given = probe.inputs

@@ -1,21 +1,25 @@
 """What Stanza offers to TensorFlow."""
 
+from collections.abc import Callable, Sequence
+
 from speechzoo.tasks.offers import Offer, Spec, TextMethod, Values
-from speechzoo.tasks.stanza import Document, Stanza
+from speechzoo.tasks.stanza.document import Document
 
 
-def offer(model: Stanza) -> Offer:
-    labels = ("text", *model.columns)
+def annotation_offer(
+    annotate: Callable[[list[str]], Sequence[Document]], columns: Sequence[str]
+) -> Offer:
+    labels = ("text", *columns)
     results = {
         **dict.fromkeys(labels, Spec("string", (None,))),
         **dict.fromkeys(("sentence", "start_char", "end_char"), Spec("int64", (None,))),
         "conllu": Spec("string"),
     }
 
-    def annotate(texts: list[str]) -> list[Values]:
-        return [_unpack(document, labels) for document in model.annotate(texts)]
+    def run(texts: list[str]) -> list[Values]:
+        return [_unpack(document, labels) for document in annotate(texts)]
 
-    return Offer({"annotate": TextMethod(annotate, results)})
+    return Offer({"annotate": TextMethod(run, results)})
 
 
 def _unpack(document: Document, labels: tuple[str, ...]) -> Values:

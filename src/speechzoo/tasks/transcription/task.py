@@ -14,9 +14,11 @@ from speechzoo.bundle.session import SessionOptions, keep_layer_norms_unfused
 from speechzoo.errors import AudioError, BundleError, InputError
 from speechzoo.probes import Observation, Probe
 from speechzoo.tasks.base import Task
+from speechzoo.tasks.offers import ArrayMethod, Offer
 from speechzoo.tasks.transcription.options import LONGEST_PIECE, TranscribeOptions
 from speechzoo.tasks.transcription.pieces import Floats, Piece
 from speechzoo.tasks.transcription.settings import TranscriberSettings
+from speechzoo.tasks.transcription.tensorflow import transcribe_method
 from speechzoo.tasks.transcription.transcript import Transcript, join
 
 
@@ -105,6 +107,14 @@ class Transcriber(Task):
             self.transcribe(clip, sample_rate, channel=channel, max_piece=max_piece)
             for clip in clips
         ]
+
+    def offer(self) -> Offer:
+        return Offer(
+            {
+                "probabilities": ArrayMethod(self.probabilities, (None, len(self.labels))),
+                "transcribe": transcribe_method(self.transcribe),
+            }
+        )
 
     def observe(self, probe: Probe) -> Observation:
         audio, rate = probe.inputs["audio"], probe.inputs["sample_rate"]

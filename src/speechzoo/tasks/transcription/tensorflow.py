@@ -1,7 +1,8 @@
 """What every speech-to-text family offers to TensorFlow."""
 
-from speechzoo.tasks.offers import ArrayMethod, Offer, RecordMethod, Spec, Values
-from speechzoo.tasks.transcription.task import Transcriber
+from collections.abc import Callable
+
+from speechzoo.tasks.offers import RecordMethod, Spec, Values
 from speechzoo.tasks.transcription.transcript import Transcript
 
 _TRANSCRIPT = {
@@ -12,13 +13,8 @@ _TRANSCRIPT = {
 }
 
 
-def offer(model: Transcriber) -> Offer:
-    return Offer(
-        {
-            "probabilities": ArrayMethod(model.probabilities, (None, len(model.labels))),
-            "transcribe": RecordMethod(model.transcribe, _unpack, _TRANSCRIPT),
-        }
-    )
+def transcribe_method(transcribe: Callable[..., Transcript]) -> RecordMethod[Transcript]:
+    return RecordMethod(transcribe, _unpack, _TRANSCRIPT)
 
 
 def _unpack(transcript: Transcript) -> Values:

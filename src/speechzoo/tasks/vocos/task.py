@@ -15,6 +15,7 @@ from speechzoo.bundle.session import Array, Backend, SessionOptions, keep_layer_
 from speechzoo.errors import AudioError, BundleError, InputError
 from speechzoo.probes import Observation, Probe
 from speechzoo.tasks.base import Task
+from speechzoo.tasks.offers import ArrayMethod, Offer
 from speechzoo.tasks.vocos.decoder import Decoder, finite
 from speechzoo.tasks.vocos.framing import Floats, Framing
 from speechzoo.tasks.vocos.live import STEP_FRAMES, LiveDecoder, push_batch
@@ -182,6 +183,14 @@ class Vocos(Task):
         cost. Each stream may be at any point of its own clip.
         """
         return push_batch(self._decoder, list(streams), list(chunks))
+
+    def offer(self) -> Offer:
+        return Offer(
+            {
+                "features": ArrayMethod(self.features, (self.settings.input_channels, None)),
+                "resynthesize": ArrayMethod(self.resynthesize, (None,)),
+            }
+        )
 
     def observe(self, probe: Probe) -> Observation:
         inputs = probe.inputs

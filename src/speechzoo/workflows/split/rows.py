@@ -13,12 +13,13 @@ from speechzoo.audio import AudioStream, open_audio
 from speechzoo.audio.decoder import Samples
 from speechzoo.batch.rows import Column, Request, Row, Rows
 from speechzoo.bundle.folder import Bundle
+from speechzoo.bundle.session import Providers
 from speechzoo.errors import AudioError, OptionError, first_line
 from speechzoo.notices import collect_warnings, warn
-from speechzoo.tasks.loader import ModelLoader
 from speechzoo.tasks.nisqa import Nisqa
 from speechzoo.tasks.nisqa.rows import score_row
 from speechzoo.tasks.nisqa.settings import NisqaSettings
+from speechzoo.tasks.resolver import ModelLoader
 from speechzoo.tasks.silero_vad import SileroVad
 from speechzoo.tasks.transcription import Transcriber
 from speechzoo.workflows.split.options import SplitOptions
@@ -57,7 +58,7 @@ class SplitLoader:
         return self.vad.bundle
 
     @property
-    def providers(self) -> tuple[str, ...]:
+    def providers(self) -> Providers:
         return self.vad.providers
 
     @property
