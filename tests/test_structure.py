@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from speechzoo.tasks.registry import TASKS
-from tests.surface import ROOT
+from tests.pages import ROOT
 
 FAMILIES = sorted(TASKS.keys() - {"generic"})
 FAMILY_NAMES = re.compile("nisqa|silero|stanza|vocos|wav2vec", re.IGNORECASE)

@@ -99,7 +99,7 @@ class Job:
 
     def part(self, key: Part) -> "partial[Any]":
         """The callable that a block's ``_target_`` names, with the block's other keys bound."""
-        arguments = dict(self.recipe[key])
+        arguments = dict(getattr(self.recipe, key))
         target = arguments.pop("_target_", None)
         try:
             function = get_object(str(target))

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from speechzoo.errors import CheckpointError
-from speechzoo_conversion.nisqa import convert
+from speechzoo_conversion.nisqa.converter import convert
 from speechzoo_conversion.nisqa.reference import Reference
 from speechzoo_conversion.sources import Sources
 from tests.nisqa.builders import DOUBLE_ENDED, TTS, attention, checkpoint, converted

@@ -9,7 +9,7 @@ import soundfile
 import torch
 
 import speechzoo
-from speechzoo_conversion import nisqa
+from speechzoo_conversion.nisqa import converter
 from speechzoo_conversion.nisqa.reference import Reference
 from speechzoo_conversion.sources import Sources
 from speechzoo_pipeline.convert import convert
@@ -29,7 +29,7 @@ COLUMNS = {
 
 
 def read(checkpoints, recipe):
-    return nisqa.convert(Sources("nisqa", checkpoint=checkpoints / "nisqa" / RECIPES[recipe]))
+    return converter.convert(Sources("nisqa", checkpoint=checkpoints / "nisqa" / RECIPES[recipe]))
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from torch import nn
 import speechzoo
 from speechzoo import CheckpointError
 from speechzoo.audio import read_audio
-from speechzoo_conversion.silero_vad import read_vad
+from speechzoo_conversion.silero_vad.converter import read_vad
 from speechzoo_conversion.torchscript import load_script
 from speechzoo_models.silero_vad.fast import accelerate
 from speechzoo_models.silero_vad.model import VadConfig, VadModel

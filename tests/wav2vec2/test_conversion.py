@@ -11,10 +11,11 @@ from speechzoo import CheckpointError, RecipeError
 from speechzoo.tasks.transcription import ctc
 from speechzoo_conversion.mapping import load_strictly
 from speechzoo_conversion.sources import Sources
-from speechzoo_conversion.wav2vec2 import convert
+from speechzoo_conversion.wav2vec2.converter import convert
 from speechzoo_conversion.wav2vec2.probes import probes
 from speechzoo_conversion.wav2vec2.reference import Reference
-from speechzoo_models.wav2vec2 import Config, Wav2Vec2
+from speechzoo_models.wav2vec2.config import Config
+from speechzoo_models.wav2vec2.graphs import Wav2Vec2
 from speechzoo_models.wav2vec2.model import Wav2Vec2ForCtc
 from tests.wav2vec2.builders import XLSR, edit_json, random_checkpoint
 

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from speechzoo_conversion.sources import Sources
-from speechzoo_conversion.wav2vec2 import convert
-from speechzoo_models.wav2vec2 import Config
+from speechzoo_conversion.wav2vec2.converter import convert
+from speechzoo_models.wav2vec2.config import Config
 from speechzoo_models.wav2vec2.fast import WinogradConvLayer
 from speechzoo_models.wav2vec2.model import ConvLayer
 

@@ -31,11 +31,11 @@ card:
   usage: null         # the snippets are in cards/, unless these two replace them
   onnxruntime: null
 
-converter: {_target_: speechzoo_conversion.nisqa.convert}
+converter: {_target_: speechzoo_conversion.nisqa.converter.convert}
 
 # The converter fills each ??? from the checkpoint. A value stated in its place must agree with it.
 network:
-  _target_: speechzoo_models.nisqa.Nisqa
+  _target_: speechzoo_models.nisqa.graphs.Nisqa
   spectrogram: ???
   segment_frames: ???
   segment_hop: ???

@@ -3,7 +3,7 @@
 defaults: [_nisqa, _self_]
 
 blueprint:
-  _target_: speechzoo_conversion.nisqa.architecture
+  _target_: speechzoo_conversion.nisqa.converter.architecture
   args:
     ms_n_fft: 4096
     ms_hop_length: 0.01

@@ -27,12 +27,12 @@ card:
   onnxruntime: null
 
 converter:
-  _target_: speechzoo_conversion.vocos.convert
+  _target_: speechzoo_conversion.vocos.converter.convert
   config: null    # the checkpoint's YAML, if it lies neither beside it nor one folder up
   mel_floor: null # of the training code: by default 1e-7, or 1e-5 for a model of the Matcha fork
 
 network:
-  _target_: speechzoo_models.vocos.Vocos
+  _target_: speechzoo_models.vocos.graphs.Vocos
   sample_rate: ???
   input_channels: ???
   backbone: ???

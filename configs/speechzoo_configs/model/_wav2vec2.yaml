@@ -25,10 +25,10 @@ card:
   usage: null         # the snippets are in cards/, unless these two replace them
   onnxruntime: null
 
-converter: {_target_: speechzoo_conversion.wav2vec2.convert}
+converter: {_target_: speechzoo_conversion.wav2vec2.converter.convert}
 
 network:
-  _target_: speechzoo_models.wav2vec2.Wav2Vec2
+  _target_: speechzoo_models.wav2vec2.graphs.Wav2Vec2
   config: ???
   spellings: ???
 

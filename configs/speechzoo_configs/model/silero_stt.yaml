@@ -45,14 +45,14 @@ card:
   onnxruntime: null
 
 converter:
-  _target_: speechzoo_conversion.silero_stt.convert
+  _target_: speechzoo_conversion.silero_stt.converter.convert
   lang: ${..lang}
   version: ${..version}
   size: ${..size}
   route: ${..route}
 
 network:
-  _target_: speechzoo_models.silero_stt.SileroStt
+  _target_: speechzoo_models.silero_stt.graphs.SileroStt
   fft_size: ???
   hop: ???
   window_size: ???

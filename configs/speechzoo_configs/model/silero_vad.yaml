@@ -34,10 +34,10 @@ card:
   usage: null         # the snippets are in cards/, unless these two replace them
   onnxruntime: null
 
-converter: {_target_: speechzoo_conversion.silero_vad.convert}
+converter: {_target_: speechzoo_conversion.silero_vad.converter.convert}
 
 network:
-  _target_: speechzoo_models.silero_vad.SileroVad
+  _target_: speechzoo_models.silero_vad.graphs.SileroVad
   frame_samples: ???
   context_samples: ???
   fft_size: ???
@@ -48,7 +48,7 @@ network:
   narrowband: ???   # the same seven, for 8 kHz
 
 blueprint:
-  _target_: speechzoo_conversion.silero_vad.architecture
+  _target_: speechzoo_conversion.silero_vad.converter.architecture
   wideband:
     frame_samples: 512
     context_samples: 64

@@ -56,7 +56,7 @@ card:
   onnxruntime: null
 
 converter:
-  _target_: speechzoo_conversion.stanza.convert
+  _target_: speechzoo_conversion.stanza.converter.convert
   lang: ${..lang}
   package: ${..package}
   processors: ${..processors}
@@ -76,7 +76,7 @@ converter:
     lemma_backward_charlm_path: ${...lemma_backward_charlm_path}
 
 network:
-  _target_: speechzoo_models.stanza.Stanza
+  _target_: speechzoo_models.stanza.graphs.Stanza
   parts: ???
 
 reference:

@@ -25,7 +25,7 @@ network:
   hop_length: 256
 
 blueprint:
-  _target_: speechzoo_conversion.vocos.architecture
+  _target_: speechzoo_conversion.vocos.converter.architecture
   mel_floor: ${..converter.mel_floor}
   config:  # the published config.yaml
     feature_extractor:

@@ -23,7 +23,7 @@ network:
   hop_length: 320
 
 blueprint:
-  _target_: speechzoo_conversion.vocos.architecture
+  _target_: speechzoo_conversion.vocos.converter.architecture
   config:  # the published config.yaml
     feature_extractor:
       class_path: vocos.feature_extractors.EncodecFeatures

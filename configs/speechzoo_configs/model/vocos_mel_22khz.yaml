@@ -26,7 +26,7 @@ network:
   hop_length: 256
 
 blueprint:
-  _target_: speechzoo_conversion.vocos.architecture
+  _target_: speechzoo_conversion.vocos.converter.architecture
   mel_floor: ${..converter.mel_floor}
   config:  # as in the fork's configs/vocos-matcha.yaml
     feature_extractor:

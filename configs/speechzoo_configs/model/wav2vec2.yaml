@@ -33,6 +33,6 @@ card:
   base_model: facebook/wav2vec2-base-960h
 
 blueprint:
-  _target_: speechzoo_conversion.wav2vec2.architecture
+  _target_: speechzoo_conversion.wav2vec2.converter.architecture
   labels: ["<pad>", "<s>", "</s>", "<unk>", "|", "E", "T", "A", "O", "N", "I", "H", "S", "R", "D", "L",
            "U", "M", "W", "C", "F", "G", "Y", "P", "B", "V", "K", "'", "X", "J", "Q", "Z"]

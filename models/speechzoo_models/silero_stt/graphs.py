@@ -13,7 +13,7 @@ from speechzoo_models.layers import STFT
 from speechzoo_models.silero_stt.fast import stride_early
 from speechzoo_models.silero_stt.model import Recogniser, extend_with_zeros
 from speechzoo_models.silero_stt.specs import LayerSpec
-from speechzoo_models.silero_vad import SileroVad
+from speechzoo_models.silero_vad.graphs import SileroVad
 
 _WAVEFORM = "Mono audio at 16 kHz, from -1 to 1."
 _PROBABILITIES = "Each frame's probabilities, in the order of the metadata's labels."

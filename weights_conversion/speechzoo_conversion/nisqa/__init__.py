@@ -1,11 +1,1 @@
 """NISQA checkpoints, released or written by the original's trainer."""
-
-from typing import TYPE_CHECKING
-
-from speechzoo.lazy import lazy_exports
-
-if TYPE_CHECKING:
-    from speechzoo_conversion.nisqa.converter import architecture, convert
-
-__all__ = ["architecture", "convert"]
-__getattr__ = lazy_exports(__name__, dict.fromkeys(__all__, "converter"))

@@ -26,11 +26,11 @@ from speechzoo_conversion.silero_stt.reference import (
 )
 from speechzoo_conversion.silero_stt.reimplementation import reimplement
 from speechzoo_conversion.silero_stt.structure import UnknownStructureError
-from speechzoo_conversion.silero_vad import SAMPLE_RATE, read_vad
+from speechzoo_conversion.silero_vad.converter import SAMPLE_RATE, read_vad
 from speechzoo_conversion.sources import Sources
 from speechzoo_conversion.torchscript import InputDependentError, UnsupportedError, load_script
 from speechzoo_conversion.torchscript.replay import Replay
-from speechzoo_models.silero_stt import ReplayedStt
+from speechzoo_models.silero_stt.graphs import ReplayedStt
 
 logger = logging.getLogger(__name__)
 

@@ -13,7 +13,7 @@ from speechzoo_conversion.silero_stt.reference import Reference
 from speechzoo_conversion.silero_stt.structure import UnknownStructureError, read_structure
 from speechzoo_conversion.torchscript import Script
 from speechzoo_models.layers import STFT
-from speechzoo_models.silero_stt import SileroStt
+from speechzoo_models.silero_stt.graphs import SileroStt
 from speechzoo_models.silero_stt.model import Recogniser
 
 # On log-probabilities, so that a fault shows even where the output is flat or saturated.

@@ -1,11 +1,1 @@
 """Vocos checkpoints: a published folder, or a Lightning checkpoint with its training YAML."""
-
-from typing import TYPE_CHECKING
-
-from speechzoo.lazy import lazy_exports
-
-if TYPE_CHECKING:
-    from speechzoo_conversion.vocos.converter import architecture, convert
-
-__all__ = ["architecture", "convert"]
-__getattr__ = lazy_exports(__name__, dict.fromkeys(__all__, "converter"))

@@ -17,7 +17,7 @@ from speechzoo_conversion.vocos.hyperparameters import (
     identify_mel,
     read_hyperparameters,
 )
-from speechzoo_models.vocos import Vocos
+from speechzoo_models.vocos.graphs import Vocos
 
 __all__ = ["architecture", "convert"]
 

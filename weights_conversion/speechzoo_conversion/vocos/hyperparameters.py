@@ -27,7 +27,7 @@ _FORK_F_MAX = 8000.0  # its default, and HiFi-GAN's
 
 
 class Hyperparameters(Record, frozen=True):
-    """The arguments of `speechzoo_models.vocos.Vocos`."""
+    """The arguments of `speechzoo_models.vocos.graphs.Vocos`."""
 
     sample_rate: int
     input_channels: int

@@ -1,1 +1,0 @@
-"""The built-in inputs on which each family is verified."""

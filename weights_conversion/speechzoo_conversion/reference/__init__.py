@@ -1,1 +1,0 @@
-"""The untouched originals, run on the same raw input as our tasks. They are the judges."""
