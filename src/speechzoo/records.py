@@ -3,7 +3,8 @@
 Each is validated once, by msgspec, where it is read. The code behind that point trusts its types.
 """
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterator, Mapping
 from typing import Any, TypeVar
 
 import msgspec
@@ -58,6 +59,13 @@ def read_record(data: object, kind: type[_T], key: str = "") -> _T:
 def to_builtins(value: object) -> Any:
     """Records as the dictionaries, lists and scalars that JSON holds."""
     return msgspec.to_builtins(value, enc_hook=_plain_text)
+
+
+def plain(values: Mapping[str, object] | Record) -> Json:
+    """The values as a manifest will hold them: tuples become lists, keys become text."""
+    fields = to_builtins(values) if isinstance(values, Record) else dict(values)
+    block: Json = json.loads(json.dumps(fields, allow_nan=False, default=to_builtins))
+    return block
 
 
 def _plain_text(value: object) -> str:

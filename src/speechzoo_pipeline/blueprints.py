@@ -1,4 +1,4 @@
-"""A recipe to its blueprint, from the network and the mapping table that an export uses.
+"""A recipe to its blueprint, from the network that an export uses.
 
 No checkpoint is opened here. The network is built from what the recipe states, and every trained
 tensor in it is NaN, so a value that reached a graph in spite of the tracing would show.
@@ -8,6 +8,7 @@ import gzip
 import logging
 import re
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
@@ -20,15 +21,15 @@ from onnx import numpy_helper
 from speechzoo.bundle.blueprint import PLAN, Blueprint, Plan, Rule, Slot, body_file, folding_file
 from speechzoo.bundle.manifest import LICENSE, PROBES, FileInfo
 from speechzoo.bundle.parity import judged_cases
-from speechzoo.bundle.recipe import Recipe
+from speechzoo.bundle.recipe import OriginalFile, Recipe
 from speechzoo.errors import ExportError, RecipeError
 from speechzoo.files import atomic_folder
 from speechzoo.probes import Case, save_cases
-from speechzoo.records import to_builtins
+from speechzoo.records import plain, to_builtins
 from speechzoo_conversion.base import Architecture
 from speechzoo_conversion.mapping import Drop, Rename
 from speechzoo_models.graph import GraphSpec, Network
-from speechzoo_pipeline.convert import build_network, plain
+from speechzoo_pipeline.convert import build_network
 from speechzoo_pipeline.evidence import make_probes, read_recording
 from speechzoo_pipeline.export import graph_metadata, manifest_notes, new_file
 from speechzoo_pipeline.graphs import TracedGraph, all_graphs, named_tensors, trace_graph
@@ -63,8 +64,8 @@ def refresh(job: Job, name: str, target: Path, *, write: bool) -> dict[str, str]
 def build(job: Job, name: str, folder: Path) -> Blueprint:
     """Write one of the job's `ready_models` into a new folder."""
     precision = ready_models(job.recipe)[name]
-    _check_pinned(job.recipe)
     architecture: Architecture = job.part("blueprint")()
+    originals = _pinned_originals(job.recipe, architecture)
     network, block = build_network(job, architecture.hyperparameters, "The blueprint", precision)
     state = network.state_dict(keep_vars=True)
     for tensor in state.values():
@@ -84,7 +85,7 @@ def build(job: Job, name: str, folder: Path) -> Blueprint:
     for asset, content in {**architecture.assets, LICENSE: text.encode()}.items():
         new_file(folder, asset).write_bytes(content)
 
-    cases, reference_versions = _cases(job, architecture)
+    cases, reference_versions = _cases(job, architecture, originals.values())
     save_cases(folder / PROBES, judged_cases(cases, job.recipe, precision))
     plan = Plan(
         name=name,
@@ -96,8 +97,10 @@ def build(job: Job, name: str, folder: Path) -> Blueprint:
         graphs=graphs,
         evidence="architecture" if reference_versions is None else "recorded",
         reference_versions=reference_versions or {},
+        originals=list(originals),
         tensors_key=architecture.tensors_key,
         rules=[_rule(rule) for rule in architecture.rules],
+        hyperparameters=None if architecture.rules else plain(architecture.hyperparameters),
         slots={
             key: Slot(str(tensor.dtype).removeprefix("torch."), list(tensor.shape))
             for key, tensor in state.items()
@@ -109,13 +112,20 @@ def build(job: Job, name: str, folder: Path) -> Blueprint:
     return Blueprint(folder)
 
 
-def _check_pinned(recipe: Recipe) -> None:
-    weights = next(iter((recipe.source.files or {}).values()), None)
-    if not recipe.source.released or weights is None or not (weights.url and weights.sha256):
+def _pinned_originals(recipe: Recipe, architecture: Architecture) -> dict[str, str]:
+    """The files that filling reads, each with its SHA-256."""
+    listed = recipe.source.files or {}
+    names = list(listed)
+    if architecture.rules:
+        names = [*names[:1], *architecture.carried]
+    files = {name: listed.get(name, OriginalFile()) for name in names}
+    pinned = {name: file.sha256 for name, file in files.items() if file.url and file.sha256}
+    if not recipe.source.released or not pinned or len(pinned) < len(files):
         raise RecipeError(
-            f"{recipe.name} has a blueprint, so the first of its source.files must be the released "
-            "weights, with a url and a sha256."
+            f"{recipe.name} has a blueprint, so its source.files must be the released files, "
+            "weights first, each with a url and a sha256."
         )
+    return pinned
 
 
 def _rule(rule: Rename | Drop) -> Rule:
@@ -129,14 +139,15 @@ def _rule(rule: Rename | Drop) -> Rule:
     return Rule(rule.pattern, rule.target)
 
 
-def _cases(job: Job, architecture: Architecture) -> tuple[list[Case], dict[str, str] | None]:
+def _cases(
+    job: Job, architecture: Architecture, checksums: Iterable[str]
+) -> tuple[list[Case], dict[str, str] | None]:
     """The probes, with the original's answers and its versions if those were recorded."""
     probes = make_probes(job, architecture.settings)
     recording = read_recording(job)
     if recording is None:
         return [(probe, {}) for probe in probes], None
-    weights = next(iter((job.recipe.source.files or {}).values()))
-    if weights.sha256 not in recording.checksums or not recording.covers(probes):
+    if not set(checksums) <= set(recording.checksums) or not recording.covers(probes):
         raise RecipeError(
             f"The recorded outputs of {job.recipe.name} are for other weights or probes. "
             f"Run: python scripts/record.py model={job.recipe.name}"

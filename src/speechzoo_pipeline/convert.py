@@ -1,6 +1,5 @@
 """Running a recipe's converter, and building its network from the result."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import cast
@@ -10,7 +9,7 @@ from msgspec.structs import replace
 from speechzoo.bundle.recipe import Origin, Precision, Recipe
 from speechzoo.errors import CheckpointError, RecipeError, first_line
 from speechzoo.files import hash_file
-from speechzoo.records import Json, Record, to_builtins
+from speechzoo.records import Json, Record, plain
 from speechzoo_conversion.base import Conversion
 from speechzoo_conversion.mapping import load_strictly
 from speechzoo_conversion.sources import Sources
@@ -105,13 +104,6 @@ def _prepare(network: Network, precision: Precision) -> None:
                 f"{type(network).__name__} has no layers for precision=int8: {error}. "
                 "Leave precision out."
             ) from error
-
-
-def plain(values: Mapping[str, object] | Record) -> Json:
-    """The values as a manifest will hold them: tuples become lists, keys become text."""
-    fields = to_builtins(values) if isinstance(values, Record) else dict(values)
-    block: Json = json.loads(json.dumps(fields, allow_nan=False, default=to_builtins))
-    return block
 
 
 def _fill(stated: object, found: object, key: str, origin: str) -> object:

@@ -15,9 +15,9 @@ from speechzoo.bundle.report import Evidence
 from speechzoo.bundle.session import Array
 from speechzoo.errors import MissingExtraError, RecipeError
 from speechzoo.probes import Case, Observation, Probe
-from speechzoo.records import Record
+from speechzoo.records import Record, plain
 from speechzoo.tasks import Task
-from speechzoo_pipeline.convert import Converted, convert, plain
+from speechzoo_pipeline.convert import Converted, convert
 from speechzoo_pipeline.recipes import CONFIGS, Job
 
 

@@ -10,8 +10,8 @@ from speechzoo.bundle.folder import Bundle
 from speechzoo.bundle.manifest import LICENSE, MANIFEST, FileInfo, License, Manifest, is_safe_name
 from speechzoo.bundle.recipe import Origin, Precision, Recipe
 from speechzoo.errors import ExportError
-from speechzoo.records import Json
-from speechzoo_pipeline.convert import Converted, convert, plain
+from speechzoo.records import Json, plain
+from speechzoo_pipeline.convert import Converted, convert
 from speechzoo_pipeline.graphs import export_graph
 from speechzoo_pipeline.licenses import choose_license
 from speechzoo_pipeline.recipes import Job

@@ -332,7 +332,7 @@ def test_a_mistyped_path_is_reported_before_a_model_is_fetched(run, command, mon
 
     monkeypatch.setenv("SPEECHZOO_CACHE", "empty")
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", "empty")
-    monkeypatch.setattr("speechzoo.tasks.ready.fetch", fetch)
+    monkeypatch.setattr("speechzoo_conversion.sources.fetch", fetch)
     monkeypatch.setattr("speechzoo.bundle.hub.download", fetch)
     assert run(*command.split(), status=1).err.startswith("error: typo.wav does not exist")
 
@@ -340,6 +340,8 @@ def test_a_mistyped_path_is_reported_before_a_model_is_fetched(run, command, mon
 @pytest.mark.parametrize("option", ["--score nisqa", "--transcribe wav2vec2"])
 def test_nor_does_split_fetch_its_other_models(run, vad, option, monkeypatch):
     monkeypatch.setenv("SPEECHZOO_CACHE", "empty")
-    monkeypatch.setattr("speechzoo.tasks.ready.fetch", lambda *_, **__: pytest.fail("Fetched."))
+    monkeypatch.setattr(
+        "speechzoo_conversion.sources.fetch", lambda *_, **__: pytest.fail("Fetched.")
+    )
     command = ["split", "typo.wav", "-o", "out", "--model", vad, *option.split()]
     assert run(*command, status=1).err.startswith("error: typo.wav does not exist")

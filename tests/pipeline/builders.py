@@ -10,6 +10,7 @@ import torch
 from torch import nn
 
 from speechzoo.errors import require
+from speechzoo.originals.checkpoints import read_tensors
 from speechzoo.probes import Probe
 from speechzoo_conversion.base import Architecture, Conversion
 from speechzoo_conversion.mapping import Drop, Rename, remap
@@ -41,8 +42,22 @@ def convert(sources):
     return Conversion(original=path, hyperparameters={"width": width}, state_dict=state)
 
 
-def architecture(width):
-    return Architecture(hyperparameters={"width": width}, rules=RULES)
+def architecture(width, table=True, carried=()):
+    rules = RULES if table else ()
+    return Architecture(hyperparameters={"width": width}, rules=rules, carried=carried)
+
+
+def convert_two_files(sources):
+    """In numpy, with a setting and an asset from the second file."""
+    path, labels = sources.original(), sources.file("labels.txt").read_bytes()
+    state = remap(read_tensors(path), RULES)
+    return Conversion(
+        original=path,
+        hyperparameters={"width": len(state["hidden.bias"])},
+        state_dict=state,
+        settings={"labels": len(labels.split())},
+        assets={"labels.txt": labels},
+    )
 
 
 class Toy(Network):

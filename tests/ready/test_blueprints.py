@@ -1,6 +1,7 @@
 """Building a blueprint, filling it, and noticing that it is stale."""
 
 import gzip
+import hashlib
 import shutil
 
 import numpy as np
@@ -29,6 +30,48 @@ def test_filling_gives_the_very_graph_that_an_export_gives(toy, blueprint, tmp_p
     assert speechzoo.load(exported).bundle.manifest.fingerprint == filled.manifest.fingerprint
     report = filled.report()
     assert (report.evidence, report.probe_count, report.released) == ("recorded", 3, True)
+
+
+def serve(server, name, content):
+    """The override that adds a file to the toy's recipe."""
+    server.files[f"/{name}"] = content
+    file = f"url:'{server.url}/{name}',sha256:'{hashlib.sha256(content).hexdigest()}'"
+    return f"++model.source.files={{{name}:{{{file}}}}}"
+
+
+def test_a_numpy_converter_fills_as_it_exports(toy, server, tmp_path):
+    job = toy.job(
+        serve(server, "labels.txt", b"low high"),
+        "model.converter._target_=tests.pipeline.builders.convert_two_files",
+        "+model.blueprint.table=false",
+        f"output_dir={tmp_path}",
+    )
+    blueprint = blueprints.build(job, "toy", tmp_path / "blueprint/toy")
+    filled = fill(blueprint, None, tmp_path / "filled")
+    exported = speechzoo.load(export(job)).bundle
+    assert filled.manifest.fingerprint == exported.manifest.fingerprint
+    assert filled.manifest.source == exported.manifest.source
+    assert filled.manifest.settings == {"labels": 2}
+    assert filled.path("labels.txt").read_text() == "low high"
+
+    narrow = builders.save_checkpoint(tmp_path / "narrow.pt", width=4)
+    with pytest.raises(speechzoo.CheckpointError, match=r"narrow\.pt holds another network"):
+        fill(blueprint, narrow, tmp_path / "refused")
+
+
+def test_a_table_takes_tensors_from_a_carried_file(toy, server, blueprint, tmp_path):
+    state = torch.load(toy.weights, weights_only=True)
+    torch.save({"b.bias": state.pop("b.bias")}, tmp_path / "carried.pt")
+    torch.save(state, tmp_path / "main.pt")
+    carried = serve(server, "carried.pt", (tmp_path / "carried.pt").read_bytes())
+    job = toy.job(carried, "+model.blueprint.carried=[carried.pt]")
+    with pytest.raises(speechzoo.RecipeError, match="recorded outputs of toy are for other"):
+        blueprints.build(job, "toy", tmp_path / "stale/toy")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(blueprints, "read_recording", lambda job: None)
+        split = blueprints.build(job, "toy", tmp_path / "split/toy")
+    filled = fill(split, tmp_path / "main.pt", tmp_path / "filled")
+    assert filled.manifest.fingerprint == speechzoo.load("toy").bundle.manifest.fingerprint
 
 
 def test_other_weights_are_not_called_released_or_recorded(blueprint, tmp_path):

@@ -1,5 +1,8 @@
 """The blueprints in the package. `scripts/blueprints.py --check` shows that they are not stale."""
 
+import subprocess
+import sys
+
 import numpy as np
 import onnx
 import pytest
@@ -41,6 +44,15 @@ def test_every_recipe_with_a_blueprint_is_shipped():
     recipes = [compose_jobs([f"model={name}"])[0].recipe for name in recipe_names()]
     declared = [name for recipe in recipes for name in ready_models(recipe)]
     assert sorted(declared) == ready_names() == sorted(EVIDENCE)
+
+
+def test_filling_and_the_converters_that_it_runs_import_no_torch():
+    blueprints = map(Blueprint.named, ready_names())
+    targets = {each.recipe.converter["_target_"] for each in blueprints if not each.plan.rules}
+    program = "import pkgutil, sys; [*map(pkgutil.resolve_name, sys.argv[1:])]; print(*sys.modules)"
+    command = [sys.executable, "-c", program, "speechzoo_conversion.filling", *targets]
+    modules = subprocess.check_output(command, text=True).split()
+    assert not {"torch", "onnx", "hydra", "omegaconf"}.intersection(modules)
 
 
 @each_blueprint

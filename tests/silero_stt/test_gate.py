@@ -5,10 +5,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from speechzoo.bundle.parity import replay
+from speechzoo.records import plain
 from speechzoo.tasks.silero_stt import SileroStt, decoder, task
 from speechzoo_conversion.silero_stt import converter, probes
 from speechzoo_conversion.silero_stt.reference import Reference
-from speechzoo_pipeline.convert import convert, plain
+from speechzoo_pipeline.convert import convert
 from speechzoo_pipeline.recipes import compose_jobs
 from tests.silero_stt.builders import LABELS
 

@@ -6,8 +6,9 @@ import torch
 import speechzoo
 from speechzoo.bundle.folder import Bundle
 from speechzoo.bundle.manifest import FileInfo, GraphInfo, Manifest, Port
+from speechzoo.records import plain
 from speechzoo_conversion.stanza.reference import Reference
-from speechzoo_pipeline.convert import convert, plain
+from speechzoo_pipeline.convert import convert
 from speechzoo_pipeline.eager import eager_task
 from speechzoo_pipeline.recipes import compose_jobs
 from tests.stanza import builders

@@ -14,9 +14,10 @@ import torch
 
 from speechzoo.bundle.parity import compare, worst
 from speechzoo.probes import Probe
+from speechzoo.records import plain
 from speechzoo_conversion.vocos.probes import probes
 from speechzoo_conversion.vocos.reference import Reference
-from speechzoo_pipeline.convert import convert, plain
+from speechzoo_pipeline.convert import convert
 from speechzoo_pipeline.recipes import compose_jobs
 from tests.vocos.builders import CONFIGS, fill_blueprint, random_state, write_checkpoint
 

@@ -7,7 +7,8 @@ import pytest
 import torch
 
 from speechzoo.bundle.blueprint import Blueprint
-from speechzoo_pipeline.convert import convert, plain
+from speechzoo.records import plain
+from speechzoo_pipeline.convert import convert
 from speechzoo_pipeline.recipes import compose_jobs
 from tests.vocos.builders import CONFIGS, codes, fill_blueprint, random_state, snr, write_checkpoint
 

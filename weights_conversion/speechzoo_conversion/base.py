@@ -1,14 +1,18 @@
-"""What a converter gives the pipeline."""
+"""What a converter gives the pipeline. A ready model reads this too, so it imports no torch."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from torch import Tensor
-
+from speechzoo.bundle.session import Array
 from speechzoo.records import Record
 from speechzoo_conversion.mapping import Drop, Rename
-from speechzoo_models.graph import Network
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from speechzoo_models.graph import Network
 
 __all__ = ["Architecture", "Conversion"]
 
@@ -20,7 +24,7 @@ class Conversion:
     Attributes:
         original: The file or folder that the reference is given.
         hyperparameters: The network's arguments, as the checkpoint states them (a record, or JSON).
-        state_dict: Loaded strictly into the network.
+        state_dict: Loaded strictly into the network. Arrays, if a ready model is to use them.
         settings: What the task and the probes need to know (a record, or JSON).
         assets: Further files of the bundle, by name.
         notes: Facts about this conversion for the report and the card (JSON values).
@@ -31,29 +35,32 @@ class Conversion:
 
     original: Path
     hyperparameters: Mapping[str, object] | Record = field(default_factory=dict)
-    state_dict: Mapping[str, Tensor] = field(default_factory=dict)
+    state_dict: Mapping[str, "Array | Tensor"] = field(default_factory=dict)
     settings: Mapping[str, object] | Record = field(default_factory=dict)
     assets: Mapping[str, bytes] = field(default_factory=dict)
     notes: Mapping[str, object] = field(default_factory=dict)
-    network: Network | None = None
+    network: "Network | None" = None
     released: bool | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Architecture:
-    """What a converter would find in the released file, stated without opening it.
+    """What a converter would find in the released files, stated without opening them.
 
     A recipe's ``blueprint`` names a function ``architecture(**options) -> Architecture``. The
     fields that `Conversion` also has mean the same.
 
     Attributes:
-        rules: The converter's own table, which may only rename and drop.
-        tensors_key: Where the state dict lies, in a file that holds more than that.
+        rules: Leave them out, and a ready model runs the recipe's converter, which must then need
+            no torch. For one that does, give its table, which may only rename and drop.
+        tensors_key: For `rules`: where the state dict lies, in a file that holds more than that.
+        carried: For `rules`: which of the recipe's files hold tensors too, beside the first.
     """
 
     hyperparameters: Mapping[str, object] | Record
-    rules: Sequence[Rename | Drop]
+    rules: Sequence[Rename | Drop] = ()
     settings: Mapping[str, object] | Record = field(default_factory=dict)
     assets: Mapping[str, bytes] = field(default_factory=dict)
     notes: Mapping[str, object] = field(default_factory=dict)
     tensors_key: str | None = None
+    carried: Sequence[str] = ()

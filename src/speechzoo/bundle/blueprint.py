@@ -50,13 +50,17 @@ class Slot(Record, frozen=True, array_like=True):
 
 
 class Plan(Record, frozen=True, kw_only=True):
-    """`blueprint.json`: what the bundle's manifest will say, and how to read the authors' file.
+    """`blueprint.json`: what the bundle's manifest will say, and how to read the authors' files.
 
     Attributes:
         evidence: `recorded` if the probes come with the original's answers.
         reference_versions: The packages that gave those answers.
-        tensors_key: Where the state dict lies in the authors' file.
-        slots: By the network's names, which are those that `rules` give.
+        originals: Which of the recipe's files are read.
+        rules: The converter's table. Without one, the converter itself is run.
+        tensors_key: For `rules`: where the state dict lies in the first file.
+        hyperparameters: Without `rules`: what the converter must find.
+        slots: By the network's names.
+        assets: The bundle's files that ship here. The converter may give more.
         files: The blueprint's other files.
     """
 
@@ -69,8 +73,10 @@ class Plan(Record, frozen=True, kw_only=True):
     graphs: dict[str, GraphInfo]
     evidence: Literal["recorded", "architecture"]
     reference_versions: dict[str, str]
+    originals: list[str]
     tensors_key: str | None
     rules: list[Rule]
+    hyperparameters: Json | None
     slots: dict[str, Slot]
     assets: list[str]
     files: dict[str, FileInfo]
@@ -131,10 +137,18 @@ class Blueprint:
         return Recipe.read(self.plan.recipe, "recipe")
 
     @property
+    def originals(self) -> list[Original]:
+        """The authors' files that fill it, with the main file of weights first."""
+        family, listed = self.recipe.family, self.recipe.source.files or {}
+        files = {name: listed[name] for name in self.plan.originals}
+        return [
+            Original(family, name, str(file.url), file.sha256, wheel=file.wheel)
+            for name, file in files.items()
+        ]
+
+    @property
     def original(self) -> Original:
-        """The authors' file of weights, which is the first that the recipe lists."""
-        name, file = next(iter((self.recipe.source.files or {}).items()))
-        return Original(self.recipe.family, name, str(file.url), file.sha256, wheel=file.wheel)
+        return self.originals[0]
 
     def path(self, name: str) -> Path:
         """One of the blueprint's files, checked against the plan."""

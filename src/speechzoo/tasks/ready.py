@@ -21,7 +21,6 @@ from speechzoo.bundle.report import Report
 from speechzoo.bundle.session import OnnxBackend
 from speechzoo.errors import BundleError, SpeechZooError, UsageError, VerificationError, first_line
 from speechzoo.originals.cache import building, cache_folder
-from speechzoo.originals.fetching import fetch
 from speechzoo.probes import Case, load_cases, save_cases
 from speechzoo.tasks.registry import task_class
 
@@ -92,7 +91,7 @@ def prepare(blueprint: Blueprint, *, repair: bool = False) -> Bundle:
         with building(folder) as scratch:
             if bundle := cached(blueprint, repair=repair):  # made while this process waited
                 return bundle
-            filled = fill(blueprint, fetch(blueprint.original), scratch / "new")
+            filled = fill(blueprint, None, scratch / "new")
             folder.parent.mkdir(exist_ok=True)
             if folder.exists():
                 folder.rename(scratch / "damaged")
@@ -130,14 +129,15 @@ def _whole(folder: Path, *, repair: bool = False) -> Bundle | None:
     return bundle if whole else None
 
 
-def fill(blueprint: Blueprint, weights: Path, folder: Path) -> Bundle:
-    """Make a bundle in a folder, from any file with the blueprint's shapes, and run its probes.
+def fill(blueprint: Blueprint, checkpoint: Path | None, folder: Path) -> Bundle:
+    """Make a bundle in a folder, and run its probes.
 
-    The manifest is written last, so a folder in which this failed is not a bundle.
+    `checkpoint` is as in an export: other weights of the same shapes, or None for the released
+    ones. The manifest is written last, so a folder in which this failed is not a bundle.
     """
-    from speechzoo.bundle.filling import write_unverified  # not needed once a model is cached
+    from speechzoo_conversion.filling import write_unverified  # not needed once it is cached
 
-    bundle = write_unverified(blueprint, weights, folder)
+    bundle = write_unverified(blueprint, checkpoint, folder)
     manifest, plan = bundle.manifest, blueprint.plan
     tolerances = manifest.recipe.tolerances_at(manifest.precision) or {}
     kind = task_class(manifest.task)
