@@ -4,12 +4,10 @@ Each is validated once, by msgspec, where it is read. The code behind that point
 """
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, TypeVar
 
 import msgspec
-
-__all__ = ["Record"]
 
 Json = dict[str, Any]
 """A JSON object that no record describes."""
@@ -18,24 +16,7 @@ _T = TypeVar("_T")
 
 
 class Record(msgspec.Struct, frozen=True):
-    """An immutable record. Reading one ignores unknown keys, which a later release may add.
-
-    A field can also be read as `record["name"]`, as released programs do.
-    """
-
-    def __getitem__(self, key: str) -> Any:
-        if key not in self.__struct_fields__:
-            raise KeyError(key)
-        return getattr(self, key)
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.__struct_fields__)
-
-    def get(self, key: str, default: object = None) -> Any:
-        return getattr(self, key) if key in self.__struct_fields__ else default
-
-    def keys(self) -> tuple[str, ...]:
-        return self.__struct_fields__
+    """An immutable record. Reading one ignores unknown keys, which a later release may add."""
 
 
 class Prose(str):

@@ -117,7 +117,7 @@ def _hub_metadata(manifest: Manifest, card: Card) -> dict[str, object]:
 
 
 def _words(card: Card, key: str, pattern: str, wanted: str) -> list[str]:
-    given = card[key] or []
+    given = getattr(card, key) or []
     values = given if isinstance(given, list) else [given]
     for value in values:
         if not isinstance(value, str) or not re.fullmatch(pattern, value):

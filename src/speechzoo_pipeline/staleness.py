@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+from msgspec.structs import asdict
 from onnx import numpy_helper
 
 from speechzoo.bundle.blueprint import PLAN, Blueprint
@@ -35,7 +36,8 @@ def differences(shipped: Blueprint, fresh: Blueprint) -> dict[str, str]:
         return dict.fromkeys([PLAN, *fresh.plan.files], "is in another format")
 
     found = {}
-    if keys := [key for key in old if key != "files" and old[key] != fresh.plan[key]]:
+    before, after = asdict(old), asdict(fresh.plan)
+    if keys := [key for key in before if key != "files" and before[key] != after[key]]:
         found[PLAN] = f"differs in {', '.join(keys)}"
     for name in sorted(old.files.keys() | fresh.plan.files.keys()):
         if name not in fresh.plan.files:

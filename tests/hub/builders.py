@@ -6,6 +6,7 @@ import json
 import re
 
 from speechzoo.bundle.manifest import FileInfo
+from speechzoo.records import to_builtins
 
 REPO = "someone/toy"
 
@@ -28,7 +29,7 @@ def editing(folder, name="manifest.json"):
 
 def relist(folder, name):
     with editing(folder) as manifest:
-        manifest["files"][name] = dict(FileInfo.of(folder / name))
+        manifest["files"][name] = to_builtins(FileInfo.of(folder / name))
 
 
 def run_snippets(card):

@@ -58,7 +58,7 @@ def test_the_card_of_released_weights(card, toy):
         "tags": ["onnx", "speechzoo", "toy"],
         "datasets": ["some/corpus"],
     }
-    worst = Bundle.open(toy()).report()["summary"][0]["value"]
+    worst = Bundle.open(toy()).report().summary[0].value
     for expected in (
         "The released weights of [Famous](https://example.org/famous) by The Makers",
         "@misc{famous}",

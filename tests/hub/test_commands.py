@@ -18,7 +18,7 @@ def test_list_reads_recipes_as_hydra_does(command):
     assert [row["name"] for row in listed] == recipe_names(CONFIG_DIR)
     for row in listed:
         [job] = compose_jobs([f"model={row['name']}"], config_dir=CONFIG_DIR)
-        expected = job.recipe["task"], job.recipe["license"]["id"], job.recipe["summary"]
+        expected = job.recipe.task, job.recipe.license.id, job.recipe.summary
         assert (row["task"], row["license"], row["summary"]) == expected
 
 

@@ -43,7 +43,7 @@ def exported(toy):
 def test_the_list_names_recipes_of_released_weights():
     for overrides in read_list().values():
         [job] = compose_jobs(overrides)
-        assert job.recipe["source"]["released"] and job.checkpoint is None
+        assert job.recipe.source.released and job.checkpoint is None
 
 
 @pytest.mark.slow

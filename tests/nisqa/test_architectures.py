@@ -118,7 +118,7 @@ EXPORTS = {
 def test_exports_and_passes_against_the_original(export, tmp_path, variant):
     path = checkpoint(tmp_path / "weights.tar", **NARROW | EXPORTS[variant])
     model = speechzoo.load(export("model=nisqa_custom", f"checkpoint={path}"))
-    assert model.bundle.report()["evidence"] == "original"
+    assert model.bundle.report().evidence == "original"
     clip = speech(8_000, 3.0)
     expected = Reference(path, 400).score_arrays([clip], 8_000)[0, 0]
     assert model.score(clip, 8_000).mos == pytest.approx(expected, abs=1e-4)

@@ -1,4 +1,3 @@
-import json
 import shutil
 import signal
 import subprocess
@@ -29,16 +28,16 @@ def test_bundle_lists_and_hashes_every_file(toy_bundle):
     del hashes["manifest.json"]
     assert {name: file.sha256 for name, file in manifest.files.items()} == hashes
     assert set(hashes) == {"model.onnx", "LICENSE", "README.md", "probes.npz", "report.json"}
-    assert manifest.recipe["network"]["width"] == 1024
+    assert manifest.recipe.network["width"] == 1024
     assert "Copyright (c) the speechzoo tests" in (toy_bundle / "LICENSE").read_text()
 
 
 def test_report_states_evidence_and_deviations(toy_bundle):
     report = Bundle.open(toy_bundle).report()
-    assert (report["passed"], report["evidence"]) == (True, "original")
-    assert [row["probe"] for row in report["deviations"]] == ["2x10", "1x1", "3x37"]
-    assert report["files"]["model.onnx"] == hash_file(toy_bundle / "model.onnx")
-    assert report["versions"]["onnx"] == onnx.__version__
+    assert (report.passed, report.evidence) == (True, "original")
+    assert [row.probe for row in report.deviations] == ["2x10", "1x1", "3x37"]
+    assert report.files["model.onnx"] == hash_file(toy_bundle / "model.onnx")
+    assert report.versions["onnx"] == onnx.__version__
 
 
 def test_graph_is_portable_and_states_its_contract(toy_bundle):
@@ -115,15 +114,15 @@ def test_without_the_original_the_evidence_is_network(run, tmp_path):
     assert result.status == 0
     assert "warning:" in result.err
     assert 'pip install ".[reference]"' in result.err
-    assert Bundle.open(tmp_path / "toy").report()["evidence"] == "network"
+    assert Bundle.open(tmp_path / "toy").report().evidence == "network"
 
 
 def test_fp16_halves_the_weights_and_keeps_float32_ports(run, toy_bundle, tmp_path):
     assert run("export", "precision=fp16").status == 0
     half, full = (folder / "model.onnx" for folder in (tmp_path / "toy", toy_bundle))
     assert half.stat().st_size < 0.55 * full.stat().st_size
-    report = json.loads((tmp_path / "toy/report.json").read_text())
-    assert 1e-5 < report["summary"][0]["value"] < report["summary"][0]["limit"] == 1e-2
+    report = Bundle.open(tmp_path / "toy").report()
+    assert 1e-5 < report.summary[0].value < report.summary[0].limit == 1e-2
     scores = speechzoo.load(tmp_path / "toy").run(features=np.ones((1, 3, 8)))["scores"]
     assert scores.dtype == np.float32
 

@@ -25,7 +25,7 @@ def test_every_recipe_states_its_origin_and_resolves(name):
     [job] = compose_jobs([f"model={name}"])
     source = job.recipe.source
     assert source.title and source.authors and source.homepage and source.citation
-    assert job.recipe["summary"] and job.recipe["changes"] and job.tolerances("fp32")
+    assert job.recipe.summary and job.recipe.changes and job.tolerances("fp32")
     for part in ("converter", "network", "probes"):
         assert callable(job.part(part).func)
 
@@ -33,12 +33,12 @@ def test_every_recipe_states_its_origin_and_resolves(name):
 @given(st.text("aé模 =,()[]{}$~\\:*#.", min_size=1, max_size=12))
 def test_paths_arrive_as_typed(text):
     [job] = toy(f"checkpoint=./{text}", f"output_dir=./{text}")
-    assert job.options["checkpoint"] == job.options["output_dir"] == f"./{text}"
+    assert job.options.checkpoint == job.options.output_dir == f"./{text}"
 
 
 def test_values_quoted_for_hydra_and_numeric_tags():
     [job] = toy("checkpoint='a=b.pt'", "tag=1.10", "name=12e3456")
-    assert (job.checkpoint, job.options["tag"], job.name) == (Path("a=b.pt"), "1.10", "12e3456")
+    assert (job.checkpoint, job.options.tag, job.name) == (Path("a=b.pt"), "1.10", "12e3456")
 
 
 def test_a_sweep_gives_one_job_per_value():
@@ -74,10 +74,10 @@ def test_wrong_usage_exits_with_status_2(run):
 def test_a_users_weights_do_not_inherit_the_released_licence():
     [job] = toy("+model.source.released=true", "model.license.id=cc-by-nc-sa-4.0")
     terms, text = choose_license(job, released=True)
-    assert terms["commercial"] is False
+    assert terms.commercial is False
     assert "NonCommercial" in text
     terms, text = choose_license(job, released=False)
-    assert (terms["id"], terms["commercial"]) == ("unknown", None)
+    assert (terms.id, terms.commercial) == ("unknown", None)
     assert "derive from them, that licence (cc-by-nc-sa-4.0) applies" in text
 
 
@@ -97,7 +97,7 @@ def test_a_tilde_that_names_no_user_is_part_of_the_name():
 @pytest.mark.parametrize("path", ["~/é/config.yaml", "runs/lr=0.1/it's (1).yaml", "plain.yaml"])
 def test_paths_arrive_as_typed_after_a_plus_and_in_a_recipes_own_option(path):
     [job] = toy(f"++checkpoint={path}", f"+model.converter.config={path}")
-    assert job.options["checkpoint"] == job.recipe["converter"]["config"] == path
+    assert job.options.checkpoint == job.recipe.converter["config"] == path
 
 
 def test_an_option_that_the_converter_lacks_is_named():

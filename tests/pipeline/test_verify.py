@@ -53,14 +53,14 @@ def test_a_changed_graph_fails_and_its_report_says_so(run, bundle, change):
     result = run("verify")
     assert result.status == 1
     assert "the fault lies in the ONNX file" in result.err
-    assert Bundle.open(bundle).report()["passed"] is False
+    assert Bundle.open(bundle).report().passed is False
 
 
 def test_another_checkpoint_is_refused_and_changes_nothing(run, bundle, tmp_path):
     result = run("verify", f"checkpoint={save_checkpoint(tmp_path / 'other.pt', seed=1)}")
     assert result.status == 1
     assert "exported from other files" in result.err
-    assert Bundle.open(bundle).report()["passed"] is True
+    assert Bundle.open(bundle).report().passed is True
 
 
 def test_a_missing_bundle_points_to_export(run):
@@ -71,7 +71,7 @@ def test_a_missing_bundle_points_to_export(run):
 
 def test_a_weaker_check_keeps_the_stronger_report(run, bundle):
     assert run("verify", ABSENT).status == 0
-    assert Bundle.open(bundle).report()["evidence"] == "original"
+    assert Bundle.open(bundle).report().evidence == "original"
 
 
 def test_recorded_outputs_judge_only_their_own_checkpoint(run, tmp_path, monkeypatch):
@@ -88,7 +88,7 @@ def test_recorded_outputs_judge_only_their_own_checkpoint(run, tmp_path, monkeyp
     assert run("record", *released).status == 0
 
     assert run("export", ABSENT, *released).status == 0
-    assert Bundle.open(tmp_path / "toy").report()["evidence"] == "recorded"
+    assert Bundle.open(tmp_path / "toy").report().evidence == "recorded"
 
     data = json.loads(recording.read_text())
     data["outputs"]["1x1"]["scores"][0][0] += 1e-3
@@ -97,4 +97,4 @@ def test_recorded_outputs_judge_only_their_own_checkpoint(run, tmp_path, monkeyp
 
     save_checkpoint(tmp_path / "weights/toy/toy.pt", seed=1)
     assert run("export", ABSENT, *released).status == 0
-    assert Bundle.open(tmp_path / "toy").report()["evidence"] == "network"
+    assert Bundle.open(tmp_path / "toy").report().evidence == "network"

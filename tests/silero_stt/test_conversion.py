@@ -47,7 +47,7 @@ def test_the_file_from_torch_1_7(export, checkpoints, test_data, route):
     model = speechzoo.load(export("model=silero_stt", f"checkpoint={path}", *options))
     audio, expected = test_data / "speech" / "libri_61_16k.flac", test_data / "silero_stt"
     probabilities = np.load(expected / "standin_probabilities.npy")
-    assert model.bundle.report()["notes"]["route"] == route
+    assert model.bundle.report().notes["route"] == route
     assert model.labels == json.loads((expected / "en_v1_labels.json").read_text("utf-8"))
     np.testing.assert_allclose(model.probabilities(audio), probabilities.squeeze(), 0, 2e-3)
     assert model.transcribe(audio).text == (expected / "standin_text.txt").read_text().strip()
@@ -95,7 +95,7 @@ def test_known_blocks_are_reimplemented(tmp_path, speech, options):
 def test_exported_test_models(export, tmp_path, speech, options, route):
     path = random_checkpoint(tmp_path / "model.jit", **options)
     model = speechzoo.load(export("model=silero_stt", f"checkpoint={path}"))
-    assert model.bundle.report()["notes"]["route"] == route
+    assert model.bundle.report().notes["route"] == route
     for clip in (speech[:12800], speech[:20159], np.tile(speech, 3)):
         np.testing.assert_allclose(model.probabilities(clip, 16000), original(path, clip), 0, 2e-3)
 
@@ -132,7 +132,7 @@ def test_a_traced_part_keeps_its_length_open(tmp_path, speech):
 def test_files_by_another_hand_give_verified_bundles(export, cases, speech, name):
     path = cases / "silero_stt" / name
     model = speechzoo.load(export("model=silero_stt", f"checkpoint={path}"))
-    assert model.bundle.report()["evidence"] == "original"
+    assert model.bundle.report().evidence == "original"
     np.testing.assert_allclose(model.probabilities(speech, 16000), original(path, speech), 0, 2e-3)
 
 
@@ -176,9 +176,9 @@ def test_half_precision_halves_the_weights(export, tmp_path):
 
 def test_the_bundle_states_its_sources(stt, checkpoint):
     manifest = stt.bundle.manifest
-    seen = manifest.source["files"][checkpoint.name]
-    assert seen["sha256"] == hashlib.sha256(checkpoint.read_bytes()).hexdigest()
-    assert not seen["pinned"] and not manifest.source["released"]
+    seen = manifest.source.files[checkpoint.name]
+    assert seen.sha256 == hashlib.sha256(checkpoint.read_bytes()).hexdigest()
+    assert not seen.pinned and not manifest.source.released
     assert json.loads(manifest.graphs["model"].metadata["labels"]) == builders.LABELS
     assert (
         "Copyright (c) 2020-present Silero Team" in stt.bundle.path("LICENSE-vad.txt").read_text()
@@ -191,9 +191,9 @@ def test_a_release_is_found_by_language_and_version(checkpoint, tmp_path, monkey
     monkeypatch.setenv("SPEECHZOO_CHECKPOINTS", str(tmp_path))
     result = converted("model.lang=ua", "model.version=v1")
     seen = result.origin.files["ua_v1_jit.model"]
-    assert seen["url"] == "https://models.silero.ai/models/ua/ua_v1_jit.model"
-    assert result.released and not seen["pinned"]
-    assert result.recipe["card"]["language"] == ["uk"]
+    assert seen.url == "https://models.silero.ai/models/ua/ua_v1_jit.model"
+    assert result.released and not seen.pinned
+    assert result.recipe.card.language == ["uk"]
 
 
 def test_the_default_is_the_latest_english_release(monkeypatch):

@@ -76,7 +76,7 @@ def test_a_training_yaml_beside_the_checkpoint_or_elsewhere(tmp_path):
     with pytest.raises(CheckpointError, match=r"no config\.yaml.*model\.converter\.config=PATH"):
         converted(checkpoint)
     result = converted(checkpoint, f"model.converter.config={elsewhere}")
-    assert result.recipe["reference"]["config"] == str(elsewhere)
+    assert result.recipe.reference["config"] == str(elsewhere)
     assert_decodes_as_the_original(result, str(elsewhere))
     shutil.move(elsewhere, checkpoint.parent)
     assert_decodes_as_the_original(converted(checkpoint))
@@ -291,11 +291,11 @@ def test_published_files_are_found_locally_and_held_to_their_checksums(tmp_path,
 @pytest.mark.parametrize("recipe", CONFIGS)
 def test_released_weights_are_pinned_to_a_commit_and_a_checksum(recipe):
     [job] = compose_jobs([f"model={recipe}"])
-    source = job.recipe["source"]
-    weights, config = source["files"].values()
-    assert len(source["revision"]) == 40 and len(weights["sha256"]) == 64
+    source = job.recipe.source
+    weights, config = source.files.values()
+    assert len(source.revision) == 40 and len(weights.sha256) == 64
     for file, name in ((weights, "pytorch_model.bin"), (config, "config.yaml")):
-        assert file["url"] == f"{source['homepage']}/resolve/{source['revision']}/{name}"
+        assert file.url == f"{source.homepage}/resolve/{source.revision}/{name}"
 
 
 @pytest.mark.parametrize("recipe", ["vocos", "vocos_encodec"])
@@ -306,8 +306,8 @@ def test_the_test_model_has_the_published_configuration_byte_for_byte(recipe):
     if recipe == "vocos_encodec":  # its list is on one line, with a comment and no last newline
         text = re.sub(r"(\n +- [\d.]+)+", " [1.5, 3.0, 6.0, 12.0]", text).rstrip()
         text = text.replace("embeddings: 4", "embeddings: 4  # len(bandwidths)")
-    _, pinned = job.recipe["source"]["files"].values()
-    assert hashlib.sha256(text.encode()).hexdigest() == pinned["sha256"]
+    _, pinned = job.recipe.source.files.values()
+    assert hashlib.sha256(text.encode()).hexdigest() == pinned.sha256
 
 
 @pytest.mark.parametrize("build", [mel_config, mel_22khz_config])

@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 
 from speechzoo.errors import CheckpointError, RecipeError
+from speechzoo.records import to_builtins
 from speechzoo_conversion.base import Conversion
 from speechzoo_conversion.mapping import load_strictly
 from speechzoo_conversion.silero_stt.catalogue import find_release
@@ -144,7 +145,7 @@ def _wrap_replay(
     replay: Replay, original: Reference, shared: Conversion, clip: Tensor, reason: str
 ) -> Conversion:
     needs_softmax = not are_probabilities(original.scores(clip))
-    arguments = {"needs_softmax": needs_softmax, **shared.hyperparameters}
+    arguments = {"needs_softmax": needs_softmax, **to_builtins(shared.hyperparameters)}
     network = ReplayedStt(replay, **arguments).eval()
     vad = {name.removeprefix("vad."): tensor for name, tensor in shared.state_dict.items()}
     load_strictly(network.vad, vad)

@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from speechzoo.errors import first_line
+from speechzoo.records import to_builtins
 from speechzoo_conversion.base import Conversion
 from speechzoo_conversion.mapping import load_strictly
 from speechzoo_conversion.silero_stt.reference import Reference
@@ -38,7 +39,7 @@ def reimplement(
         "window_size": stft.win_length,
         "smoothing_taps": len(structure.smoothing),
         "layers": structure.layers,
-        **shared.hyperparameters,
+        **to_builtins(shared.hyperparameters),
     }
     state = {
         "recogniser.stft.window": stft.window,

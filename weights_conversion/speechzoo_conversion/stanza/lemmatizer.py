@@ -57,7 +57,7 @@ def _charlm_directions(assembly: Assembly, config: Seq2SeqConfig) -> list[str]:
     """A lemmatizer may read either language model alone. The file names those it trained with."""
     if not config.charlm:
         return []
-    trained_with = [way for way in _BOTH_WAYS if config[f"charlm_{way}_file"]]
+    trained_with = [way for way in _BOTH_WAYS if getattr(config, f"charlm_{way}_file")]
     given = [way for way in _BOTH_WAYS if assembly.package.has_dependency("lemma", f"{way}_charlm")]
     return trained_with or given
 

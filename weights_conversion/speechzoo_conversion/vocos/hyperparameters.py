@@ -45,8 +45,9 @@ class Hyperparameters(Record, frozen=True):
 def read_hyperparameters(config: Config, mel_floor: float) -> Hyperparameters:
     """As the YAML states them, if its three parts fit each other."""
     features, backbone, head = config.features(), config.backbone(), config.head()
-    is_convnext = isinstance(backbone, VocosBackbone)
-    conditions = backbone.get("adanorm_num_embeddings")
+    convnext = backbone if isinstance(backbone, VocosBackbone) else None
+    conditions = convnext.adanorm_num_embeddings if convnext else None
+    layers = backbone.num_layers if isinstance(backbone, VocosBackbone) else backbone.num_blocks
 
     mel = codec = None
     if isinstance(features, MelSpectrogramFeatures):
@@ -69,10 +70,10 @@ def read_hyperparameters(config: Config, mel_floor: float) -> Hyperparameters:
     return Hyperparameters(
         sample_rate=rate,
         input_channels=channels,
-        backbone="convnext" if is_convnext else "resnet",
+        backbone="convnext" if convnext else "resnet",
         dim=backbone.dim,
-        intermediate_dim=backbone.get("intermediate_dim"),
-        num_layers=backbone["num_layers" if is_convnext else "num_blocks"],
+        intermediate_dim=convnext.intermediate_dim if convnext else None,
+        num_layers=layers,
         n_fft=head.n_fft,
         hop_length=hop,
         padding=head.padding,

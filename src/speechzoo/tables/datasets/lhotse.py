@@ -126,7 +126,8 @@ def _annotations(cut: _Cut) -> Row:
     supervisions = sorted(cut.supervisions, key=lambda supervision: supervision.start)
     cells: Row = {}
     for column in ("text", "speaker", "language", "gender"):
-        values = [str(each[column]) for each in supervisions if each[column] is not None]
+        stated = (getattr(each, column) for each in supervisions)
+        values = [str(value) for value in stated if value is not None]
         if values:
             cells[column] = " ".join(values if column == "text" else dict.fromkeys(values))
     for column, value in (cut.custom or {}).items():
