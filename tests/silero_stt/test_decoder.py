@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from speechzoo.tasks.silero_stt import Transcript, Word
 from speechzoo.tasks.silero_stt.decoder import decode
+from speechzoo.tasks.transcription.transcript import Transcript, Word
 
 LABELS = ["_", "a", "b", "th", "2", " "]
 

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 import speechzoo
 from speechzoo.audio import WavWriter, builtin_speech, read_audio, resample
-from speechzoo.tasks.silero_stt import Transcript
 from speechzoo.tasks.silero_stt.decoder import decode
+from speechzoo.tasks.transcription.transcript import Transcript
 
 pytestmark = pytest.mark.slow
 

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from speechzoo.tasks.transcription import ErrorCounts, count_errors, normalise
+from speechzoo.tasks.transcription.error_rates import ErrorCounts, count_errors, normalise
 
 sentences = st.lists(st.sampled_from(["a", "an", "the", "cat", "cart", "it's"]), max_size=8).map(
     " ".join

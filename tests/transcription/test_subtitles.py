@@ -3,8 +3,8 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
-from speechzoo.tasks.silero_stt import Transcript, Word
-from speechzoo.tasks.transcription.subtitles import to_srt, to_vtt
+from speechzoo.subtitles import to_srt, to_vtt
+from speechzoo.tasks.transcription.transcript import Transcript, Word
 
 
 def transcript(*words):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import speechzoo
 from speechzoo.audio import WavWriter, builtin_speech
-from speechzoo.tasks.wav2vec2 import Transcript
+from speechzoo.tasks.transcription.transcript import Transcript
 from speechzoo_conversion.wav2vec2.reference import Reference
 
 pytestmark = pytest.mark.slow

@@ -9,7 +9,7 @@ from speechzoo.cli.runs import AudioRun, Summary, batch_command
 from speechzoo.errors import UsageError
 from speechzoo.tasks.nisqa import Nisqa
 from speechzoo.tasks.silero_vad import SileroVad
-from speechzoo.tasks.transcription import Transcriber
+from speechzoo.tasks.transcription.task import Transcriber
 from speechzoo.workflows.split.corpus import earlier_clips, split_corpus
 from speechzoo.workflows.split.options import SplitOptions
 from speechzoo.workflows.split.rows import ClipRows, SplitLoader

@@ -8,7 +8,8 @@ from speechzoo.cli.runs import AudioRun, Summary, batch_command
 from speechzoo.errors import UsageError
 from speechzoo.tables.delimited import find_column
 from speechzoo.tables.inputs import Inputs
-from speechzoo.tasks.transcription import TranscribeOptions, Transcriber
+from speechzoo.tasks.transcription.options import TranscribeOptions
+from speechzoo.tasks.transcription.task import Transcriber
 from speechzoo.tasks.transcription.rows import TranscriptRows
 
 _FORMAT_HELP = (

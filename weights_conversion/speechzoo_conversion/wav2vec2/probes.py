@@ -12,7 +12,7 @@ from speechzoo.files import expand_home
 from speechzoo.probes import Probe
 from speechzoo.records import read_record
 from speechzoo.tables.lists import AUDIO_SUFFIXES
-from speechzoo.tasks.transcription import TranscribeOptions
+from speechzoo.tasks.transcription.options import TranscribeOptions
 from speechzoo.tasks.wav2vec2.settings import Wav2Vec2Settings
 
 __all__ = ["probes"]

@@ -1,11 +1,9 @@
 """What a Silero STT bundle states."""
 
-from speechzoo.tasks.silero_vad.settings import VadSettings
-from speechzoo.tasks.transcription.settings import Positive, TranscriberSettings
+from speechzoo.tasks.transcription.settings import CtcSettings, Positive
 
 
-class SileroSttSettings(TranscriberSettings, frozen=True):
-    """The graph extends a clip with zeros to `min_samples`. `vad` describes `vad.onnx`."""
+class SileroSttSettings(CtcSettings, frozen=True, kw_only=True):
+    """The graph extends a clip with zeros to `min_samples`."""
 
     min_samples: Positive
-    vad: VadSettings

@@ -1,7 +1,5 @@
 """Running a VAD graph over audio that comes in pieces."""
 
-from collections.abc import Iterable, Iterator
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -52,12 +50,3 @@ class FrameScorer:
         self._state = result["next_state"]
         probabilities: Floats = result["probabilities"][0]
         return probabilities
-
-
-def score_blocks(
-    graph: Graph, settings: VadSettings, blocks: Iterable[Floats]
-) -> Iterator[tuple[Floats, Floats]]:
-    """Each block with its frames' probabilities. All but the last must hold whole frames."""
-    scorer = FrameScorer(graph, settings)
-    for block in blocks:
-        yield block, scorer.score(block)

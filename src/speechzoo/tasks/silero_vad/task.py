@@ -1,11 +1,17 @@
 """The methods of Silero VAD."""
 
 import functools
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
-from speechzoo.audio import AudioLike, open_audio
+from speechzoo.audio import AudioLike, AudioStream, open_audio, open_talkers
+from speechzoo.audio.decoder import Samples
+from speechzoo.audio.resampling import resample_chunks
+from speechzoo.audio.sources import Channel
+from speechzoo.tasks.silero_vad.hearing import hear
+from speechzoo.tasks.silero_vad.segments import Rules, Segmenter
 from speechzoo.audio.live import LiveAudio
 from speechzoo.bundle.session import Graph
 from speechzoo.errors import BundleError
@@ -21,10 +27,14 @@ from speechzoo.tasks.silero_vad.tensorflow import fixed_graph
 
 @dataclass(frozen=True)
 class Segment:
-    """A stretch of speech, in seconds from the start of the recording."""
+    """A stretch of speech, in seconds from the start of the recording.
+
+    It has a `channel`, from 0, if the recording's channels held different talkers.
+    """
 
     start: float
     end: float
+    channel: int | None = None
 
     @property
     def duration(self) -> float:
@@ -54,12 +64,15 @@ class SileroVad(Task):
         audio: AudioLike,
         sample_rate: int | None = None,
         *,
-        channel: int | None = None,
+        channel: Channel = None,
+        track: int | None = None,
         start: float | None = None,
         end: float | None = None,
     ) -> Floats:
         """The probability of speech in each frame, `[frames]`. Zeros complete the last frame."""
-        with open_audio(audio, sample_rate, channel=channel, start=start, end=end) as stream:
+        with open_audio(
+            audio, sample_rate, channel=channel, track=track, start=start, end=end
+        ) as stream:
             graph, settings = self._network_for(stream.sample_rate)
             scorer = FrameScorer(graph, settings)
             blocks = stream.blocks(block_samples(settings), resample_to=settings.sample_rate)
@@ -70,7 +83,8 @@ class SileroVad(Task):
         audio: AudioLike,
         sample_rate: int | None = None,
         *,
-        channel: int | None = None,
+        channel: Channel = None,
+        track: int | None = None,
         start: float | None = None,
         end: float | None = None,
         threshold: float = 0.5,
@@ -83,7 +97,9 @@ class SileroVad(Task):
         """The stretches of speech, as Silero's `get_speech_timestamps` gives them.
 
         Args:
-            channel: The channel to take, from 0. By default, channels are averaged.
+            channel: The channel to take, from 0, or "mix". By default, ordinary stereo is
+                averaged, and channels with different talkers are searched apart.
+            track: The sound track of a video, from 0.
             start: Seconds to skip. Times still count from the beginning of the recording.
             end: Where to stop, in seconds.
             threshold: Speech starts at a frame with at least this probability.
@@ -101,21 +117,35 @@ class SileroVad(Task):
             min_silence=min_silence,
             padding=padding,
         )
-        with open_audio(audio, sample_rate, channel=channel, start=start, end=end) as stream:
-            graph, settings = self._network_for(stream.sample_rate)
-            detector = Detector(graph, settings, options, stream.sample_rate)
-            blocks = stream.blocks(round(BLOCK_FRAMES * self.frame_seconds * stream.sample_rate))
-            events = [event for block in blocks for event in detector.push(block)]
-            events += detector.close()
-            times = [stream.start + event.time for event in events]
-        starts, ends = times[0::2], times[1::2]
-        return [Segment(*span) for span in zip(starts, ends, strict=True)]
+        with open_talkers(
+            audio, sample_rate, channel=channel, track=track, start=start, end=end
+        ) as streams:
+            found = [segment for stream in streams for segment in self._segments(stream, options)]
+        return sorted(found, key=lambda segment: segment.start)
+
+    def detect_at_any_level(
+        self, blocks: Iterable[Samples], sample_rate: int, options: DetectOptions
+    ) -> list[Segment]:
+        """As `detect` for mono blocks of any size, but it also finds talkers who are very soft.
+
+        Times count from the first block.
+        """
+        graph, settings = self._network_for(sample_rate)
+        rate = settings.sample_rate
+        segmenter = Segmenter(Rules.of(options, settings))
+        probabilities: list[float] = []
+        boundaries, length = [], 0
+        for heard in hear(resample_chunks(blocks, sample_rate, rate), graph, settings):
+            boundaries += segmenter.push(probabilities)  # A block behind: the last ends the search.
+            probabilities, length = heard.probabilities.tolist(), length + len(heard.samples)
+        boundaries += segmenter.close(probabilities, length)
+        return _paired([boundary.position / rate for boundary in boundaries])
 
     def live(
         self,
         sample_rate: int,
         *,
-        channel: int | None = None,
+        channel: Channel = None,
         threshold: float = 0.5,
         silence_threshold: float | None = None,
         min_speech: float = 0.25,
@@ -153,6 +183,14 @@ class SileroVad(Task):
             return {"segments": [[round(s.start * rate), round(s.end * rate)] for s in segments]}
         raise BundleError(f"Silero VAD has no probe call {probe.call!r}. Upgrade speechzoo.")
 
+    def _segments(self, stream: AudioStream, options: DetectOptions) -> list[Segment]:
+        graph, settings = self._network_for(stream.sample_rate)
+        detector = Detector(graph, settings, options, stream.sample_rate)
+        blocks = stream.blocks(round(BLOCK_FRAMES * self.frame_seconds * stream.sample_rate))
+        events = [event for block in blocks for event in detector.push(block)]
+        times = [stream.start + event.time for event in events + detector.close()]
+        return _paired(times, stream.channel)
+
     def _network_for(self, sample_rate: int) -> tuple[Graph, VadSettings]:
         narrowband = self.settings.narrowband
         if narrowband is not None and sample_rate <= narrowband.sample_rate:
@@ -165,3 +203,6 @@ def _times(segments: list[Segment]) -> Values:
         "start": [segment.start for segment in segments],
         "end": [segment.end for segment in segments],
     }
+def _paired(times: list[float], channel: int | None = None) -> list[Segment]:
+    """From times that alternate between starts and ends."""
+    return [Segment(*span, channel) for span in zip(times[0::2], times[1::2], strict=True)]

@@ -1,16 +1,5 @@
 """What the speech-to-text families share."""
 
-from speechzoo.tasks.transcription.error_rates import ErrorCounts, count_errors, normalise
-from speechzoo.tasks.transcription.options import TranscribeOptions
-from speechzoo.tasks.transcription.task import Transcriber
-from speechzoo.tasks.transcription.transcript import Transcript, Word
+from speechzoo.tasks.transcription.error_rates import count_errors
 
-__all__ = [
-    "ErrorCounts",
-    "TranscribeOptions",
-    "Transcriber",
-    "Transcript",
-    "Word",
-    "count_errors",
-    "normalise",
-]
+__all__ = ["count_errors"]

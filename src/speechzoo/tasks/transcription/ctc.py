@@ -1,117 +1,100 @@
-"""Greedy CTC decoding: take each frame's best label, merge repeats, and drop the blanks.
+"""What CTC recognisers share: a graph that gives each frame's probabilities for a set of labels."""
 
-A label's *spelling* is what it writes: nothing for the blank, and a space for the word delimiter.
-"""
-
-import itertools
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Self
+from abc import abstractmethod
+from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 
-from speechzoo.tasks.transcription.pieces import Floats
-from speechzoo.tasks.transcription.transcript import Transcript, Word, mean_confidence, word_time
-
-
-@dataclass(frozen=True)
-class BestPath:
-    """Each frame's best label and its probability, from the sample at `position` on."""
-
-    position: int
-    labels: NDArray[np.intp]
-    probabilities: Floats
-
-    @classmethod
-    def of(cls, position: int, probabilities: Floats) -> Self:
-        """From `[frames, labels]`."""
-        return cls(position, probabilities.argmax(1), probabilities.max(1))
+from speechzoo.audio import AudioLike, read_audio, resample
+from speechzoo.audio.decoder import Samples
+from speechzoo.audio.sources import Channel
+from speechzoo.bundle.manifest import MAIN_GRAPH
+from speechzoo.errors import AudioError
+from speechzoo.probes import Observation, Probe
+from speechzoo.tasks.silero_vad.scoring import Floats
+from speechzoo.tasks.transcription.options import LONGEST_PIECE, TranscribeOptions
+from speechzoo.tasks.transcription.pieces import Piece
+from speechzoo.tasks.transcription.settings import CtcSettings
+from speechzoo.tasks.transcription.task import Transcriber
+from speechzoo.tasks.transcription.transcript import Transcript
 
 
-def decode(
-    path: BestPath, spellings: Sequence[str], *, start: float, step: float, limit: float
-) -> Transcript:
-    """The text, and its words.
+class CtcTranscriber(Transcriber):
+    """A family adds its decoder."""
 
-    Args:
-        start: When the first frame starts, in seconds.
-        step: The time from one frame to the next.
-        limit: When the audio ends.
-    """
-    letters = list(_letters(path.labels.tolist(), spellings))
-    words = []
-    for word in _words(letters):
-        frames = [frame for letter in word for frame in letter.frames]
-        words.append(
-            Word(
-                text="".join(letter.text for letter in word).strip(),
-                start=word_time(start + frames[0] * step, limit),
-                end=word_time(start + (frames[-1] + 1) * step, limit),
-                confidence=mean_confidence(path.probabilities[frames].tolist()),
-            )
+    settings: CtcSettings
+
+    @property
+    def labels(self) -> list[str]:
+        """The characters and word pieces, in the order of `probabilities`."""
+        return list(self.settings.labels)
+
+    def probabilities(
+        self,
+        audio: AudioLike,
+        sample_rate: int | None = None,
+        *,
+        channel: Channel = None,
+        track: int | None = None,
+        start: float | None = None,
+        end: float | None = None,
+    ) -> Floats:
+        """`[frames, labels]` for a clip of up to two minutes, run whole as the original would."""
+        clip = read_audio(
+            audio,
+            sample_rate,
+            channel=channel,
+            track=track,
+            start=start,
+            end=end,
+            max_seconds=LONGEST_PIECE,
+            hint="Use transcribe, which cuts long recordings at pauses, or cut it yourself.",
         )
-    return Transcript("".join(letter.text for letter in letters).strip(), words)
+        samples = resample(clip.samples, clip.sample_rate, self.sample_rate)
+        if len(samples) < self._fewest_samples:
+            raise AudioError(
+                "{path} lasts {length:g} ms, which is too short: one frame takes {least:g} ms. "
+                "Give a longer clip.",
+                path=clip.name,
+                length=1000 * len(samples) / self.sample_rate,
+                least=1000 * self._fewest_samples / self.sample_rate,
+            )
+        return self._run(samples)
 
+    def observe(self, probe: Probe) -> Observation:
+        if probe.call not in ("probabilities", "best_labels"):
+            return super().observe(probe)
+        probabilities = self.probabilities(probe.inputs["audio"], probe.inputs["sample_rate"])
+        if probe.call == "best_labels":
+            return {"best_labels": probabilities.argmax(1).tolist()}
+        return {"probabilities": probabilities}
 
-def merge_overlaps(
-    paths: Iterable[BestPath], spellings: Sequence[str], hop: int
-) -> Iterator[BestPath]:
-    """Join each path to the one before if they overlap, which they must do by whole frames."""
-    writes = np.array([bool(spelling) for spelling in spellings])
-    held: BestPath | None = None
-    for path in paths:
-        if held is not None and path.position < held.position + len(held.labels) * hop:
-            held = _merge(held, path, (path.position - held.position) // hop, writes)
-            continue
-        if held is not None:
-            yield held
-        held = path
-    if held is not None:
-        yield held
+    @property
+    def _fewest_samples(self) -> int:
+        """The shortest clip that the graph takes."""
+        return 1
 
+    @abstractmethod
+    def _decode(self, probabilities: Floats, piece: Piece) -> Transcript:
+        """The words in a piece's `[frames, labels]`."""
 
-def _merge(first: BestPath, second: BestPath, offset: int, writes: NDArray[np.bool_]) -> BestPath:
-    """Change over at a frame where both write the same letter, so none is lost or doubled.
+    def _recognise(
+        self, pieces: Iterator[Piece], options: TranscribeOptions
+    ) -> Iterator[Transcript]:
+        for piece in pieces:
+            if len(piece.samples) >= self._fewest_samples:
+                yield self._decode(self._run(piece.samples), piece)
 
-    Of those frames, the one nearest the overlap's middle is where both heard the most context.
-    """
-    shared = min(len(first.labels) - offset, len(second.labels))
-    ours, theirs = first.labels[offset : offset + shared], second.labels[:shared]
-    agreed = np.flatnonzero((ours == theirs) & writes[ours])
-    change = shared // 2
-    if len(agreed):
-        change = int(agreed[np.argmin(np.abs(agreed - change))])
-    return BestPath(
-        first.position,
-        np.concatenate([first.labels[: offset + change], second.labels[change:]]),
-        np.concatenate([first.probabilities[: offset + change], second.probabilities[change:]]),
-    )
+    def _transcribe_whole(self, audio: AudioLike, sample_rate: int) -> Transcript:
+        """The original's answer, for verification: it hears a clip whole, speech or not."""
+        clip = read_audio(audio, sample_rate)
+        samples = resample(clip.samples, clip.sample_rate, self.sample_rate)
+        return self._decode(self._run(samples), Piece(samples, 0, clip.duration))
 
-
-@dataclass(frozen=True)
-class _Letter:
-    text: str
-    frames: range
-
-
-def _letters(labels: list[int], spellings: Sequence[str]) -> Iterator[_Letter]:
-    frame = 0
-    for spelling, repeats in itertools.groupby(spellings[label] for label in labels):
-        count = len(list(repeats))
-        if spelling:
-            yield _Letter(spelling, range(frame, frame + count))
-        frame += count
-
-
-def _words(letters: Iterable[_Letter]) -> Iterator[list[_Letter]]:
-    """A space ends a word. So does a letter that brings its own, as a phoneme does."""
-    word: list[_Letter] = []
-    for letter in letters:
-        if not letter.text.isspace():
-            word.append(letter)
-        if word and letter.text[-1].isspace():
-            yield word
-            word = []
-    if word:
-        yield word
+    def _run(self, samples: Samples) -> Floats:
+        """`[samples]` -> `[frames, labels]`."""
+        ports = self.bundle.manifest.graphs[MAIN_GRAPH].inputs  # not every graph has `lengths`
+        arrays = {"waveform": samples[None], "lengths": np.array([len(samples)])}
+        result = self.graph().run(**{port.name: arrays[port.name] for port in ports})
+        probabilities: Floats = result["probabilities"][0]
+        return probabilities

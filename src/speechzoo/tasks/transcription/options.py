@@ -24,6 +24,9 @@ class TranscribeOptions:
         seconds = self.max_piece
         if not isinstance(seconds, Real) or not SHORTEST_PIECE <= seconds <= LONGEST_PIECE:
             raise OptionError(
-                f"`max_piece` must be from {SHORTEST_PIECE} to {LONGEST_PIECE} seconds, "
-                f"not {seconds!r}."
+                "`max_piece` must be from {least} to {most} seconds, not {given!r}.",
+                least=SHORTEST_PIECE,
+                most=LONGEST_PIECE,
+                given=seconds,
+                option="max_piece",
             )

@@ -1,71 +1,127 @@
-"""Cutting a long recording where a VAD finds pauses, while holding little more than one piece."""
+"""Finding the speech in a recording, as pieces that a recogniser can hear one at a time.
 
-from collections.abc import Iterable, Iterator
+1. Digital silence divides the recording into sounds, so padding has no effect.
+2. A VAD judges each sound's frames (`silero_vad/hearing.py`).
+3. A piece is cut from the front of those frames (`cutting.py`), until none is left.
+4. A soft piece is lifted to an ordinary level.
+"""
+
+import itertools
+import math
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.lib.stride_tricks import sliding_window_view
 
-Floats = NDArray[np.float32]
+from speechzoo.audio import AudioStream
+from speechzoo.audio.decoder import Samples
+from speechzoo.tasks.silero_vad.hearing import Heard, frame_levels
+from speechzoo.tasks.transcription.cutting import FRAME_SECONDS, next_cut, runs
 
-_LEAST_SHARE = 1 / 3  # of the longest piece: shorter ones give the model less context
-_GAP_SECONDS = 2.0  # a pause this long always ends a piece, and is left out
-_MARGIN_SECONDS = 0.5  # of such a pause, this much stays at each side of the speech
-_SPEECH = 0.35  # the VAD's own threshold for the end of speech: in doubt, keep the audio
+_BLOCK_SECONDS = 8
+_SILENCE = 1e-6  # a thirtieth of a 16-bit step: zeros, and what a resampler makes of them
+_SILENCE_SECONDS = 0.25  # a noise gate or a lost packet leaves less than this inside a word
+_PADDING_SECONDS = 1.0  # a clip that fits in one piece stays whole across less than this
+_SOFTEST_PEAK = 0.1  # -20 dB
+_CERTAIN_RISE = 20  # dB. Half of it is as likely speech as not
+
+Listener = Callable[[Iterable[Samples]], Iterator[Heard]]
+"""Takes the blocks of one sound, and says which of its frames are speech."""
 
 
 class Piece(NamedTuple):
-    """Part of a recording, and the position of its first sample."""
+    """Speech at one level, and the seconds of its recording at which it starts and ends."""
 
-    position: int
-    samples: Floats
+    samples: Samples
+    start: float
+    end: float
 
 
-def cut_at_pauses(
-    scored: Iterable[tuple[Floats, Floats]], frame: int, rate: int, max_seconds: float
+def find_speech(
+    stream: AudioStream, rate: int, listen: Listener, max_seconds: float
 ) -> Iterator[Piece]:
-    """The pieces that hold speech.
+    """The speech of a recording, at `rate` and in order, in constant memory."""
+    # Resampling rounds the length up, which must not carry a word past the end.
+    duration = stream.frames / stream.sample_rate if stream.frames else math.inf
+    blocks = stream.blocks(_BLOCK_SECONDS * rate, resample_to=rate)
+    head = list(itertools.islice(blocks, int(max_seconds / _BLOCK_SECONDS) + 1))
+    is_clip = sum(map(len, head)) <= max_seconds * rate
+    silence = _PADDING_SECONDS if is_clip else _SILENCE_SECONDS
+    parts = _between_silences(itertools.chain(head, blocks), int(silence * rate))
+    for origin, sound in itertools.groupby(parts, key=lambda part: part[0]):
+        heard = listen(samples for _, samples in sound)
+        for position, samples in _cut(heard, round(FRAME_SECONDS * rate), max_seconds):
+            start = (origin + position) / rate
+            end = min(start + len(samples) / rate, duration)
+            yield Piece(_lifted(samples), stream.start + start, stream.start + end)
 
-    `scored` holds consecutive blocks, and the probability of speech in each `frame` samples.
+
+def hear_by_level(blocks: Iterable[Samples], rate: int) -> Iterator[Heard]:
+    """In place of a VAD: speech is what rises far over the quietest frame within a second.
+
+    That leaves out silence and steady noise, but not music.
     """
-    per_second = rate / frame
-    samples = scores = np.zeros(0, np.float32)
+    frame, reach = round(FRAME_SECONDS * rate), round(1 / FRAME_SECONDS)
+
+    def judge(samples: Samples) -> Heard:
+        levels = frame_levels(samples, frame)
+        floor = sliding_window_view(np.pad(levels, reach, "edge"), 2 * reach + 1).min(axis=1)
+        rise = 20 * np.log10((levels + _SILENCE) / (floor + _SILENCE))
+        return Heard(samples, np.minimum(rise / _CERTAIN_RISE, 1))
+
+    held = np.zeros(0, np.float32)
+    for block in blocks:
+        if len(held) > reach * frame:
+            whole = len(held) - len(held) % frame
+            yield judge(held[:whole])
+            held = held[whole:]
+        held = np.concatenate([held, block])
+    yield judge(held)
+
+
+def _between_silences(blocks: Iterable[Samples], least: int) -> Iterator[tuple[int, Samples]]:
+    """All but the silences of `least` samples, each part with the position of its sound."""
+    held = np.zeros(0, np.float32)  # silence at the end of a block, which the next may continue
+    position = origin = 0  # of `held`, and of the current sound
+    for block in blocks:
+        samples = np.concatenate([held, block])
+        is_silent = np.abs(samples) < _SILENCE
+        first = 0
+        for silence in runs(is_silent, least):
+            if silence.start > first:
+                yield origin, samples[first : silence.start]
+            first, origin = silence.stop, position + silence.stop
+        trailing = int(np.logical_and.accumulate(is_silent[::-1][:least]).sum())
+        last = len(samples) - trailing
+        if last > first:
+            yield origin, samples[first:last]
+        held, position = samples[last:], position + last
+    if 0 < len(held) < least:
+        yield origin, held
+
+
+def _cut(heard: Iterator[Heard], frame: int, max_seconds: float) -> Iterator[tuple[int, Samples]]:
+    """One sound's pieces and their positions, while holding little more than one of them."""
+    most = int(max_seconds / FRAME_SECONDS)
+    samples = probabilities = levels = np.zeros(0, np.float32)
     position = 0
-    blocks = iter(scored)
     while True:
-        while len(scores) <= max_seconds * per_second and (block := next(blocks, None)):
-            samples = np.concatenate([samples, block[0]])
-            scores = np.concatenate([scores, block[1]])
-        if not len(scores):
+        while len(levels) <= most and (block := next(heard, None)):
+            samples = np.concatenate([samples, block.samples])
+            probabilities = np.concatenate([probabilities, block.probabilities])
+            levels = np.concatenate([levels, frame_levels(block.samples, frame)])
+        if not len(levels):
             return
-        count, has_speech = _next_cut(scores, per_second, max_seconds)
-        if has_speech:
-            yield Piece(position, samples[: count * frame])
-        position += count * frame
-        samples, scores = samples[count * frame :], scores[count:]
+        cut = next_cut(probabilities[:most], levels[:most], is_last=len(levels) <= most)
+        if cut:
+            yield position + cut.start * frame, samples[cut.start * frame : cut.stop * frame]
+        position += cut.stop * frame
+        samples = samples[cut.stop * frame :]
+        probabilities, levels = probabilities[cut.stop :], levels[cut.stop :]
 
 
-def _next_cut(scores: Floats, per_second: float, max_seconds: float) -> tuple[int, bool]:
-    """How many frames to take from the front, and whether they are worth transcribing."""
-    most, least, gap, margin = (
-        int(seconds * per_second)
-        for seconds in (max_seconds, max_seconds * _LEAST_SHARE, _GAP_SECONDS, _MARGIN_SECONDS)
-    )
-    is_last, scores = len(scores) <= most, scores[:most]
-    speech = np.flatnonzero(scores >= _SPEECH)
-    if not len(speech):
-        return len(scores) if is_last else most - margin, False
-    if speech[0] > margin:
-        return int(speech[0]) - margin, False
-
-    starts = speech + 1  # A pause follows each frame of speech; most are empty.
-    lengths = np.append(speech[1:], len(scores)) - starts
-    if (lengths >= gap).any():
-        return int(starts[np.argmax(lengths >= gap)]) + margin, True
-    if is_last:
-        return len(scores), True
-    middles = starts + lengths // 2
-    for candidates in (lengths * (middles >= least), lengths):
-        if candidates.any():
-            return int(middles[np.argmax(candidates)]), True
-    return least + int(np.argmin(scores[least:])), True  # No pause at all: the least sure frame.
+def _lifted(samples: Samples) -> Samples:
+    """Speech at an ordinary level stays as it is, and so gives the original's answer."""
+    peak = max(float(np.ptp(samples)) / 2, _SILENCE)
+    return samples if peak >= _SOFTEST_PEAK else samples * np.float32(_SOFTEST_PEAK / peak)

@@ -9,7 +9,7 @@ from speechzoo.errors import InputError
 from speechzoo.tables.formats import TABLES, Format, JsonDocument, escape_controls
 from speechzoo.tasks.transcription.error_rates import ErrorCounts, count_errors
 from speechzoo.tasks.transcription.options import TranscribeOptions
-from speechzoo.tasks.transcription.subtitles import to_srt, to_vtt
+from speechzoo.subtitles import to_srt, to_vtt
 from speechzoo.tasks.transcription.task import Transcriber
 from speechzoo.tasks.transcription.transcript import Transcript, Word
 

@@ -1,9 +1,12 @@
 """What transcription returns."""
 
+import itertools
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from statistics import fmean
+
+_TURN_PAUSE_SECONDS = 0.7  # in a shorter pause, a talker still has the floor
 
 
 @dataclass(frozen=True)
@@ -13,17 +16,22 @@ class Word:
     Attributes:
         confidence: The mean probability of its letters, from 0 to 1. It ranks words by doubt,
             and is not the chance that a word is right. Comparisons of words ignore it.
+        channel: Its talker's channel, from 0, if the channels held different talkers.
     """
 
     text: str
     start: float
     end: float
     confidence: float | None = field(default=None, compare=False)
+    channel: int | None = None
 
 
 @dataclass(frozen=True)
 class Transcript:
-    """The text of a recording, and its words in order. Both are empty if nothing was heard."""
+    """The text of a recording, and its words in order. Both are empty if nothing was heard.
+
+    If channels held different talkers, the text has a line for each turn: `[channel 1] HELLO`.
+    """
 
     text: str
     words: list[Word]
@@ -43,6 +51,43 @@ def join(parts: Iterable[Transcript]) -> Transcript:
     spoken = [part for part in parts if part.text]
     words = [word for part in spoken for word in part.words]
     return Transcript(" ".join(part.text for part in spoken), words)
+
+
+def conversation(talkers: Mapping[int | None, Transcript]) -> Transcript:
+    """Each channel's transcript as turns, in the order in which they begin.
+
+    A talker who is interrupted finishes the sentence first. Ordinary audio has the channel None.
+    """
+    if None in talkers:
+        return talkers[None]
+    utterances = [
+        [replace(word, channel=channel) for word in utterance]
+        for channel, transcript in talkers.items()
+        for utterance in _utterances(transcript.words)
+    ]
+    utterances.sort(key=lambda utterance: utterance[0].start)
+    words = [word for utterance in utterances for word in utterance]
+    turns = itertools.groupby(words, key=lambda word: word.channel)
+    lines = [f"{channel_label(channel)} {text_of(turn)}" for channel, turn in turns]
+    return Transcript("\n".join(lines), words)
+
+
+def channel_label(channel: int | None) -> str:
+    return f"[channel {channel}]"
+
+
+def text_of(words: Iterable[Word]) -> str:
+    return " ".join(word.text for word in words)
+
+
+def _utterances(words: list[Word]) -> Iterator[list[Word]]:
+    first = 0
+    for index, (word, following) in enumerate(itertools.pairwise(words), 1):
+        if following.start - word.end >= _TURN_PAUSE_SECONDS:
+            yield words[first:index]
+            first = index
+    if words:
+        yield words[first:]
 
 
 def mean_confidence(probabilities: Iterable[float]) -> float:

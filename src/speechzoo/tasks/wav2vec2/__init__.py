@@ -1,6 +1,5 @@
 """Speech to text with wav2vec 2.0."""
 
-from speechzoo.tasks.transcription.transcript import Transcript, Word
 from speechzoo.tasks.wav2vec2.task import Wav2Vec2
 
-__all__ = ["Transcript", "Wav2Vec2", "Word"]
+__all__ = ["Wav2Vec2"]

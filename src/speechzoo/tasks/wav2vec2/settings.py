@@ -1,9 +1,9 @@
 """What a wav2vec2 bundle states."""
 
-from speechzoo.tasks.transcription.settings import Positive, TranscriberSettings
+from speechzoo.tasks.transcription.settings import CtcSettings, Positive
 
 
-class Wav2Vec2Settings(TranscriberSettings, frozen=True):
+class Wav2Vec2Settings(CtcSettings, frozen=True, kw_only=True):
     """How frames are laid over the audio, and how their labels become text.
 
     Attributes:

@@ -21,7 +21,7 @@ from speechzoo.tasks.nisqa.rows import score_row
 from speechzoo.tasks.nisqa.settings import NisqaSettings
 from speechzoo.tasks.resolver import ModelLoader
 from speechzoo.tasks.silero_vad import SileroVad
-from speechzoo.tasks.transcription import Transcriber
+from speechzoo.tasks.transcription.task import Transcriber
 from speechzoo.workflows.split.options import SplitOptions
 from speechzoo.workflows.split.planning import Limits, Recording, Span, plan_clips
 
