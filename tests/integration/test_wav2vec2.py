@@ -13,7 +13,8 @@ from speechzoo.bundle.parity import compare, judged_cases, replay
 from speechzoo.bundle.session import OnnxBackend
 from speechzoo.probes import Probe
 from speechzoo.records import to_builtins
-from speechzoo.tasks.transcription import count_errors, ctc
+from speechzoo.tasks.transcription import count_errors
+from speechzoo.tasks.wav2vec2.greedy import decode
 from speechzoo_conversion.sources import Sources
 from speechzoo_conversion.wav2vec2.reference import Reference
 from speechzoo_pipeline.recipes import compose_jobs
@@ -128,8 +129,7 @@ def test_every_clip_in_a_ragged_batch(stt, original, clips, expected):
         )
         for name, ours in zip(group, result["probabilities"], strict=True):
             np.testing.assert_allclose(ours, expected(name), 0, 2e-3, err_msg=name)
-            path = ctc.BestPath.of(0, ours)
-            transcript = ctc.decode(path, stt.settings.spellings, start=0, step=1, limit=1e9)
+            transcript = decode(ours, stt.settings.spellings, start=0, step=1, limit=1e9)
             assert [transcript.text] == original.decode([expected(name)])["text"], name
 
 

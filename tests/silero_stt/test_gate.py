@@ -39,8 +39,8 @@ def test_a_wrong_frame_rate_fails_it(stt, monkeypatch):
     assert "words" in failures(stt)
 
 
-def test_a_transcribe_that_drops_the_audio_fails_it(stt, monkeypatch):
-    monkeypatch.setattr(SileroStt, "transcribe", lambda *_: decoder.decode(LABELS, [0], 1))
+def test_a_task_that_drops_the_audio_fails_it(stt, monkeypatch):
+    monkeypatch.setattr(SileroStt, "_decode", lambda *_: decoder.decode(LABELS, [0], 1))
     assert failures(stt) == {"text", "words"}
 
 

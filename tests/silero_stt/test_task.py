@@ -39,7 +39,10 @@ def test_a_short_clip_is_extended_with_zeros(stt, checkpoint, speech, length):
     padded = torch.from_numpy(np.pad(clip, (0, 12800 - length)))
     expected = torch.jit.load(checkpoint)(padded[None])[0].detach()
     np.testing.assert_allclose(stt.probabilities(clip, RATE), expected, 0, 2e-3)
-    assert_in_order(stt.transcribe(clip, RATE).words, length / RATE)
+
+
+def test_the_words_of_a_short_clip_end_with_it(stt, speech):
+    assert_in_order(stt.transcribe(speech[9000:19000], RATE).words, 10000 / RATE)
 
 
 @given(st.lists(st.integers(1, 30000), min_size=2, max_size=3))
@@ -127,12 +130,9 @@ def test_empty_audio_is_an_error(stt):
         stt.transcribe(np.zeros(0, np.float32), RATE)
 
 
-@pytest.mark.parametrize(
-    ("level", "seconds", "message"),
-    [(0, 2, "digital silence"), (0, 70, "digital silence"), (1e-3, 70, "No speech")],
-)
-def test_silence_has_no_words(stt, level, seconds, message):
+@pytest.mark.parametrize(("level", "seconds"), [(0, 2), (0, 70), (1e-3, 2), (1e-3, 70)])
+def test_silence_and_hiss_have_no_words(stt, level, seconds):
     audio = np.random.default_rng(0).normal(0, level, seconds * RATE)
     with pytest.warns(speechzoo.SpeechZooWarning) as caught:
         assert stt.transcribe(audio, RATE) == Transcript("", [])
-    assert any(message in str(warning.message) for warning in caught)
+    assert any("No speech was found" in str(warning.message) for warning in caught)

@@ -8,7 +8,7 @@ import torch
 import transformers
 
 from speechzoo import CheckpointError, RecipeError
-from speechzoo.tasks.transcription import ctc
+from speechzoo.tasks.wav2vec2.greedy import decode
 from speechzoo_conversion.mapping import load_strictly
 from speechzoo_conversion.sources import Sources
 from speechzoo_conversion.wav2vec2.converter import convert
@@ -100,8 +100,7 @@ def assert_writes_the_originals_text(folder):
     probabilities = np.eye(len(settings.labels), dtype=np.float32)[labels]
 
     expected = Reference(folder).decode([probabilities])
-    path = ctc.BestPath.of(0, probabilities)
-    transcript = ctc.decode(path, settings.spellings, start=0, step=0.02, limit=100)
+    transcript = decode(probabilities, settings.spellings, start=0, step=0.02, limit=100)
     assert [transcript.text] == expected["text"]
     assert [word.text for word in transcript.words] == expected["words"]
     times = [(word.start, word.end) for word in transcript.words]

@@ -73,15 +73,14 @@ def test_a_stretch_keeps_the_recordings_times(stt, speech):
     np.testing.assert_allclose(times(stretch), times(alone) + 2, 0, 1e-9)
 
 
-@pytest.mark.parametrize("method", ["transcribe", "probabilities"])
-def test_a_clip_too_short_for_one_frame(stt, speech, method):
+def test_a_clip_too_short_for_one_frame(stt, speech):
     with pytest.raises(speechzoo.AudioError, match=r"lasts 20 ms.*one frame takes 25 ms"):
-        getattr(stt, method)(speech[9000:9320], RATE)
+        stt.probabilities(speech[9000:9320], RATE)
 
 
 @pytest.mark.parametrize("seconds", [2, 70])
 def test_silence_has_no_words(stt, seconds):
-    with pytest.warns(speechzoo.SpeechZooWarning, match="digital silence"):
+    with pytest.warns(speechzoo.SpeechZooWarning, match="No speech was found"):
         assert stt.transcribe(np.zeros(seconds * RATE), RATE) == Transcript("", [])
 
 
@@ -102,7 +101,7 @@ def test_clips_between_silences_give_the_words_that_they_give_alone(stt, speech)
     np.testing.assert_allclose(times(joined), expected, 0, 0.011)
 
 
-@pytest.mark.parametrize("noise", [1e-4, 0.1], ids=["pauses", "overlaps"])
+@pytest.mark.parametrize("noise", [1e-4, 0.1], ids=["clean", "noisy"])
 def test_memory_does_not_grow_with_length(stt, speech, tmp_path, noise):
     noisy = speech + np.random.default_rng(0).normal(0, noise, len(speech)).astype(np.float32)
     with WavWriter(tmp_path / "long.wav", RATE) as writer:

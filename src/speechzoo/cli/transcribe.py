@@ -9,8 +9,8 @@ from speechzoo.errors import UsageError
 from speechzoo.tables.delimited import find_column
 from speechzoo.tables.inputs import Inputs
 from speechzoo.tasks.transcription.options import TranscribeOptions
-from speechzoo.tasks.transcription.task import Transcriber
 from speechzoo.tasks.transcription.rows import TranscriptRows
+from speechzoo.tasks.transcription.task import Transcriber
 
 _FORMAT_HELP = (
     "text, json, srt, vtt, table, csv, tsv or jsonl. By default, the output's extension decides; "

@@ -55,15 +55,21 @@ class Reference:
 
     def decode(self, clips: list[NDArray[np.float32]]) -> Observation:
         """The text of each clip's probabilities, and all their words."""
-        texts = [
-            self.tokenizer.decode(clip.argmax(1), clean_up_tokenization_spaces=False)
-            for clip in clips
-        ]
+        paths = [self._best_path(clip) for clip in clips]
+        texts = [self.tokenizer.decode(path, clean_up_tokenization_spaces=False) for path in paths]
         return {
             "text": texts,
             "words": " ".join(texts).split(),
-            "word_times": np.concatenate([self._word_times(clip.argmax(1)) for clip in clips]),
+            "word_times": np.concatenate([self._word_times(path) for path in paths]),
         }
+
+    def _best_path(self, probabilities: NDArray[np.float32]) -> NDArray[np.intp]:
+        """Special tokens become blanks. `skip_special_tokens` would merge double letters."""
+        tokenizer, labels = self.tokenizer, probabilities.argmax(1)
+        special = {tokenizer.bos_token, tokenizer.eos_token, tokenizer.unk_token}
+        special.discard(tokenizer.special_tokens_map.get("word_delimiter_token"))
+        tokens = tokenizer.convert_ids_to_tokens(labels.tolist())
+        return np.where([token in special for token in tokens], tokenizer.pad_token_id, labels)
 
     def _word_times(self, labels: NDArray[np.intp]) -> NDArray[np.float64]:
         if "Phoneme" in type(self.tokenizer).__name__:  # each phoneme counts as a word

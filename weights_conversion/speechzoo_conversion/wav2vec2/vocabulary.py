@@ -19,10 +19,15 @@ class AddedToken(Record, frozen=True):
 
 
 class Tokenizer(Record, frozen=True):
-    """The settings that decide the text, with transformers' defaults. Padding is CTC's blank."""
+    """The settings that decide the text, with transformers' defaults.
+
+    Padding is CTC's blank, but a checkpoint from fairseq uses `<s>`. No special token is text.
+    """
 
     tokenizer_class: str | None = None
     pad_token: str | AddedToken = "<pad>"
+    bos_token: str | AddedToken | None = "<s>"
+    eos_token: str | AddedToken | None = "</s>"
     unk_token: str | AddedToken | None = "<unk>"
     word_delimiter_token: str | AddedToken | None = "|"
     replace_word_delimiter_char: str = " "
@@ -32,7 +37,8 @@ class Tokenizer(Record, frozen=True):
 
     def spell(self, label: str) -> str:
         is_delimiter = label == str(self.word_delimiter_token)
-        if label == str(self.pad_token):
+        others = [] if is_delimiter else [self.bos_token, self.eos_token, self.unk_token]
+        if label in map(str, [self.pad_token, *others]):
             return ""
         if self.tokenizer_class == _PHONEMES:  # which writes phonemes apart, and no words
             return "" if is_delimiter else f"{label} "

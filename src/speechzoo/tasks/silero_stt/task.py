@@ -21,7 +21,7 @@ class SileroStt(CtcTranscriber):
             return {"decoded": [transcript.text, *_timed_words(transcript)]}
         if probe.call == "transcribe":
             # Word by word, so that a near tie in one frame counts only for the words beside it.
-            transcript = self._transcribe_whole(inputs["audio"], inputs["sample_rate"])
+            transcript = self._decode(*self._run_whole(inputs["audio"], inputs["sample_rate"]))
             return {"text": transcript.text.split(" "), "words": _timed_words(transcript)}
         return super().observe(probe)
 

@@ -8,19 +8,19 @@ import numpy as np
 
 from speechzoo.audio import AudioLike, AudioStream, open_audio, open_talkers
 from speechzoo.audio.decoder import Samples
+from speechzoo.audio.live import LiveAudio
 from speechzoo.audio.resampling import resample_chunks
 from speechzoo.audio.sources import Channel
-from speechzoo.tasks.silero_vad.hearing import hear
-from speechzoo.tasks.silero_vad.segments import Rules, Segmenter
-from speechzoo.audio.live import LiveAudio
 from speechzoo.bundle.session import Graph
 from speechzoo.errors import BundleError
 from speechzoo.probes import Observation, Probe
 from speechzoo.tasks.base import Task
 from speechzoo.tasks.offers import ArrayMethod, Method, Offer, RecordMethod, Spec, Values
+from speechzoo.tasks.silero_vad.hearing import hear
 from speechzoo.tasks.silero_vad.live import Detector, LiveVad
 from speechzoo.tasks.silero_vad.options import DetectOptions
 from speechzoo.tasks.silero_vad.scoring import BLOCK_FRAMES, Floats, FrameScorer, block_samples
+from speechzoo.tasks.silero_vad.segments import Rules, Segmenter
 from speechzoo.tasks.silero_vad.settings import NARROWBAND_GRAPH, VadSettings
 from speechzoo.tasks.silero_vad.tensorflow import fixed_graph
 
@@ -203,6 +203,8 @@ def _times(segments: list[Segment]) -> Values:
         "start": [segment.start for segment in segments],
         "end": [segment.end for segment in segments],
     }
+
+
 def _paired(times: list[float], channel: int | None = None) -> list[Segment]:
     """From times that alternate between starts and ends."""
     return [Segment(*span, channel) for span in zip(times[0::2], times[1::2], strict=True)]

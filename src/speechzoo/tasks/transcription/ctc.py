@@ -11,6 +11,7 @@ from speechzoo.audio.sources import Channel
 from speechzoo.bundle.manifest import MAIN_GRAPH
 from speechzoo.errors import AudioError
 from speechzoo.probes import Observation, Probe
+from speechzoo.tasks.offers import ArrayMethod, Offer
 from speechzoo.tasks.silero_vad.scoring import Floats
 from speechzoo.tasks.transcription.options import LONGEST_PIECE, TranscribeOptions
 from speechzoo.tasks.transcription.pieces import Piece
@@ -61,6 +62,10 @@ class CtcTranscriber(Transcriber):
             )
         return self._run(samples)
 
+    def offer(self) -> Offer:
+        probabilities = ArrayMethod(self.probabilities, (None, len(self.labels)))
+        return Offer({"probabilities": probabilities, **super().offer().methods})
+
     def observe(self, probe: Probe) -> Observation:
         if probe.call not in ("probabilities", "best_labels"):
             return super().observe(probe)
@@ -85,11 +90,11 @@ class CtcTranscriber(Transcriber):
             if len(piece.samples) >= self._fewest_samples:
                 yield self._decode(self._run(piece.samples), piece)
 
-    def _transcribe_whole(self, audio: AudioLike, sample_rate: int) -> Transcript:
-        """The original's answer, for verification: it hears a clip whole, speech or not."""
+    def _run_whole(self, audio: AudioLike, sample_rate: int) -> tuple[Floats, Piece]:
+        """For verification, a clip is one piece, speech or not, as it is for the original."""
         clip = read_audio(audio, sample_rate)
         samples = resample(clip.samples, clip.sample_rate, self.sample_rate)
-        return self._decode(self._run(samples), Piece(samples, 0, clip.duration))
+        return self._run(samples), Piece(samples, 0, clip.duration)
 
     def _run(self, samples: Samples) -> Floats:
         """`[samples]` -> `[frames, labels]`."""

@@ -24,7 +24,7 @@ _SILENCE = 1e-6  # a thirtieth of a 16-bit step: zeros, and what a resampler mak
 _SILENCE_SECONDS = 0.25  # a noise gate or a lost packet leaves less than this inside a word
 _PADDING_SECONDS = 1.0  # a clip that fits in one piece stays whole across less than this
 _SOFTEST_PEAK = 0.1  # -20 dB
-_CERTAIN_RISE = 20  # dB. Half of it is as likely speech as not
+_CERTAIN_RISE = 10  # dB. Half of it is as likely speech as not
 
 Listener = Callable[[Iterable[Samples]], Iterator[Heard]]
 """Takes the blocks of one sound, and says which of its frames are speech."""
@@ -46,12 +46,13 @@ def find_speech(
     duration = stream.frames / stream.sample_rate if stream.frames else math.inf
     blocks = stream.blocks(_BLOCK_SECONDS * rate, resample_to=rate)
     head = list(itertools.islice(blocks, int(max_seconds / _BLOCK_SECONDS) + 1))
-    is_clip = sum(map(len, head)) <= max_seconds * rate
+    longest = int(max_seconds * rate)
+    is_clip = sum(map(len, head)) <= longest
     silence = _PADDING_SECONDS if is_clip else _SILENCE_SECONDS
     parts = _between_silences(itertools.chain(head, blocks), int(silence * rate))
     for origin, sound in itertools.groupby(parts, key=lambda part: part[0]):
         heard = listen(samples for _, samples in sound)
-        for position, samples in _cut(heard, round(FRAME_SECONDS * rate), max_seconds):
+        for position, samples in _cut(heard, round(FRAME_SECONDS * rate), longest):
             start = (origin + position) / rate
             end = min(start + len(samples) / rate, duration)
             yield Piece(_lifted(samples), stream.start + start, stream.start + end)
@@ -101,19 +102,20 @@ def _between_silences(blocks: Iterable[Samples], least: int) -> Iterator[tuple[i
         yield origin, held
 
 
-def _cut(heard: Iterator[Heard], frame: int, max_seconds: float) -> Iterator[tuple[int, Samples]]:
+def _cut(heard: Iterator[Heard], frame: int, longest: int) -> Iterator[tuple[int, Samples]]:
     """One sound's pieces and their positions, while holding little more than one of them."""
-    most = int(max_seconds / FRAME_SECONDS)
     samples = probabilities = levels = np.zeros(0, np.float32)
     position = 0
     while True:
-        while len(levels) <= most and (block := next(heard, None)):
+        while len(samples) <= longest and (block := next(heard, None)):
             samples = np.concatenate([samples, block.samples])
             probabilities = np.concatenate([probabilities, block.probabilities])
             levels = np.concatenate([levels, frame_levels(block.samples, frame)])
         if not len(levels):
             return
-        cut = next_cut(probabilities[:most], levels[:most], is_last=len(levels) <= most)
+        is_last = len(samples) <= longest
+        count = len(levels) if is_last else longest // frame
+        cut = next_cut(probabilities[:count], levels[:count], is_last=is_last)
         if cut:
             yield position + cut.start * frame, samples[cut.start * frame : cut.stop * frame]
         position += cut.stop * frame

@@ -6,10 +6,10 @@ from typing import ClassVar
 
 from speechzoo.batch.rows import Column, Request, Row, Rows
 from speechzoo.errors import InputError
+from speechzoo.subtitles import to_srt, to_vtt
 from speechzoo.tables.formats import TABLES, Format, JsonDocument, escape_controls
 from speechzoo.tasks.transcription.error_rates import ErrorCounts, count_errors
 from speechzoo.tasks.transcription.options import TranscribeOptions
-from speechzoo.subtitles import to_srt, to_vtt
 from speechzoo.tasks.transcription.task import Transcriber
 from speechzoo.tasks.transcription.transcript import Transcript, Word
 

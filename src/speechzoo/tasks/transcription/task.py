@@ -11,11 +11,13 @@ from speechzoo.errors import BundleError, InputError
 from speechzoo.notices import warn
 from speechzoo.probes import Observation, Probe
 from speechzoo.tasks.base import Task
+from speechzoo.tasks.offers import Offer
 from speechzoo.tasks.silero_vad.hearing import hear
 from speechzoo.tasks.silero_vad.scoring import FrameScorer
 from speechzoo.tasks.transcription.options import TranscribeOptions
 from speechzoo.tasks.transcription.pieces import Piece, find_speech, hear_by_level
 from speechzoo.tasks.transcription.settings import VAD_GRAPH, TranscriberSettings
+from speechzoo.tasks.transcription.tensorflow import transcribe_method
 from speechzoo.tasks.transcription.transcript import Transcript, conversation, join
 
 
@@ -75,12 +77,7 @@ class Transcriber(Task):
         ]
 
     def offer(self) -> Offer:
-        return Offer(
-            {
-                "probabilities": ArrayMethod(self.probabilities, (None, len(self.labels))),
-                "transcribe": transcribe_method(self.transcribe),
-            }
-        )
+        return Offer({"transcribe": transcribe_method(self.transcribe)})
 
     def observe(self, probe: Probe) -> Observation:
         if probe.call == "vad" and self.settings.vad:

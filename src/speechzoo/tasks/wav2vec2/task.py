@@ -24,7 +24,9 @@ class Wav2Vec2(CtcTranscriber):
             return {"probabilities": [probabilities[:frames] for probabilities, frames in items]}
         if probe.call == "transcribe_batch":
             rate = inputs["sample_rate"]
-            transcripts = [self._transcribe_whole(clip, rate) for clip in inputs["audio"]]
+            stated = self.settings.spellings  # with which the bundle's answers were recorded
+            runs = (self._run_whole(clip, rate) for clip in inputs["audio"])
+            transcripts = [self._spell(*run, stated) for run in runs]
             words = [word for transcript in transcripts for word in transcript.words]
             return {
                 "text": [transcript.text for transcript in transcripts],
@@ -38,6 +40,8 @@ class Wav2Vec2(CtcTranscriber):
         return self.settings.frame_samples
 
     def _decode(self, probabilities: Floats, piece: Piece) -> Transcript:
+        return self._spell(probabilities, piece, self.settings.spellings_of_text)
+
+    def _spell(self, probabilities: Floats, piece: Piece, spellings: list[str]) -> Transcript:
         step = self.settings.hop_samples / self.sample_rate
-        spellings = self.settings.spellings
         return decode(probabilities, spellings, start=piece.start, step=step, limit=piece.end)
