@@ -16,7 +16,7 @@ from benchmarks.harness import Bench, Result
 from speechzoo.audio import builtin_speech, read_audio, resample
 from speechzoo.bundle.blueprint import Blueprint
 from speechzoo.originals.fetching import fetch
-from speechzoo.tasks.nisqa import Nisqa
+from speechzoo.tasks.nisqa.task import Nisqa
 from speechzoo.tasks.ready import prepare
 from speechzoo_conversion.nisqa.reference import Reference
 

@@ -33,7 +33,7 @@ from speechzoo.errors import (
 if TYPE_CHECKING:
     from speechzoo.bundle.location import Source
     from speechzoo.bundle.session import Providers
-    from speechzoo.tasks.nisqa import Nisqa as Nisqa
+    from speechzoo.tasks.nisqa.task import Nisqa as Nisqa
     from speechzoo.tasks.silero_stt import SileroStt as SileroStt
     from speechzoo.tasks.silero_vad import SileroVad as SileroVad
     from speechzoo.tasks.stanza import Stanza as Stanza

@@ -39,11 +39,11 @@ def test_bad_files_get_their_rows_and_the_rest_go_on(run, nisqa, jobs):
     assert list(result.rows[0]) == ["deg", *SCORES, "model", "error"]
     assert [row["deg"] for row in result.rows] == [*map(str, paths), "absent.wav"]
     errors = {index: row["error"] for index, row in enumerate(result.rows) if row["error"]}
-    assert list(errors) == [2, 5, 12]
+    assert list(errors) == [2, 5, 7, 12]
     assert errors[5].startswith("clips/005.wav is too short")
     assert result.rows[5]["mos_pred"] == ""
-    assert "warning: clips/007.wav is digital silence" in result.err
-    assert "3 failed" in result.err
+    assert errors[7].startswith("clips/007.wav is digital silence")
+    assert "4 failed" in result.err
     model = speechzoo.load(nisqa, threads=1)
     for index in (0, 6, 11):
         assert scores(result.rows[index]) == pytest.approx(
@@ -52,12 +52,26 @@ def test_bad_files_get_their_rows_and_the_rest_go_on(run, nisqa, jobs):
         assert result.rows[index]["model"] == "random"
 
 
+def test_a_silent_window_has_empty_cells_and_a_mute_recording_fails(run, nisqa):
+    Path("pause.wav").write_bytes(encoded(np.r_[speech(seconds=1.0), np.zeros(16000)], 16000))
+    Path("mute.wav").write_bytes(encoded(np.zeros(32000), 16000))
+    rows = run("score", "pause.wav", "mute.wav", "-m", nisqa, "--window", 1, status=1).rows
+    assert [(bool(row["mos_pred"]), bool(row["error"])) for row in rows] == [
+        (True, False),
+        (False, False),
+        (False, True),
+    ]
+
+
 def test_released_weights_give_the_originals_scores(run, export, checkpoints, test_data):
     bundle = export("model=nisqa")
-    rows = run("score", test_data / "speech", "-m", bundle).rows
+    rows = run("score", test_data / "speech", "-m", bundle, status=1).rows
     table = parse_csv((test_data / "speech" / "expected.csv").read_text())
     expected = {row["file"]: row for row in table if row["checkpoint"] == "nisqa.tar"}
     assert [Path(row["deg"]).name for row in rows] == sorted(expected)
+    [silent] = [row for row in rows if row["error"]]
+    assert "edge_silence_16k.wav is digital silence" in silent["error"]
+    rows.remove(silent)
     for row in rows:
         original = [float(expected[Path(row["deg"]).name][name[:-5]]) for name in SCORES]
         assert scores(row) == pytest.approx(original, abs=1e-4)

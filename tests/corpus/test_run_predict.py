@@ -1,9 +1,11 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
+import soundfile
 
-from tests.audio.builders import encoded, stereo
+from tests.audio.builders import encoded, speech, stereo
 from tests.corpus.builders import parse_csv, write_corpus
 
 pytestmark = pytest.mark.slow
@@ -13,6 +15,7 @@ MODES = {
     "dir": {"mode": "predict_dir", "data_dir": "data", "bs": 2},
     "channel": {"mode": "predict_dir", "data_dir": "data", "ms_channel": 1},
     "csv": {"mode": "predict_csv", "data_dir": "data", "csv_file": "l.csv", "csv_deg": "name"},
+    "last": {"mode": "predict_dir", "data_dir": "data", "ms_channel": -1},
 }
 
 
@@ -21,8 +24,17 @@ def predict(run, nisqa):
     write_corpus(Path("data"), 2)
     write_corpus(Path("data/sub"), 1)
     Path("data/stereo.wav").write_bytes(encoded(stereo(seconds=1), 16000))
+    one, other = speech(seconds=2.0).reshape(2, -1)
+    soundfile.write("data/t_call.wav", np.c_[np.r_[one, 0 * one], np.r_[0 * other, other]], 16000)
+    soundfile.write("data/t_cancels.wav", np.c_[one, -one], 16000, "FLOAT")
+    soundfile.write("data/t_loud.wav", 32768 * one, 16000, "FLOAT")
+    soundfile.write("data/t_mute.wav", 0 * one, 16000)
     shutil.copy("data/000.wav", "data/other.WAV")
-    Path("data/l.csv").write_text('n,name,model,note\n1,sub/000.wav,x,"a, b"\n2,001.wav,y,\n')
+    Path("data/l.csv").write_text(
+        "n,name,model,note,start,end,channel\n"
+        '1,sub/000.wav,x,"a, b",0.1,0.3,0\n'
+        "2,stereo.wav,y,,0.2,0.5,1\n"
+    )
 
     def predict(*more, status=0, model=nisqa, **flags):
         arguments = [f"--{name}={value}" for name, value in flags.items()]
@@ -63,7 +75,7 @@ def test_a_bad_file_leaves_a_gap_and_results_are_kept(predict):
     assert "data/000.wav is empty" in result.err
     assert "skipped 1 of the audio files" in result.err
     rows = parse_csv(Path("NISQA_results.csv").read_text())
-    assert [bool(row["mos_pred"]) for row in rows] == [False, True, True]
+    assert [bool(row["mos_pred"]) for row in rows] == [False, *[True] * 6]
     assert "--overwrite" in predict(**MODES["dir"], output_dir=".", status=2).err
 
 

@@ -9,6 +9,7 @@ import soundfile
 import torch
 
 import speechzoo
+from speechzoo.audio import read_audio
 from speechzoo_conversion.nisqa import converter
 from speechzoo_conversion.nisqa.reference import Reference
 from speechzoo_conversion.sources import Sources
@@ -16,7 +17,7 @@ from speechzoo_pipeline.convert import convert
 from speechzoo_pipeline.evidence import gather
 from speechzoo_pipeline.recipes import compose_jobs
 
-pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:.*digital silence")]
+pytestmark = pytest.mark.slow
 
 RECIPES = {"nisqa": "nisqa.tar", "nisqa_mos": "nisqa_mos_only.tar", "nisqa_tts": "nisqa_tts.tar"}
 COLUMNS = {
@@ -44,7 +45,9 @@ def test_every_expected_score(exported, test_data, recipe):
     assert len(rows) == 33
     model = exported(recipe)
     for row in rows:
-        scores = model.score(test_data / "speech" / row["file"])
+        path = test_data / "speech" / row["file"]
+        is_silent = row["file"] == "edge_silence_16k.wav"
+        scores = model.predict([read_audio(path)])[0] if is_silent else model.score(path)
         for column, field in COLUMNS.items():
             expected = pytest.approx(float(row[column]), abs=1e-4) if row[column] else None
             assert getattr(scores, field) == expected, (row["file"], field)
@@ -53,7 +56,7 @@ def test_every_expected_score(exported, test_data, recipe):
 @pytest.mark.parametrize("recipe", ["nisqa", "nisqa_tts"])
 def test_one_padded_batch_equals_its_items(exported, test_data, recipe):
     model = exported(recipe)
-    speech = speechzoo.audio.read_audio(test_data / "speech" / "libri_61_16k.flac").samples
+    speech = read_audio(test_data / "speech" / "libri_61_16k.flac").samples
     lengths = np.array([2_240, 50_001, 16_000, 31_999])
     waveform = np.tile(speech[: lengths.max()], (len(lengths), 1))
     batch = model.graph().run(waveform=waveform, lengths=lengths, sample_rate=16_000)["scores"]

@@ -9,8 +9,9 @@ import soundfile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from speechzoo.errors import AudioError, InputError, SpeechZooWarning
-from speechzoo.tasks.nisqa import task
+from speechzoo.audio import Audio
+from speechzoo.errors import AudioError, InputError
+from speechzoo.tasks.quality import batches
 from speechzoo_conversion.nisqa.reference import Reference
 from tests.audio.builders import stereo
 from tests.nisqa.builders import speech
@@ -45,8 +46,9 @@ def test_a_clip_over_the_originals_cap_equals_it_with_the_cap_raised(model, rand
 def test_files_arrays_and_channels(model, tmp_path):
     both, path = stereo(seconds=1.0), tmp_path / "both.wav"
     soundfile.write(path, both, 16_000, "FLOAT")
-    assert model.score(path) == model.score(both.mean(axis=1), np.int32(16_000))
-    assert model.score(path, channel=1) == model.score(both[:, 1], 16_000) != model.score(path)
+    mixed = model.score(path, channel="mix")
+    assert mixed == model.score(both.mean(axis=1), np.int32(16_000))
+    assert model.score(path, channel=1) == model.score(both[:, 1], 16_000) != mixed
     assert model.score_batch([path], channel=1) == [model.score(path, channel=1)]
 
 
@@ -60,7 +62,7 @@ def test_a_stretch_and_a_dictionary_give_the_scores_of_their_samples(model):
 
 
 def test_a_batch_of_mixed_lengths_and_rates_equals_its_items(model, tmp_path, monkeypatch):
-    monkeypatch.setattr(task, "_HELD_SECONDS", 3.0)
+    monkeypatch.setattr(batches, "_HELD_SECONDS", 3.0)
     paths = []
     for index, seconds in enumerate([1.0, 0.2, 0.9, 0.3, 1.1, 2.0, 0.14, 1.0, 0.25]):
         rate = (16_000, 22_050)[index % 3 == 1]
@@ -107,7 +109,11 @@ def test_threads_may_share_a_model(model):
 @pytest.mark.parametrize(
     ("samples", "rate", "message"),
     [
-        (743, 16_000, r"too short: 743 samples \(0.046 s\), where NISQA needs 2,240 \(0.14 s\)"),
+        (
+            743,
+            16_000,
+            r"too short: 743 samples \(0.046 s\), .* needs 2,240 \(0.14 s\)",
+        ),
         (3_079, 22_050, "needs 3,080"),
         (32_000, 204_850, "unsupported sample rate of 204,850 Hz.*at most 204,800 Hz. Resample"),
         (32_000, 16, "unsupported sample rate of 16 Hz"),
@@ -132,17 +138,36 @@ def test_the_longest_clip_is_scored_and_a_longer_one_is_not_decoded(model, tmp_p
 def test_nan_never_comes_in_or_goes_out(model):
     with pytest.raises(AudioError, match="contains NaN"):
         model.score(np.append(speech(), np.nan), 16_000)
-    with pytest.warns(SpeechZooWarning), pytest.raises(AudioError, match="full scale is 1"):
-        model.score(speech() * 1e30, 16_000)
+    with pytest.raises(AudioError, match="full scale is 1"):
+        model.predict([Audio(speech() * 1e30, 16_000)])
 
 
-@pytest.mark.parametrize(("gain", "message"), [(0, "digital silence"), (32_768, "int16 scale")])
-def test_suspicious_levels_warn_but_are_scored_as_they_are(model, original, gain, message):
+@pytest.mark.parametrize("gain", [0, 32_768])
+def test_predict_gives_the_originals_answer_at_any_level(model, original, gain):
     clip = speech(seconds=1.0) * gain
-    with pytest.warns(SpeechZooWarning, match=message):
-        scores = model.score(clip, 16_000)
     expected = original.score_arrays([clip], 16_000)
-    np.testing.assert_allclose(table([scores]), expected, atol=1e-4, rtol=0)
+    actual = table(model.predict([Audio(clip, 16_000)]))
+    np.testing.assert_allclose(actual, expected, atol=1e-4, rtol=0)
+
+
+def test_silence_has_no_quality(model, tmp_path):
+    path = tmp_path / "mute.wav"
+    soundfile.write(path, np.zeros(8_000), 8_000, "ALAW")  # which has no code for zero
+    with pytest.raises(AudioError, match="digital silence") as refusal:
+        model.score(path)
+    assert refusal.value.path == str(path)
+    with pytest.raises(AudioError, match=r"Item 0 of the batch: .* digital silence") as refusal:
+        model.score_batch([path])
+    assert refusal.value.path == str(path)
+
+
+def test_a_call_is_refused_unless_a_channel_or_the_mix_is_chosen(model, cases):
+    call = cases / "defaults" / "channels" / "call.flac"
+    with pytest.raises(AudioError) as refusal:
+        model.score(call)
+    assert refusal.value.option == "channel"
+    both, rate = soundfile.read(call, dtype="float32")
+    assert model.score(call, channel="mix") == model.score(both.mean(axis=1), rate)
 
 
 def test_a_batch_names_its_bad_item(model):

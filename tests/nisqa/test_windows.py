@@ -10,17 +10,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from speechzoo.errors import AudioError, OptionError
-from speechzoo.tasks import nisqa
-from speechzoo.tasks.nisqa.options import WindowOptions
 from speechzoo.tasks.nisqa.settings import NisqaSettings
-from speechzoo.tasks.nisqa.windows import WindowCutter
+from speechzoo.tasks.nisqa.task import NisqaWindowScores
+from speechzoo.tasks.quality.options import WindowOptions
+from speechzoo.tasks.quality.windows import WindowCutter
 from tests.audio.builders import stereo
 from tests.nisqa.builders import speech
 
 pytestmark = pytest.mark.slow
 
 # At 1 kHz, the shortest clip of this model has five samples.
-TINY = NisqaSettings("tiny", ["mos"], None, 8, 0.001, 0.002, 6, 1, 300)
+TINY = NisqaSettings("tiny", ["mos"], None, 300, 8, 0.001, 0.002, 6, 1)
 
 
 @pytest.mark.parametrize(
@@ -41,7 +41,7 @@ def test_each_window_equals_its_clip(model, seconds, options, spans):
     assert [(window.start, window.end) for window in windows] == spans
     for window in windows:
         alone = model.score(audio[round(window.start * 8_000) : round(window.end * 8_000)], 8_000)
-        assert window == nisqa.WindowScores(**vars(alone), start=window.start, end=window.end)
+        assert window == NisqaWindowScores(**vars(alone), start=window.start, end=window.end)
 
 
 @settings(max_examples=300)
@@ -71,6 +71,16 @@ def test_windows_hold_the_right_samples_and_lose_none(total, size, hop, block):
     ends = [start + len(samples) for start, samples in windows]
     assert all(a < b for a, b in itertools.pairwise(ends))
     assert ends[-1] == total or (hop > size and round(len(windows) * hop) + 5 > total)
+
+
+def test_a_silent_window_has_no_scores_in_a_recording_or_live(model):
+    audio = np.concatenate([speech(seconds=1.0), np.zeros(16_000, np.float32), speech(seconds=1.0)])
+    live = model.live(16_000, window=1)
+    for windows in (model.score_windows(audio, 16_000, window=1), live.push(audio) + live.close()):
+        first, silent, last = windows
+        assert first.mos == last.mos == model.score(speech(seconds=1.0), 16_000).mos
+        assert (silent.start, silent.end) == (1, 2)
+        assert np.isnan([getattr(silent, name) for name in model.outputs]).all()
 
 
 def test_a_channel_can_be_chosen(model):

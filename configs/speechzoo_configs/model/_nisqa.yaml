@@ -35,7 +35,7 @@ converter: {_target_: speechzoo_conversion.nisqa.converter.convert}
 
 # The converter fills each ??? from the checkpoint. A value stated in its place must agree with it.
 network:
-  _target_: speechzoo_models.nisqa.graphs.Nisqa
+  _target_: speechzoo_models.nisqa.graphs.NisqaNetwork
   spectrogram: ???
   segment_frames: ???
   segment_hop: ???

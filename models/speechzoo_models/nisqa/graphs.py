@@ -8,10 +8,10 @@ from speechzoo_models.nisqa.config import NisqaConfig
 from speechzoo_models.nisqa.fast import accelerate
 from speechzoo_models.nisqa.model import NisqaModel
 
-__all__ = ["Nisqa"]
+__all__ = ["NisqaNetwork"]
 
 
-class Nisqa(NisqaModel, Network):
+class NisqaNetwork(NisqaModel, Network):
     """The model as a recipe builds it.
 
     Args:

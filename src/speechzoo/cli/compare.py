@@ -16,8 +16,8 @@ from speechzoo.errors import InputError, UsageError
 from speechzoo.files import expand_home
 from speechzoo.tables.inputs import Inputs
 from speechzoo.tables.items import Item
-from speechzoo.tasks.nisqa import Nisqa
-from speechzoo.tasks.nisqa.rows import ScoreRows
+from speechzoo.tasks.quality.rows import ScoreRows
+from speechzoo.tasks.quality.task import QualityModel
 from speechzoo.workflows import comparison
 from speechzoo.workflows.plots import Picture, draw_comparison
 from speechzoo.workflows.systems import CompareOptions, Systems
@@ -99,7 +99,7 @@ def _score(arguments: dict[int, str], systems: Systems, run: AudioRun, outputs: 
             inputs.add_arguments([argument], run.list_options)
             counts[index] = inputs.count - before
         systems.check_unscored(list(inputs.columns), " or ".join(arguments.values()))
-        rows = ScoreRows(run.loader(Nisqa), run.channel)
+        rows = ScoreRows(run.loader(QualityModel), run.channel)
         protect_inputs(outputs, files_read(rows, inputs))
         owners = (index for index, count in counts.items() for _ in range(count))
         items: Iterator[Item] = iter(inputs)

@@ -16,8 +16,8 @@ from speechzoo.errors import UsageError
 from speechzoo.files import expand_home
 from speechzoo.tables.inputs import is_dataset
 from speechzoo.tables.items import Row
-from speechzoo.tasks.nisqa import Nisqa
-from speechzoo.tasks.nisqa.rows import ScoreRows
+from speechzoo.tasks.quality.rows import ScoreRows
+from speechzoo.tasks.quality.task import QualityModel
 from speechzoo.workflows import evaluation
 from speechzoo.workflows.mappings import MAPPINGS
 from speechzoo.workflows.plots import Picture, draw_evaluation
@@ -120,7 +120,7 @@ def _score(run: AudioRun, table: str, mos_column: str, outputs: list[Path]) -> t
         rated = ((f"{table}, {item.path}", item.cells) for item in inputs if item.cells)
         files = collect_ratings(table, list(inputs.columns), rated, mos_column)
         files.require("mos", _NAME_THE_RATINGS, called=mos_column)
-        rows = ScoreRows(run.loader(Nisqa), run.channel)
+        rows = ScoreRows(run.loader(QualityModel), run.channel)
         protect_inputs(outputs, files_read(rows, inputs))
         scored: list[Row] = []
         summary = run.process(rows, inputs, observe=scored.append)

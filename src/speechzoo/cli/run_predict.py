@@ -18,8 +18,8 @@ from speechzoo.tables.delimited import Row, find_column
 from speechzoo.tables.formats import AlignedTable, Column
 from speechzoo.tables.inputs import Inputs, Item
 from speechzoo.tables.lists import ListOptions, has_audio_suffix
-from speechzoo.tasks.nisqa import Nisqa
 from speechzoo.tasks.nisqa.rows import PredictRows
+from speechzoo.tasks.nisqa.task import Nisqa
 from speechzoo.tasks.ready import prepare
 from speechzoo.tasks.resolver import EXPORTS, ModelLoader, local_bundles, resolve
 
@@ -87,7 +87,7 @@ def command(
     folder = expand_home(data_dir or ".")
     with Inputs() as inputs:
         if mode == "predict_csv":
-            options = ListOptions(csv_deg, folder, encoding)
+            options = ListOptions(csv_deg, folder, encoding, segments=False, channel_column=False)
             inputs.add_list(str(folder / expand_home(str(csv_file))), options, keep_column=True)
         else:
             for path in [expand_home(str(deg))] if mode == "predict_file" else _wav_files(folder):

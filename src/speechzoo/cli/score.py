@@ -1,4 +1,4 @@
-"""`speechzoo score`: NISQA's speech quality for files, folders and lists."""
+"""`speechzoo score`: speech quality for files, folders and lists."""
 
 from pathlib import Path
 from typing import Annotated
@@ -9,9 +9,9 @@ from speechzoo.batch.output import files_read, protect_inputs
 from speechzoo.cli.runs import LiveRun, Summary, batch_command
 from speechzoo.errors import UsageError
 from speechzoo.files import expand_home
-from speechzoo.tasks.nisqa import Nisqa
-from speechzoo.tasks.nisqa.options import WindowOptions
-from speechzoo.tasks.nisqa.rows import LiveScoreRows, ScoreRows
+from speechzoo.tasks.quality.options import WindowOptions
+from speechzoo.tasks.quality.rows import LiveScoreRows, ScoreRows
+from speechzoo.tasks.quality.task import QualityModel
 
 
 @batch_command(model="nisqa")
@@ -30,16 +30,16 @@ def command(
         typer.Option(metavar="FILE", help="Draw the scores to a .png, .svg or .pdf file."),
     ] = None,
 ) -> Summary:
-    """Predict speech quality with NISQA. Scores run from about 1 (bad) to 5 (excellent)."""
+    """Predict speech quality. Scores run from about 1 (bad) to 5 (excellent)."""
     if hop is not None and window is None:
         raise UsageError("--hop is the step between windows, so it needs --window.")
     windows = None if window is None else WindowOptions(window=window, hop=hop)
     if (pcm := run.pcm) is None:
-        rows = ScoreRows(run.loader(Nisqa), run.channel, windows)
+        rows = ScoreRows(run.loader(QualityModel), run.channel, windows)
     elif windows is None:
         raise UsageError("Raw PCM is scored as it comes, so --sample-rate needs --window.")
     else:
-        rows = LiveScoreRows(run.loader(Nisqa), run.channel, windows, pcm=pcm)
+        rows = LiveScoreRows(run.loader(QualityModel), run.channel, windows, pcm=pcm)
     return run.process(rows) if plot is None else _process_and_plot(run, rows, plot)
 
 

@@ -7,7 +7,7 @@ import typer
 from speechzoo.cli.progress import Progress
 from speechzoo.cli.runs import AudioRun, Summary, batch_command
 from speechzoo.errors import UsageError
-from speechzoo.tasks.nisqa import Nisqa
+from speechzoo.tasks.quality.task import QualityModel
 from speechzoo.tasks.silero_vad import SileroVad
 from speechzoo.tasks.transcription.task import Transcriber
 from speechzoo.workflows.split.corpus import earlier_clips, split_corpus
@@ -70,7 +70,7 @@ def command(
         vad = run.loader(SileroVad)
         quality, transcriber = None, None
         if score is not None:
-            quality = run.loader_of(Nisqa, score)
+            quality = run.loader_of(QualityModel, score)
         if transcribe is not None:
             transcriber = run.loader_of(Transcriber, transcribe)  # type: ignore[type-abstract]
         rows = ClipRows(SplitLoader(vad, quality, transcriber), run.channel, options)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, TypeVar
 
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 Values = Mapping[str, ArrayLike]
 """Arrays by name."""
@@ -71,16 +71,21 @@ class FixedGraph:
 
 @dataclass(frozen=True)
 class Scorer:
-    """A main graph from `waveform`, `lengths` and `sample_rate` to `scores`, `[batch, names]`.
+    """A model that scores clips. Its main graph gives `scores`, `[batch, names]`.
 
     Attributes:
         best: The top of the scale. Higher is better.
-        fewest_samples: The shortest clip at a rate. It refuses a rate that the graph cannot take.
+        score: The scores of one clip's samples at a rate; NaN if it cannot be scored.
+        fewest_samples: The shortest clip at a rate. It refuses a rate that `score` cannot take.
+        graph_constants: The graph's inputs besides `waveform` and `lengths`, at a rate. It refuses
+            a rate that the graph cannot take.
     """
 
     names: Sequence[str]
     best: float
+    score: Callable[[NDArray[Any], int], Sequence[float]]
     fewest_samples: Callable[[int], int]
+    graph_constants: Callable[[int], Values]
 
 
 @dataclass(frozen=True)

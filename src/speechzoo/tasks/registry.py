@@ -24,5 +24,6 @@ def task_class(name: str) -> type[Any]:
             f"Unknown task {name!r}: this speechzoo has {', '.join(TASKS)}. "
             "If the bundle is newer, upgrade speechzoo."
         )
-    task: type[Any] = getattr(importlib.import_module(f"speechzoo.tasks.{name}"), TASKS[name])
+    module = importlib.import_module(f"speechzoo.tasks.{name}.task")
+    task: type[Any] = getattr(module, TASKS[name])
     return task

@@ -23,13 +23,19 @@ class ScoreLoss(keras.losses.Loss):  # type: ignore[misc]
         dtype: str | None,
     ) -> None:
         super().__init__(name=name, reduction=reduction, dtype=dtype)
-        if score not in model.names:
-            raise OptionError(f"`score` must be one of {', '.join(model.names)}, not {score!r}.")
-        self._fewest_samples, self._best = model.fewest_samples, model.best
-        self._column = model.names.index(score)
+        scorer = model.scorer
+        if score not in scorer.names:
+            raise OptionError(
+                "`score` must be one of {choices}, not {given!r}.",
+                choices=", ".join(scorer.names),
+                given=score,
+                option="score",
+            )
+        self._fewest_samples, self._best = model.fewest_samples, scorer.best
+        self._column = scorer.names.index(score)
         self._options = model.config | {"score": score}
         self._translator = Translator()  # owns the weights
-        constants = {"sample_rate": model.sample_rate}
+        constants = scorer.graph_constants(model.sample_rate)
         self._graph = translate_graph(
             self._translator, model.task.bundle, MAIN_GRAPH, constants=constants
         )

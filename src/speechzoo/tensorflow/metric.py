@@ -5,12 +5,15 @@ import traceback
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
+from speechzoo.bundle.session import Array
 from speechzoo.errors import InputError
+from speechzoo.tasks.offers import Values
+from speechzoo.tensorflow.callback import call
 from speechzoo.tensorflow.clips import clips_of
 from speechzoo.tensorflow.scoring import ScoringModel
-from speechzoo.tensorflow.wrapper import graph_function
 
 
 class MeanScores(keras.metrics.Metric):  # type: ignore[misc]
@@ -22,7 +25,7 @@ class MeanScores(keras.metrics.Metric):  # type: ignore[misc]
         self._logged_keys: tuple[str, ...] = ()
         super().__init__(name=name, dtype=dtype)
         self._options = model.config | {"threads": model.threads}
-        self._score, self._outputs = graph_function(model.task), model.names
+        self._score, self._outputs = model.scorer.score, model.scorer.names
         self.total = self.add_variable((len(self._outputs),), "zeros", name="total")
         self.count = self.add_variable((), "zeros", name="count")
 
@@ -42,7 +45,8 @@ class MeanScores(keras.metrics.Metric):  # type: ignore[misc]
             lengths: In a loop of your own, the samples of each clip in a padded batch.
         """
         clips = clips_of(y_pred, sample_weight, lengths)
-        scores = self._score(clips.waveform, clips.lengths, self._options["sample_rate"])["scores"]
+        spec = tf.TensorSpec([None, len(self._outputs)], tf.float32)
+        scores = call(self._scores, [clips.waveform, clips.lengths], {"scores": spec})["scores"]
         weighted = tf.math.multiply_no_nan(scores, clips.weights[:, None])
         self.total.assign_add(tf.cast(tf.reduce_sum(weighted, axis=0), self.dtype))
         self.count.assign_add(tf.cast(tf.reduce_sum(clips.weights), self.dtype))
@@ -55,6 +59,12 @@ class MeanScores(keras.metrics.Metric):  # type: ignore[misc]
 
     def get_config(self) -> dict[str, object]:
         return {**super().get_config(), **self._options}
+
+    def _scores(self, waveform: Array, lengths: Array) -> Values:
+        rate = self._options["sample_rate"]
+        clips = zip(waveform, lengths, strict=True)
+        rows = [self._score(samples[:length], rate) for samples, length in clips]
+        return {"scores": np.reshape(rows, (len(rows), len(self._outputs)))}
 
     # Keras assumes one key for each metric, and tells a metric nothing of its model or callbacks.
     # So the two methods below ask who is calling. If Keras changes, both give the plain name.

@@ -13,9 +13,9 @@ class MeanNisqa(MeanScores):
     """The mean NISQA scores of a model's output, as `{name}_mos`, `{name}_noisiness` and so on.
 
     Higher is better. NISQA needs no reference, so `y_true` is ignored. Compile the model with
-    `jit_compile=False`. A clip that is too short or not finite makes the means NaN, and does not
-    stop the training. Where one model has several of the same name, Keras's prefixes tell them
-    apart: `{output}_{name}_mos`, `weighted_{name}_mos`.
+    `jit_compile=False`. A clip that is silent, too short or not finite makes the means NaN, and
+    does not stop the training. Where one model has several of the same name, Keras's prefixes tell
+    them apart: `{output}_{name}_mos`, `weighted_{name}_mos`.
 
     Args:
         source: A NISQA bundle, as for `speechzoo.load`; `revision` and `threads` likewise.

@@ -24,7 +24,7 @@ class ScoringModel:
         self.task = ModelLoader(Task, location).load(threads)  # type: ignore[type-abstract]
         scorer = self.task.offer().scorer
         assert scorer is not None
-        self.names, self.best = scorer.names, scorer.best
+        self.scorer = scorer
         self.fewest_samples = scorer.fewest_samples(sample_rate)
         self.sample_rate = int(sample_rate)
         self.threads = threads
@@ -39,6 +39,9 @@ class ScoringModel:
 def _check_family(source: Source, found: str, needed: str) -> None:
     if found != needed:
         raise InputError(
-            f"{source} is a {found} bundle, and this needs a {needed} one. "
-            f'Give "{needed}" for the released model.'
+            '{source} is a {found} bundle, and this needs a {needed} one. Give "{needed}" for the '
+            "released model.",
+            source=source,
+            found=found,
+            needed=needed,
         )

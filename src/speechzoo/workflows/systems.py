@@ -16,10 +16,10 @@ from speechzoo.tables.items import Item, Row
 from speechzoo.tables.lists import ListOptions, open_list, path_column
 from speechzoo.tables.paths import is_parquet_row
 from speechzoo.tables.times import time_columns
-from speechzoo.tasks.nisqa.rows import SCORE_COLUMNS
+from speechzoo.tasks.nisqa.settings import COLUMNS
 from speechzoo.workflows.ratings import label_of, number_of
 
-PREDICTIONS = tuple(SCORE_COLUMNS.values())
+PREDICTIONS = tuple(COLUMNS.values())
 
 Times = tuple[float | None, float | None]
 

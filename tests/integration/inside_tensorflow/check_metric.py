@@ -154,7 +154,9 @@ def test_a_mask_cuts_off_the_padding_and_leaves_a_clip_in_one_piece(zoo):
     assert evaluate(model, padded[:, :, None]) == expected
 
 
-@pytest.mark.parametrize("clips", [CLIPS[:, :500], np.where(SAMPLES == 99, np.nan, CLIPS)])
+@pytest.mark.parametrize(
+    "clips", [CLIPS[:, :500], 0 * CLIPS, np.where(SAMPLES == 99, np.nan, CLIPS)]
+)
 def test_it_is_nan_for_what_cannot_be_scored(zoo, clips):
     assert np.isnan(MeanNisqa(zoo("nisqa"), 16000)(None, clips)["nisqa_mos"])
 

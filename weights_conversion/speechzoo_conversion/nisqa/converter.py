@@ -13,7 +13,7 @@ import msgspec
 from torch import Tensor
 
 from speechzoo.errors import CheckpointError
-from speechzoo.tasks.nisqa.settings import NisqaSettings, ScoreName
+from speechzoo.tasks.nisqa.settings import NisqaSettings
 from speechzoo_conversion.base import Architecture, Conversion
 from speechzoo_conversion.mapping import Rename, remap
 from speechzoo_conversion.nisqa.args import Args, read_config
@@ -127,7 +127,7 @@ def _pooling_rules(config: NisqaConfig) -> list[Rename]:
 def _settings(args: Args, config: NisqaConfig) -> NisqaSettings:
     return NisqaSettings(
         name=str(args.get("name") or "NISQA"),
-        outputs=msgspec.convert(config.outputs, list[ScoreName]),
+        outputs=list(config.outputs),
         resample_to=args.optional_count("ms_sr"),
         n_fft=config.spectrogram.n_fft,
         hop_seconds=config.spectrogram.hop_seconds,

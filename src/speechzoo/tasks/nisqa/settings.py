@@ -1,45 +1,52 @@
 """What a NISQA bundle states about its graph, and the limits on a clip that follow."""
 
 import math
-from typing import Annotated, Literal
-
-from msgspec import Meta
 
 from speechzoo.errors import AudioError
-from speechzoo.records import Record
+from speechzoo.tasks.quality.settings import Count, QualitySettings, Seconds
 
-__all__ = ["NisqaSettings"]
+COLUMNS = {
+    "mos": "mos_pred",
+    "noisiness": "noi_pred",
+    "discontinuity": "dis_pred",
+    "coloration": "col_pred",
+    "loudness": "loud_pred",
+}
+"""What the original calls each score in its results."""
 
-ScoreName = Literal["mos", "noisiness", "discontinuity", "coloration", "loudness"]
 
-_Count = Annotated[int, Meta(gt=0)]
-_Seconds = Annotated[float, Meta(gt=0)]
-
-
-class NisqaSettings(Record, frozen=True):
-    """What the task needs in order to check a clip before the graph sees it.
+class NisqaSettings(QualitySettings, frozen=True):
+    """`name` is the checkpoint's own, which the original writes beside each score.
 
     Attributes:
-        name: The checkpoint's own name, which the original writes beside each score.
-        outputs: The graph's columns.
-        resample_to: The rate that the model was trained at, or None if it takes audio as it is.
         n_fft: Size of the spectrogram's transform, in samples.
         hop_seconds: From one frame of the spectrogram to the next.
         window_seconds: Length of a frame.
         segment_frames: Frames in a segment, the unit that the CNN sees.
         segment_hop: Frames from one segment to the next.
-        max_seconds: The longest clip that is scored whole.
     """
 
-    name: str
-    outputs: Annotated[list[ScoreName], Meta(min_length=1)]
-    resample_to: _Count | None
-    n_fft: _Count
-    hop_seconds: _Seconds
-    window_seconds: _Seconds
-    segment_frames: _Count
-    segment_hop: _Count
-    max_seconds: _Seconds
+    n_fft: Count
+    hop_seconds: Seconds
+    window_seconds: Seconds
+    segment_frames: Count
+    segment_hop: Count
+
+    def __post_init__(self) -> None:
+        if unknown := set(self.outputs) - set(COLUMNS):
+            raise ValueError(f"NISQA has no score {min(unknown)!r}")
+
+    @property
+    def columns(self) -> dict[str, str]:
+        return {score: COLUMNS[score] for score in self.outputs}
+
+    @property
+    def min_seconds(self) -> float:
+        """One segment."""
+        return round((self.segment_frames - 1) * self.hop_seconds, 9)
+
+    def graph_constants(self, sample_rate: int) -> dict[str, int]:
+        return {"sample_rate": sample_rate}
 
     def fewest_samples(self, sample_rate: int, name: str) -> int:
         """The length of the shortest clip that fills a segment.
@@ -66,6 +73,9 @@ class NisqaSettings(Record, frozen=True):
 
 def _unsupported_rate(name: str, sample_rate: int, bound: str) -> AudioError:
     return AudioError(
-        f"{name} has an unsupported sample rate of {sample_rate:,} Hz: this model takes "
-        f"{bound} Hz. Resample it first."
+        "{path} has an unsupported sample rate of {rate:,} Hz: this model takes {bound} Hz. "
+        "Resample it first.",
+        path=name,
+        rate=sample_rate,
+        bound=bound,
     )

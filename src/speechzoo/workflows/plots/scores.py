@@ -10,7 +10,7 @@ import numpy as np
 from speechzoo.batch.output import Output
 from speechzoo.errors import UsageError
 from speechzoo.tables.delimited import Row, open_table
-from speechzoo.tasks.nisqa.rows import ScoreRows
+from speechzoo.tasks.quality.rows import ScoreRows
 from speechzoo.workflows.plots.picture import COLOURS, TITLES, Picture, literal, score_range
 
 logger = logging.getLogger(__name__)
@@ -38,7 +38,7 @@ class ScorePlot:
         self._recordings: dict[str, list[list[float]]] = defaultdict(list)
 
     def add(self, row: Row) -> None:
-        if row["error"]:
+        if row["error"] or row["mos_pred"] in (None, ""):  # a silent window
             return
         scores = [float(row[f"{name}_pred"]) for name in self._dimensions]
         for name, score in zip(self._dimensions, scores, strict=True):

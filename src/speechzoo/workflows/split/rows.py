@@ -16,9 +16,8 @@ from speechzoo.bundle.folder import Bundle
 from speechzoo.bundle.session import Providers
 from speechzoo.errors import AudioError, OptionError, first_line
 from speechzoo.notices import collect_warnings, warn
-from speechzoo.tasks.nisqa import Nisqa
-from speechzoo.tasks.nisqa.rows import score_row
-from speechzoo.tasks.nisqa.settings import NisqaSettings
+from speechzoo.tasks.quality.rows import score_row, settings_of
+from speechzoo.tasks.quality.task import QualityModel
 from speechzoo.tasks.resolver import ModelLoader
 from speechzoo.tasks.silero_vad import SileroVad
 from speechzoo.tasks.transcription.task import Transcriber
@@ -41,7 +40,7 @@ _REASONS = {
 @dataclass(frozen=True)
 class SplitModels:
     vad: SileroVad
-    quality: Nisqa | None
+    quality: QualityModel | None
     transcriber: Transcriber | None
 
 
@@ -50,7 +49,7 @@ class SplitLoader:
     """The models of a run, as one."""
 
     vad: ModelLoader[SileroVad]
-    quality: ModelLoader[Nisqa] | None = None
+    quality: ModelLoader[QualityModel] | None = None
     transcriber: ModelLoader[Transcriber] | None = None
 
     @property
@@ -86,7 +85,7 @@ class ClipRows(Rows[SplitModels]):
 
     def __post_init__(self) -> None:
         if self.loader.quality is not None:
-            limit = self.loader.quality.bundle.settings(NisqaSettings).max_seconds
+            limit = settings_of(self.loader.quality).max_seconds
             if self.options.max_length > limit:
                 raise OptionError(f"`max_length` is over the {limit:g} s that NISQA can score.")
 
@@ -153,7 +152,7 @@ class ClipRows(Rows[SplitModels]):
         row: Row = {}
         with collect_warnings():  # Whatever is odd about the recording has been said once.
             if model.quality is not None:
-                row["mos"] = score_row(model.quality.score(clip))["mos_pred"]
+                row["mos"] = score_row(model.quality, model.quality.score(clip))["mos_pred"]
                 if self.options.min_mos is not None and row["mos"] < self.options.min_mos:
                     return None
             if model.transcriber is not None:

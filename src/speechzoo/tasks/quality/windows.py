@@ -8,8 +8,8 @@ import numpy as np
 from speechzoo.audio import Audio
 from speechzoo.audio.decoder import Samples
 from speechzoo.errors import OptionError
-from speechzoo.tasks.nisqa.options import WindowOptions
-from speechzoo.tasks.nisqa.settings import NisqaSettings
+from speechzoo.tasks.quality.options import WindowOptions
+from speechzoo.tasks.quality.settings import QualitySettings
 
 
 class Window(NamedTuple):
@@ -37,7 +37,7 @@ class WindowCutter:
     def __init__(
         self,
         options: WindowOptions,
-        settings: NisqaSettings,
+        settings: QualitySettings,
         sample_rate: int,
         name: str,
         offset: float = 0.0,
@@ -48,9 +48,13 @@ class WindowCutter:
         self._hop = float(options.hop or options.window) * sample_rate  # not rounded: no drift
         if self._size < self._shortest:
             least = self._shortest / sample_rate
-            raise OptionError(f"`window` must be at least {least:.3g} s, not {options.window:g}.")
+            raise options.too_short(least)
         if self._hop < 1:
-            raise OptionError(f"`hop` must be at least one sample, not {options.hop:g} s.")
+            raise OptionError(
+                "`hop` must be at least one sample, not {given:g} s.",
+                given=options.hop,
+                option="hop",
+            )
 
         self._count = 0  # windows given out
         self._received = 0

@@ -1,0 +1,1 @@
+"""A bundle of any network, with its graphs and no methods."""

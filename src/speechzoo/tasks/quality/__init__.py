@@ -1,0 +1,1 @@
+"""What quality models share: scoring clips, batches, windows and live audio."""
