@@ -5,9 +5,11 @@ whether it may, and repeats the requests that the client gives up on at the firs
 """
 
 import logging
-from collections.abc import Iterator, Mapping
+import time
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import TypeVar
 
 from huggingface_hub import (
     CommitOperation,
@@ -20,17 +22,16 @@ from huggingface_hub import (
 from huggingface_hub.errors import RepositoryNotFoundError, RevisionNotFoundError
 
 from speechzoo import __version__
-from speechzoo.bundle.hub import fetch_manifest
 from speechzoo.bundle.manifest import CARD, LICENSE, MANIFEST, Manifest
 from speechzoo.errors import BundleError, PublishError, SpeechZooError
 from speechzoo.originals.hub_client import (
     CLIENT_ERRORS,
     LOGIN,
     explain,
+    hub_file,
     is_transient,
     redact,
     redacted_logs,
-    retry,
     status_of,
 )
 
@@ -40,6 +41,8 @@ TIMEOUT = 120.0  # seconds of silence; the client's own default is to wait for e
 _BRANCH = "main"
 _STARTER_FILES = {".gitattributes", ".gitignore", CARD, LICENSE}
 _CONFLICT = (409, 412)
+_PAUSES = (0.5, 2.0, 6.0)  # seconds before each further attempt
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
@@ -78,8 +81,20 @@ def upload(files: Mapping[str, bytes], destination: Destination, summary: str) -
         commit = uploader.commit(summary)
     if tag is not None:
         with _reporting(repo, f"{repo} is published, but publish again to set the tag {tag}"):
-            retry(lambda: uploader.tag(tag, commit), _is_worth_retrying)
+            _retry(lambda: uploader.tag(tag, commit), _is_worth_retrying)
     return redact(f"{uploader.api.endpoint}/{repo}/tree/{commit}")
+
+
+def _retry(call: Callable[[], _T], when: Callable[[Exception], bool] = is_transient) -> _T:
+    """The client repeats a failed download by itself, but no commit or tag."""
+    for pause in _PAUSES:
+        try:
+            return call()
+        except CLIENT_ERRORS as error:
+            if not when(error):
+                raise
+        time.sleep(pause)
+    return call()
 
 
 def _is_worth_retrying(error: Exception) -> bool:
@@ -112,7 +127,7 @@ class _Uploader:
 
     def commit(self, summary: str) -> str:
         """The commit that holds the files: a new one, unless the branch already has them."""
-        start = retry(self._open_repository)
+        start = _retry(self._open_repository)
         self._check_destination(start)
         stale = self._stale_files(start)
         additions = [CommitOperationAdd(name, content) for name, content in self.files.items()]
@@ -136,7 +151,7 @@ class _Uploader:
                 f"{head.commit[:8]}), and theirs was kept. To replace it, publish again."
             )
 
-        commit = retry(commit_on_head, _is_worth_retrying)
+        commit = _retry(commit_on_head, _is_worth_retrying)
         if stale:
             logger.info(f"The commit removed {', '.join(stale)}.")
         return commit
@@ -166,7 +181,7 @@ class _Uploader:
         info = self.api.model_info(self.repo, revision=revision, timeout=TIMEOUT)
         commit = str(info.sha)
         files = set(self.api.list_repo_files(self.repo, revision=commit))
-        manifest = fetch_manifest(self.repo, commit).read_bytes() if MANIFEST in files else None
+        manifest = hub_file(self.repo, MANIFEST, commit).read_bytes() if MANIFEST in files else None
         return _Snapshot(commit, info.private, files, manifest)
 
     def _tagged(self, tag: str) -> _Snapshot | None:
@@ -191,7 +206,7 @@ class _Uploader:
         if others and head.manifest is None:
             self._check_overwrite(f"It holds {others[0]} and no {MANIFEST}.")
         tag = self.destination.tag
-        if tag and not self.destination.move_tag and (tagged := retry(lambda: self._tagged(tag))):
+        if tag and not self.destination.move_tag and (tagged := _retry(lambda: self._tagged(tag))):
             self._check_tag(tagged)
 
     def _check_tag(self, tagged: _Snapshot) -> None:

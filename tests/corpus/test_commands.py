@@ -347,7 +347,7 @@ def test_a_mistyped_path_is_reported_before_a_model_is_fetched(run, command, mon
     monkeypatch.setenv("SPEECHZOO_CACHE", "empty")
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", "empty")
     monkeypatch.setattr("speechzoo_conversion.sources.fetch", fetch)
-    monkeypatch.setattr("speechzoo.bundle.hub.download", fetch)
+    monkeypatch.setattr("speechzoo.bundle.hub.HubBundle.bundle", fetch)
     assert run(*command.split(), status=1).err.startswith("error: typo.wav does not exist")
 
 

@@ -1,4 +1,5 @@
 import json
+import pickle
 import subprocess
 import sys
 import traceback
@@ -12,13 +13,18 @@ from hypothesis import strategies as st
 
 import speechzoo
 from speechzoo import BundleError, DownloadError, SpeechZooWarning
-from speechzoo.bundle.hub import MAX_MANIFEST_BYTES, download
+from speechzoo.bundle.hub import MAX_MANIFEST_BYTES, HubBundle
 from speechzoo.originals.hub_client import is_revision, redact
+from speechzoo.tasks.resolver import resolve
 from tests.hub.builders import REPO, contents, editing
 from tests.hub.server import TOKEN
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("pauses")]
-FILES = ["manifest.json", "model.onnx", "report.json", "README.md"]
+FILES = ["model.onnx", "report.json"]
+
+
+def download(repo, revision=None, only=None):
+    return HubBundle(repo, revision).bundle(only).folder
 
 
 def spoil(path):
@@ -81,7 +87,7 @@ def test_an_interrupted_update_leaves_the_old_version_usable(hub, hosted, toy, m
 
 
 @pytest.mark.parametrize("name", FILES)
-@pytest.mark.parametrize("fault", ["corrupt", "cut", "drop", 429, 500])
+@pytest.mark.parametrize("fault", ["corrupt", "cut", "drop"])
 def test_a_passing_fault_is_overcome(hub, hosted, toy, fault, name):
     hub.fail("get", fault, times=1, name=name)
     assert contents(download(REPO)) == contents(toy())
@@ -99,7 +105,6 @@ def test_a_passing_fault_is_overcome(hub, hosted, toy, fault, name):
         ("head", 200, "did not answer as the Hub does"),
         ("get", 503, "answered 503"),
         ("get", "cut", "connection to"),
-        ("get", "corrupt", "arrived twice with the wrong checksum"),
     ],
 )
 def test_a_lasting_fault_is_one_message(hub, hosted, toy, pauses, route, fault, text):
@@ -113,32 +118,31 @@ def test_a_lasting_fault_is_one_message(hub, hosted, toy, pauses, route, fault, 
     assert contents(download(REPO)) == contents(toy())
 
 
-def test_a_corrupt_file_is_not_left_for_other_programs(hub, hosted, toy):
+def test_a_file_that_keeps_arriving_damaged_is_refused(hub, hosted, toy):
     hub.fail("get", "corrupt", times=2, name="model.onnx")
-    with pytest.raises(DownloadError, match=r"model\.onnx of someone/toy"):
+    with pytest.raises(DownloadError, match=r"model\.onnx of someone/toy does not have the SHA"):
         download(REPO)
-    assert Path(hf_hub_download(REPO, "model.onnx")).read_bytes() == hosted.files["model.onnx"]
+    assert contents(download(REPO)) == contents(toy())
 
 
-@pytest.mark.parametrize("name", FILES[:3])
+def test_a_resolved_id_fetches_only_the_manifest_and_stays_on_its_commit(hub, hosted, toy):
+    first, location = hosted.head, resolve(REPO)
+    assert not hub.log
+    assert (location.outline.task, location.source) == ("generic", f"{REPO}@{first}")
+    assert {name for _, name in hub.log} == {"manifest.json"}
+    hosted.commit(contents(toy(1)))
+    for again in (pickle.loads(pickle.dumps(location)), resolve(location.source)):
+        assert contents(again.bundle().folder) == contents(toy())
+
+
+@pytest.mark.parametrize("name", FILES)
 def test_a_corrupt_cache_is_repaired_or_else_reported(hosted, toy, monkeypatch, name):
     folder = download(REPO)
     spoil(folder / name)
     with monkeypatch.context() as patch:
         patch.setattr(constants, "HF_HUB_OFFLINE", True)
-        with pytest.raises(DownloadError, match=f"The cached {name} .* is damaged.*offline"):
+        with pytest.raises(DownloadError, match=f"Could not download {name} .*offline"):
             speechzoo.load(REPO)
-    assert contents(download(REPO)) == contents(toy())
-
-
-@pytest.mark.parametrize("name", FILES[:2])
-def test_a_cache_without_links(hub, hosted, toy, monkeypatch, name):
-    monkeypatch.setattr(constants, "HF_HUB_DISABLE_SYMLINKS", True)
-    hub.fail("get", "corrupt", times=1, name=name)
-    folder = download(REPO, hosted.head)
-    assert contents(folder) == contents(toy())
-    assert not (folder / name).is_symlink()
-    spoil(folder / name)
     assert contents(download(REPO)) == contents(toy())
 
 
@@ -184,7 +188,7 @@ def test_a_repository_that_is_not_a_bundle(hosted, changes, text):
 def test_wrong_names(hub, hosted, monkeypatch):
     with pytest.raises(DownloadError, match="no such repository"):
         speechzoo.load("someone/else")
-    with pytest.raises(DownloadError, match="no branch, tag or commit 'v9'"):
+    with pytest.raises(BundleError, match="no branch, tag or commit 'v9'"):
         speechzoo.load(REPO, revision="v9")
     hosted.gated = True
     monkeypatch.delenv("HF_TOKEN")

@@ -9,7 +9,6 @@ import yaml
 from speechzoo.bundle import blueprint as blueprint_module
 from speechzoo.bundle.blueprint import Blueprint
 from speechzoo.files import hash_file
-from speechzoo.originals import hub_client
 from speechzoo_pipeline import evidence
 from speechzoo_pipeline.blueprints import build
 from speechzoo_pipeline.recipes import compose_jobs
@@ -59,7 +58,7 @@ def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("SPEECHZOO_CACHE", str(tmp_path / "cache"))
     monkeypatch.delenv("SPEECHZOO_CHECKPOINTS", raising=False)
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-    monkeypatch.setattr(hub_client, "PAUSES", (0, 0))
+    monkeypatch.setattr("pooch.core.time", SimpleNamespace(sleep=lambda _: None))
     monkeypatch.chdir(tmp_path)
     return tmp_path / "cache"
 

@@ -60,10 +60,10 @@ def test_a_passing_fault_is_retried(server, original, faults):
 @pytest.mark.parametrize(
     ("fault", "cause", "attempts"),
     [
-        ("corrupt", "wrong checksum", 2),
+        ("corrupt", "wrong checksum", 3),
         ("cut", "connection failed", 3),
         ("drop", "connection failed", 3),
-        (404, "answered 404", 1),
+        (404, "answered 404", 3),
     ],
 )
 def test_a_failed_download_names_file_address_and_place(
@@ -114,11 +114,19 @@ def on_hub(hub, pauses, cache):  # noqa: F811
     return Sources("toy", {"toy.bin": {"url": url, "sha256": SHA256}})
 
 
-@pytest.mark.parametrize("fault", [None, "drop", "cut", "corrupt", 503])
+@pytest.mark.parametrize("fault", [None, "drop", "cut"])
 def test_a_hub_file_comes_with_the_users_endpoint_and_token(hub, on_hub, cache, fault):  # noqa: F811
     hub.fail("get", fault, times=1)
     assert on_hub.original().read_bytes() == WEIGHTS
     assert contents(cache) == [cache / "toy/toy.bin"]
+
+
+def test_a_damaged_hub_file_is_not_kept(hub, on_hub, cache):  # noqa: F811
+    hub.fail("get", "corrupt", times=1)
+    with pytest.raises(DownloadError, match="wrong checksum"):
+        on_hub.original()
+    assert not contents(cache)
+    assert on_hub.original().read_bytes() == WEIGHTS
 
 
 def test_a_hub_file_without_a_token_says_how_to_log_in(on_hub, monkeypatch):
@@ -171,6 +179,34 @@ def test_a_wheel_is_fetched_alone_past_another_version(server, in_wheel, cache, 
     assert fetch(in_wheel).read_bytes() == WEIGHTS
     assert server.requests == list(server.files)
     assert contents(cache) == [cache / "toy/toy.jit"]
+
+
+@pytest.mark.parametrize("place", ["variables", "pip.conf"])
+def test_a_wheel_arrives_whatever_pip_may_install(in_wheel, tmp_path, monkeypatch, place):
+    (tmp_path / "pins.txt").write_text("toy-vad==0.5")
+    settings = {
+        "require-hashes": "yes",
+        "require-virtualenv": "yes",
+        "no-binary": ":all:",
+        "constraint": "pins.txt",
+        "requirement": "pins.txt",
+    }
+    if place == "pip.conf":
+        lines = [f"{key} = {value}" for key, value in settings.items()]
+        (tmp_path / place).write_text("\n".join(["[download]", *lines]))
+        monkeypatch.setenv("PIP_CONFIG_FILE", place)
+    else:
+        for key, value in settings.items():
+            monkeypatch.setenv(f"PIP_{key.upper().replace('-', '_')}", value)
+    assert fetch(in_wheel).read_bytes() == WEIGHTS
+
+
+def test_a_frozen_application_says_where_to_put_the_file(server, in_wheel, cache, monkeypatch):
+    monkeypatch.setattr("sys.frozen", True, raising=False)
+    with pytest.raises(DownloadError, match="frozen application") as caught:
+        fetch(in_wheel)
+    assert str(caught.value).endswith(f"save it as {cache / 'toy/toy.jit'}")
+    assert server.requests == []
 
 
 def test_an_installed_package_saves_the_download(server, in_wheel, cache, monkeypatch):

@@ -52,9 +52,9 @@ def _fetch(source: str, revision: str | None) -> Bundle:
             f"{source!r} is not a Hub id or a ready model. Write OWNER/NAME, or one of: "
             f"{', '.join(ready_names())}."
         )
-    from speechzoo.bundle.hub import download
+    from speechzoo.bundle.hub import HubBundle
 
-    return Bundle.open(download(source, revision))
+    return HubBundle(source, revision).bundle()
 
 
 def _copy(bundle: Bundle, target: Path) -> None:

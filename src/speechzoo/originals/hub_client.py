@@ -1,4 +1,4 @@
-"""What downloading and publishing share: retries, and the Hub client's errors in plain words.
+"""What downloading and publishing share: the Hub client's call, and its errors in plain words.
 
 No text from the client or the server reaches the user without passing through :func:`redact`.
 """
@@ -6,12 +6,11 @@ No text from the client or the server reaches the user without passing through :
 import json
 import logging
 import re
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import TypeVar
+from pathlib import Path
 
-from huggingface_hub import constants, get_token
+from huggingface_hub import constants, get_token, hf_hub_download
 from huggingface_hub.errors import (
     GatedRepoError,
     HfHubHTTPError,
@@ -22,9 +21,9 @@ from huggingface_hub.errors import (
 )
 from huggingface_hub.utils import httpx, validate_repo_id  # type: ignore[attr-defined]
 
+from speechzoo._version import __version__
 from speechzoo.errors import first_line
 
-PAUSES = (0.5, 2.0, 6.0)  # seconds before each further attempt
 # The client wraps a failed upload in RuntimeError, and a rejected card in ValueError.
 CLIENT_ERRORS = (httpx.HTTPError, httpx.InvalidURL, OSError, ValueError, RuntimeError, OIDCError)
 LOGIN = "run `hf auth login` or set HF_TOKEN"
@@ -38,7 +37,28 @@ _SECRETS = re.compile(
     re.VERBOSE,
 )
 _LOGGERS = ("huggingface_hub.utils._http", "huggingface_hub.file_download")
-_T = TypeVar("_T")
+
+
+def hub_file(
+    repo: str,
+    name: str,
+    revision: str | None = None,
+    *,
+    again: bool = False,
+    local_dir: Path | None = None,
+) -> Path:
+    """One file, in the client's cache or in `local_dir`. `again` passes over a cached copy."""
+    with redacted_logs():
+        path = hf_hub_download(
+            repo,
+            name,
+            revision=revision,
+            force_download=again,
+            local_dir=local_dir,
+            library_name="speechzoo",
+            library_version=__version__,
+        )
+    return Path(path)
 
 
 def is_repo_id(text: str) -> bool:
@@ -94,18 +114,6 @@ def is_transient(error: BaseException) -> bool:
     cause = _cause(error)
     faults = (httpx.NetworkError, httpx.TimeoutException, httpx.RemoteProtocolError)
     return isinstance(cause, (*faults, json.JSONDecodeError))  # a gateway's error page is not JSON
-
-
-def retry(call: Callable[[], _T], when: Callable[[Exception], bool] = is_transient) -> _T:
-    """For the requests that the client does not repeat by itself."""
-    for pause in PAUSES:
-        try:
-            return call()
-        except CLIENT_ERRORS as error:
-            if not when(error):
-                raise
-        time.sleep(pause)
-    return call()
 
 
 def explain(error: BaseException, repo: str) -> str:
