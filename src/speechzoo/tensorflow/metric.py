@@ -25,6 +25,7 @@ class MeanScores(keras.metrics.Metric):  # type: ignore[misc]
         self._logged_keys: tuple[str, ...] = ()
         super().__init__(name=name, dtype=dtype)
         self._options = model.config | {"threads": model.threads}
+        self._rate = model.sample_rate
         self._score, self._outputs = model.scorer.score, model.scorer.names
         self.total = self.add_variable((len(self._outputs),), "zeros", name="total")
         self.count = self.add_variable((), "zeros", name="count")
@@ -61,9 +62,8 @@ class MeanScores(keras.metrics.Metric):  # type: ignore[misc]
         return {**super().get_config(), **self._options}
 
     def _scores(self, waveform: Array, lengths: Array) -> Values:
-        rate = self._options["sample_rate"]
         clips = zip(waveform, lengths, strict=True)
-        rows = [self._score(samples[:length], rate) for samples, length in clips]
+        rows = [self._score(samples[:length], self._rate) for samples, length in clips]
         return {"scores": np.reshape(rows, (len(rows), len(self._outputs)))}
 
     # Keras assumes one key for each metric, and tells a metric nothing of its model or callbacks.

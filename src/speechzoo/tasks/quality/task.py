@@ -27,8 +27,8 @@ from speechzoo.tasks.quality.silence import is_silent
 from speechzoo.tasks.quality.tensorflow import scoring_offer
 from speechzoo.tasks.quality.windows import Window, WindowCutter
 
-OfClip = TypeVar("OfClip", bound=Scores, default=Scores)
-OfWindow = TypeVar("OfWindow", bound=WindowScores, default=WindowScores)
+OfClip = TypeVar("OfClip", bound=Scores, default=Scores, covariant=True)
+OfWindow = TypeVar("OfWindow", bound=WindowScores, default=WindowScores, covariant=True)
 
 _BLOCK_SAMPLES = 1 << 18  # that `score_windows` decodes at a time
 _TOO_LONG = "Score it in pieces, with `window` (score_windows in Python)."
