@@ -43,6 +43,14 @@ def verify(job: Job) -> Path:
             f"{job.folder} was exported from other files than {converted.conversion.original}. "
             "Give the model= and checkpoint= that it was exported with."
         )
+    if missing := {spec.name for spec in converted.network.graphs()} - set(bundle.manifest.graphs):
+        raise BundleError(
+            "{path} still runs, but lacks what is verified today: the graph {missing}. Export it "
+            "again, with the same keys: speechzoo-export model={recipe}",
+            path=job.folder,
+            missing=", ".join(sorted(missing)),
+            recipe=job.recipe.name,
+        )
     with staging_folder() as folder:
         shutil.copytree(job.folder, folder, dirs_exist_ok=True)
         report = verify_staged(job, converted, Bundle(folder, bundle.manifest))

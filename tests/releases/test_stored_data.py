@@ -2,9 +2,15 @@
 
 import csv
 import json
+import shlex
 import shutil
 
 import pytest
+
+from speechzoo import BundleError
+from speechzoo.bundle.folder import Bundle
+from speechzoo_pipeline.recipes import compose_jobs
+from speechzoo_pipeline.verify import verify
 
 FAMILIES = ["nisqa", "silero_vad", "silero_stt", "vocos", "stanza"]
 
@@ -44,3 +50,27 @@ def test_an_interrupted_run_resumes_to_the_same_rows(releases, cli, tmp_path):
             scores, expected_scores = (list(map(float, each[1:6])) for each in (row, expected))
             assert scores == pytest.approx(expected_scores, abs=1e-5)
             assert (row[0], row[6:]) == (expected[0], expected[6:])
+
+
+def job_that_check_advises(cli, released_bundle, copy):
+    shutil.copytree(released_bundle, copy, copy_function=shutil.copyfile)
+    copy.chmod(0o755)
+    [job] = compose_jobs(shlex.split(cli("check", copy).stderr.partition("speechzoo-verify")[2]))
+    return job
+
+
+@pytest.mark.slow
+def test_a_released_bundle_is_verified_again_as_its_check_says(released, cli, tmp_path):
+    """Its stored recipe names targets that no longer exist."""
+    job = job_that_check_advises(cli, released / "8cfb47c/bundles/nisqa", tmp_path / "my nisqa")
+    assert verify(job) == tmp_path / "my nisqa"
+    report = Bundle.open(job.folder).report()
+    assert (report.passed, report.evidence) == (True, "original")
+
+
+@pytest.mark.slow
+def test_one_that_lacks_a_newer_graph_is_left_as_it_is(released, cli, tmp_path):
+    job = job_that_check_advises(cli, released / "8cfb47c/bundles/silero_vad", tmp_path / "vad")
+    with pytest.raises(BundleError, match=r"model_8k.*speechzoo-export model=silero_vad"):
+        verify(job)
+    assert Bundle.open(job.folder).report().passed

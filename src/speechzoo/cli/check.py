@@ -1,10 +1,13 @@
 """``speechzoo check``: replay the original's stored outputs on this machine's runtime."""
 
+import shlex
 from typing import Annotated
 
 import typer
 
 from speechzoo.bundle.describe import EVIDENCE, RESULT_COLUMNS, UNSEEN_WEIGHTS, columns, result_row
+from speechzoo.bundle.folder import Bundle
+from speechzoo.bundle.location import LocalBundle
 from speechzoo.bundle.manifest import CARD, to_json
 from speechzoo.bundle.session import CPU
 from speechzoo.cli.common import ProviderOption, RevisionOption, SourceArgument, ThreadsOption
@@ -53,5 +56,19 @@ def command(
         say(f"warning: this bundle stores no outputs of the original. {UNSEEN_WEIGHTS}")
         return
     say(f"{source} passed {count} probes on {where}, against {EVIDENCE[evidence]}.")
+    if isinstance(loader.location, LocalBundle):
+        say(f"To compare it with the original itself again: {_verify_command(bundle)}")
     if evidence == "network":
         say("warning: this bundle stores no outputs of the original, so it remains unproven.")
+
+
+def _verify_command(bundle: Bundle) -> str:
+    """By the recipe's name. The targets in the stored recipe may have moved, and are never run."""
+    keys = [
+        f"model={bundle.manifest.recipe.name}",
+        f"output_dir={bundle.folder.parent}",
+        f"name={bundle.folder.name}",
+    ]
+    command = shlex.join(["speechzoo-verify", *keys])
+    is_released = bundle.manifest.source.released
+    return command if is_released else f"{command}, with the checkpoint= and keys of its export"
