@@ -25,8 +25,8 @@ test: setup
 test-quick: setup  ## Only the tests that export nothing
 	$(PYTEST) -m "not slow and not integration" $(ARGS)
 
-test-integration: setup  ## TensorFlow, a browser, Dask, old runtimes, clean installs
-	$(PYTEST) -m integration tests/integration $(ARGS)
+test-integration: setup  ## What needs outside data, a download or another environment
+	$(PYTEST) -m "integration or outside_data" $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .

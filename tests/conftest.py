@@ -2,6 +2,7 @@ import hashlib
 import os
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -10,6 +11,8 @@ os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 import pytest
 from filelock import FileLock
 from hypothesis import HealthCheck, settings
+
+from tests.guard import sitecustomize as guard
 
 settings.register_profile(
     "seeded",
@@ -21,23 +24,44 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+OUTSIDE_DATA = {"checkpoints", "test_data", "released", "cases"}
+NOT_SET = "is not set"
+REFUSALS = pytest.StashKey()
+GUARD = str(Path(guard.__file__).parent)
+sys.path.append(GUARD)  # a worker of ours gets its `PYTHONPATH` from this
 
-def pytest_addoption(parser):
-    parser.addoption("--fail-on-skip", action="store_true", help="count a skip as a failure")
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """Only an integration test may reach another host than loopback and the package index."""
+    if item.get_closest_marker("integration"):
+        return (yield)
+    path = [GUARD, os.environ.get("PYTHONPATH")]
+    with tempfile.NamedTemporaryFile("r") as refusals, pytest.MonkeyPatch.context() as patch:
+        item.stash[REFUSALS] = refusals
+        patch.setenv(guard.VARIABLE, refusals.name)
+        patch.setenv("PYTHONPATH", os.pathsep.join(filter(None, path)))
+        return (yield)
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
+    """A refused host fails a test. So does a skip, unless a run with outside data makes it up."""
     report = yield
-    if report.skipped and item.config.getoption("--fail-on-skip"):
-        report.outcome = "failed"
+    if REFUSALS in item.stash and (hosts := set(item.stash[REFUSALS].read().split())):
+        report.outcome, report.longrepr = "failed", f"It tried to reach {', '.join(hosts)}."
+    runs_later = item.get_closest_marker("outside_data") or item.get_closest_marker("integration")
+    if report.skipped and not (runs_later and NOT_SET in str(report.longrepr)):
+        report.outcome, report.longrepr = "failed", f"No test may be skipped: {report.longrepr}"
     return report
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Keep an area's tests on one worker, so that its fixtures are built once."""
+    """Mark what reads outside data. Keep an area on one worker, to build its fixtures once."""
     for item in items:
+        if OUTSIDE_DATA & set(item.fixturenames):
+            item.add_marker(pytest.mark.outside_data)
         area = item.path.parent.name
         group = item.path.stem if area in ("tests", "integration") else area
         item.add_marker(pytest.mark.xdist_group(group))
@@ -57,7 +81,7 @@ def _own_cache(tmp_path_factory):
 def _folder_from(variable):
     """A test on outside data skips only if it was never asked for."""
     if not os.environ.get(variable):
-        pytest.skip(f"${variable} is not set")
+        pytest.skip(f"${variable} {NOT_SET}")
     folder = Path(os.environ[variable]).expanduser().resolve()
     assert folder.is_dir(), f"${variable} is {folder}, which is not a folder"
     return folder
@@ -77,7 +101,7 @@ def test_data():
 
 @pytest.fixture(scope="session")
 def released():
-    """The names, bundles and result files of each released version."""
+    """The bundles and result files of each released version."""
     return _folder_from("SPEECHZOO_RELEASES")
 
 

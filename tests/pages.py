@@ -5,8 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("examples/*/README.md")]
 
+
+def pages(root):
+    return [root / "README.md", *sorted(root.glob("docs/*.md")), *root.glob("examples/*/README.md")]
+
+
+PAGES = pages(ROOT)
 _BLOCK = re.compile(r"^(?:<!-- ([^\n]+) -->\n)?```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 

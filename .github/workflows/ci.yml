@@ -34,6 +34,7 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
+          fetch-depth: 0  # the tests run each released manual, which they read from git
       - uses: actions/setup-python@v6
         with:
           python-version: ${{ matrix.python }}

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -62,7 +63,7 @@ def test_a_release_exports_without_the_token_and_leaves_out_non_commercial_weigh
     Path("hf").mkdir()
     Path("hf/token").write_text(TOKEN)
     monkeypatch.setenv("SPEECHZOO_CHECKPOINTS", str(tmp_path / "weights"))
-    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    monkeypatch.setenv("PYTHONPATH", str(ROOT), prepend=os.pathsep)
 
     result = release("export", "--config-dir", "own")
     assert result.status == 0, result.err

@@ -18,7 +18,10 @@ pytestmark = pytest.mark.integration
 TEST_MODELS = ["silero_stt", "stanza", "vocos"]
 # test_tensorflow.py runs the one, and test_extending.py the other, each in its own environment.
 RUN_ELSEWHERE = {"tensorflow.md", "extending.md"}
-RUN_HERE = [page for page in PAGES if program(page) and page.name not in RUN_ELSEWHERE]
+
+
+def runs_here(page):
+    return bool(program(page)) and page.name not in RUN_ELSEWHERE
 
 
 def write_inputs(folder):
@@ -35,8 +38,12 @@ def write_inputs(folder):
             soundfile.write(folder / system / f"{name}.wav", noisy, rate)
 
 
-@pytest.mark.parametrize("page", RUN_HERE, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(runs_here, PAGES)), ids=lambda page: page.name)
 def test_snippets_run(page, zoo, tmp_path):
+    run_page(page, zoo, tmp_path)
+
+
+def run_page(page, zoo, tmp_path):
     write_inputs(tmp_path)
     (tmp_path / "onnx_exports").mkdir()
     for name in TEST_MODELS:

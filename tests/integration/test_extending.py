@@ -22,13 +22,13 @@ SOURCE_ROOTS = ["src", "models", "weights_conversion", "configs"]
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
 
-def write_files(clone):
+def write_files(page, clone):
     """The page may create files. It may add to one that exists, but only a single line."""
-    files = [block for block in blocks(PAGE) if block.comment.startswith("file: ")]
+    files = [block for block in blocks(page) if block.comment.startswith("file: ")]
     assert [block.language for block in files].count("diff") == 1
     for block in files:
         name = block.comment.removeprefix("file: ")
-        assert f"`{name}`:" in PAGE.read_text("utf-8")  # readers do not see the comment
+        assert f"`{name}`:" in page.read_text("utf-8")  # readers do not see the comment
         path = clone / name
         if block.language == "diff":
             context, addition = (line[1:] for line in block.code.splitlines(keepends=True))
@@ -48,12 +48,15 @@ def variables(clone):
 
 @pytest.fixture(scope="module")
 def clone(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("clone")
+    return follow(PAGE, tmp_path_factory.mktemp("clone"))
+
+
+def follow(page, folder):
     for name in (*SOURCE_ROOTS, "scripts"):
         shutil.copytree(ROOT / name, folder / name)
-    write_files(folder)
+    write_files(page, folder)
     write_inputs(folder)
-    run(sys.executable, "-c", program(PAGE), cwd=folder, env=variables(folder))
+    run(sys.executable, "-c", program(page), cwd=folder, env=variables(folder))
     return folder
 
 

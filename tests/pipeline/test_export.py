@@ -1,3 +1,4 @@
+import os
 import shutil
 import signal
 import subprocess
@@ -96,7 +97,7 @@ def test_a_fault_fails_and_leaves_the_earlier_bundle(run, bundle, tmp_path, faul
 def test_a_killed_export_says_so_and_writes_nothing(
     toy_checkpoint, tmp_path, monkeypatch, name, status, message
 ):
-    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    monkeypatch.setenv("PYTHONPATH", str(ROOT), prepend=os.pathsep)
     overrides = ["model=toy", f"checkpoint={toy_checkpoint}", f"model.network.fault={name}"]
     result = subprocess.run(
         [sys.executable, ROOT / "scripts/export.py", "--config-dir", CONFIG_DIR, *overrides],

@@ -116,9 +116,7 @@ def shared_with(model, tensors):
 
 
 @pytest.mark.parametrize("name", ["nisqa", "nisqa_mos", "nisqa_tts", "silero_vad"])
-def test_no_released_value_is_in_a_blueprint(name, request):
-    if name != "silero_vad":
-        request.getfixturevalue("checkpoints")
+def test_no_released_value_is_in_a_blueprint(name, checkpoints):
     blueprint = Blueprint.named(name)
     released = read_tensors(fetch(blueprint.original), blueprint.plan.tensors_key)
     assert {shared_with(model, released) for model in models(blueprint)} == {0}
