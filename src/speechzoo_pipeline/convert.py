@@ -52,8 +52,11 @@ def convert(job: Job, precision: Precision = "fp32") -> Converted:
             owners = recipes_pinning(hash_file(job.checkpoint))
             if owners and job.recipe.name not in owners:
                 raise CheckpointError(
-                    f"{job.checkpoint} is the released checkpoint of {owners[0]}, and does not fit "
-                    f"{job.recipe.name}. Export it with model={owners[0]}."
+                    "{path} is the released checkpoint of {owner}, and does not fit {name}. "
+                    "Export it with model={owner}.",
+                    path=job.checkpoint,
+                    owner=owners[0],
+                    name=job.recipe.name,
                 ) from error
         raise
 

@@ -37,7 +37,7 @@ class Expected:
     absence: str | None = None
 
 
-class Recording(Record, frozen=True):
+class RecordedOutputs(Record, frozen=True):
     """The original's answers by probe, for the files that have these checksums."""
 
     checksums: list[str]
@@ -93,9 +93,9 @@ def versions(packages: Iterable[str]) -> dict[str, str]:
     return found
 
 
-def read_recording(job: Job) -> Recording | None:
+def read_recording(job: Job) -> RecordedOutputs | None:
     path = _recording_path(job)
-    return msgspec.json.decode(path.read_bytes(), type=Recording) if path.is_file() else None
+    return msgspec.json.decode(path.read_bytes(), type=RecordedOutputs) if path.is_file() else None
 
 
 def make_probes(job: Job, settings: Mapping[str, object] | Record) -> list[Probe]:

@@ -80,7 +80,12 @@ def prepare(folder: Path, repo: str) -> Publication:
     bundle = Bundle.open(folder)
     manifest = bundle.manifest
     if absent := [name for name in (REPORT, PROBES, LICENSE) if name not in manifest.files]:
-        raise PublishError(f"{folder} cannot be published without {', '.join(absent)}. {_AGAIN}")
+        raise PublishError(
+            "{path} cannot be published without {absent}. {again}",
+            path=folder,
+            absent=", ".join(absent),
+            again=_AGAIN,
+        )
     report = bundle.report()
     _check_report(bundle, report)
     files = {name: _read(bundle, name) for name in manifest.files}
@@ -122,8 +127,11 @@ def _check_license(given: str | None, bundle: Bundle) -> None:
     path, text = expand_home(given), bundle.path(LICENSE).read_text("utf-8", errors="replace")
     if not path.is_file() or path.read_text("utf-8-sig", errors="replace") != text:
         raise UsageError(
-            f"{bundle.folder} has the licence {found}, and publishing cannot change it. "
-            f"Give license={given} to speechzoo-export."
+            "{path} has the licence {found}, and publishing cannot change it. Give "
+            "license={given} to speechzoo-export.",
+            path=bundle.folder,
+            found=found,
+            given=given,
         )
 
 
@@ -156,11 +164,12 @@ def _read(bundle: Bundle, name: str) -> bytes:
         return content
     if name == CARD:
         raise PublishError(
-            f"{path} does not have the SHA-256 in the manifest. The card is generated, so your "
-            "edits would be lost: put them in the recipe's card.description, and export again."
+            "{path} does not have the SHA-256 in the manifest. The card is generated, so your "
+            "edits would be lost: put them in the recipe's card.description, and export again.",
+            path=path,
         )
     bundle.check([name])
-    raise PublishError(f"{path} changed while it was being read. Publish again.")
+    raise PublishError("{path} changed while it was being read. Publish again.", path=path)
 
 
 def _file_info(content: bytes) -> FileInfo:

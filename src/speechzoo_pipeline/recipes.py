@@ -107,15 +107,21 @@ class Job:
             if isinstance(error.__cause__, MissingExtraError):
                 raise error.__cause__ from None
             raise RecipeError(
-                f"model.{key}._target_ is {target}, which cannot be imported: "
-                f"{first_line(error.__cause__ or error)}. Check the name, and that its module is "
-                "installed or lies in the `config_dir` folder."
+                "model.{key}._target_ is {target}, which cannot be imported: {cause}. Check the "
+                "name, and that its module is installed or lies in the `config_dir` folder.",
+                target=target,
+                key=key,
+                cause=first_line(error.__cause__ or error),
+                option="config_dir",
             ) from error
         try:
             inspect.signature(function).bind_partial(**arguments)
         except TypeError as error:
             raise RecipeError(
-                f"model.{key} does not fit {target}: {first_line(error)}. Correct or remove it."
+                "model.{key} does not fit {target}: {cause}. Correct or remove it.",
+                target=target,
+                key=key,
+                cause=first_line(error),
             ) from error
         return partial(function, **arguments)
 
@@ -152,7 +158,9 @@ def compose_jobs(
     if config_dir is not None:
         config_dir = expand_home(config_dir).resolve()
         if not (config_dir / "model").is_dir():
-            raise RecipeError(f"{config_dir} has no model folder. Put recipes in model/NAME.yaml.")
+            raise RecipeError(
+                "{path} has no model folder. Put recipes in model/NAME.yaml.", path=config_dir
+            )
         if str(config_dir) not in sys.path:
             sys.path.append(str(config_dir))
     literals: dict[str, str | None] = {}
@@ -247,5 +255,7 @@ def _recipe_errors() -> Iterator[None]:
         raise RecipeError(f"A recipe is not valid YAML: {' '.join(str(error).split())}") from error
     except (HydraException, OmegaConfBaseException) as error:
         raise RecipeError(
-            f"{first_line(error)}. An export with `cfg` shows the keys that exist."
+            "{cause}. An export with `cfg` shows the keys that exist.",
+            cause=first_line(error),
+            option="cfg",
         ) from error

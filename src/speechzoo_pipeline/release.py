@@ -58,8 +58,9 @@ def read_list(path: Path | None = None) -> dict[str, list[str]]:
         return {str(name): str(overrides).split() for name, overrides in listed.items()}
     except (yaml.YAMLError, AttributeError) as error:
         raise UsageError(
-            f"{path} is not a release list ({first_line(error)}). Write lines of the form "
-            "NAME: model=RECIPE."
+            "{path} is not a release list ({cause}). Write lines of the form NAME: model=RECIPE.",
+            path=path,
+            cause=first_line(error),
         ) from error
 
 
@@ -139,7 +140,9 @@ def _publish(names: list[str], options: argparse.Namespace) -> None:
             say(f"Leaving out {name}, which is non-commercial.")
             continue
         if not (folder / MANIFEST).is_file():
-            raise PublishError(f"There is no bundle in {folder}. Run the export step first.")
+            raise PublishError(
+                "There is no bundle in {path}. Run the export step first.", path=folder
+            )
         destinations[folder] = _destination(name, options)
         _prepare_for_release(folder, destinations[folder].repo, options)
     for folder, destination in destinations.items():
@@ -152,16 +155,21 @@ def _prepare_for_release(folder: Path, repo: str, options: argparse.Namespace) -
     publication = prepare(folder, repo)
     manifest = publication.bundle.manifest
     if not manifest.source.released:
-        raise PublishError(f"{folder} does not hold released weights. Take it off the list.")
+        raise PublishError(
+            "{path} does not hold released weights. Take it off the list.", path=folder
+        )
     if publication.evidence != "original":
         raise PublishError(
-            f"{folder} was not verified against its original. Install that (`make setup` does), "
-            "and export again."
+            "{path} was not verified against its original. Install that (`make setup` does), and "
+            "export again.",
+            path=folder,
         )
     if manifest.license.commercial is not True and not options.allow_noncommercial:
         raise PublishError(
-            f"The licence of {folder} is not known to allow commercial use. To release it all the "
-            f"same, add {_OPT_IN}."
+            "The licence of {path} is not known to allow commercial use. To release it all the "
+            "same, add {opt_in}.",
+            path=folder,
+            opt_in=_OPT_IN,
         )
     return publication
 

@@ -26,8 +26,8 @@ def check_target(target: Path) -> None:
     if target.exists() and not _holds_bundle(target):  # noqa: SIM102
         if not target.is_dir() or any(target.iterdir()):
             raise UsageError(
-                f"{target} exists and is not a bundle. Move it, or give another name= or "
-                "output_dir=."
+                "{path} exists and is not a bundle. Move it, or give another name= or output_dir=.",
+                path=target,
             )
     nearest = next(parent for parent in target.absolute().parents if parent.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):

@@ -32,16 +32,20 @@ def verify(job: Job) -> Path:
     """Verify an exported bundle again, and write the outcome into its report."""
     if not (job.folder / MANIFEST).is_file():
         raise BundleError(
-            f"There is no bundle in {job.folder}. Export it first, with the same keys: "
-            f"speechzoo-export model={job.recipe.name}"
+            "There is no bundle in {path}. Export it first, with the same keys: speechzoo-export "
+            "model={name}",
+            path=job.folder,
+            name=job.recipe.name,
         )
     bundle = Bundle.open(job.folder)
     bundle.check(name for name in bundle.manifest.files if name not in (CARD, REPORT, PROBES))
     converted = convert(job, bundle.manifest.precision)
     if not _has_same_weights(bundle, converted):
         raise CheckpointError(
-            f"{job.folder} was exported from other files than {converted.conversion.original}. "
-            "Give the model= and checkpoint= that it was exported with."
+            "{path} was exported from other files than {original}. Give the model= and "
+            "checkpoint= that it was exported with.",
+            path=job.folder,
+            original=converted.conversion.original,
         )
     if missing := {spec.name for spec in converted.network.graphs()} - set(bundle.manifest.graphs):
         raise BundleError(

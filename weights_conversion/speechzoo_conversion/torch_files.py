@@ -23,8 +23,9 @@ def read_torch_file(path: Path) -> Unpickled:
     with parsing(path):
         if is_torchscript(path):
             raise CheckpointError(
-                f"{path} is a TorchScript program, not a file of weights. "
-                "Check that model= names the checkpoint's family."
+                "{path} is a TorchScript program, not a file of weights. Check that model= names "
+                "the checkpoint's family.",
+                path=path,
             )
         try:
             with warnings.catch_warnings(action="ignore"):

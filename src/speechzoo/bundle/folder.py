@@ -30,22 +30,35 @@ class Bundle:
             text = path.read_bytes()
         except OSError as error:
             raise BundleError(
-                f"{folder} is not a bundle: its {MANIFEST} cannot be read ({error.strerror}). "
-                "Give a folder that speechzoo-export wrote."
+                "{path} is not a bundle: its {manifest} cannot be read ({cause}). Give a folder "
+                "that speechzoo-export wrote.",
+                path=folder,
+                manifest=MANIFEST,
+                cause=error.strerror,
             ) from error
         return cls(folder, Manifest.parse(text, str(path)))
 
     def path(self, name: str) -> Path:
         """The location of a file that the manifest lists."""
         if name not in self.manifest.files:
-            raise BundleError(f"The bundle {self.folder} lists no {name}. {REPAIR}")
+            raise BundleError(
+                "The bundle {path} lists no {name}. {repair}",
+                path=self.folder,
+                name=name,
+                repair=REPAIR,
+            )
         return self.folder / name
 
     def check(self, names: Iterable[str] | None = None) -> None:
         """Compare files (by default all) with the manifest's sizes and SHA-256."""
         for name in self.manifest.files if names is None else names:
             if fault := self._fault(name):
-                raise BundleError(f"The bundle {self.folder} is damaged: {name} {fault}")
+                raise BundleError(
+                    "The bundle {path} is damaged: {name} {fault}",
+                    path=self.folder,
+                    name=name,
+                    fault=fault,
+                )
 
     def settings(self, kind: type[_T]) -> _T:
         """The manifest's settings, as a task's own record."""
@@ -57,7 +70,12 @@ class Bundle:
         try:
             return read_record(json.loads(path.read_bytes()), kind)
         except (ValueError, RecursionError) as error:
-            raise BundleError(f"{path} is not valid: {first_line(error)}. {REPAIR}") from error
+            raise BundleError(
+                "{path} is not valid: {cause}. {repair}",
+                path=path,
+                cause=first_line(error),
+                repair=REPAIR,
+            ) from error
 
     def report(self) -> Report:
         """The verification report."""

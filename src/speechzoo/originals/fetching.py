@@ -70,15 +70,16 @@ def fetch(original: Original) -> Path:
 def check_holds_weights(path: Path) -> None:
     """Refuse what people commonly have in place of a checkpoint."""
     if path.is_dir():
-        raise CheckpointError(f"{path} is a folder. Give the checkpoint file inside it.")
+        raise CheckpointError("{path} is a folder. Give the checkpoint file inside it.", path=path)
     if not path.is_file():
-        raise CheckpointError(f"{path} does not exist. Check the path.")
+        raise CheckpointError("{path} does not exist. Check the path.", path=path)
     if not path.stat().st_size:
-        raise CheckpointError(f"{path} is empty. Download or copy it again.")
+        raise CheckpointError("{path} is empty. Download or copy it again.", path=path)
     if is_lfs_pointer(path):
         raise CheckpointError(
-            f"{path} is a Git LFS pointer, not the weights. "
-            "Run `git lfs pull` in its repository, or download the file itself."
+            "{path} is a Git LFS pointer, not the weights. Run `git lfs pull` in its repository, "
+            "or download the file itself.",
+            path=path,
         )
 
 
@@ -87,9 +88,13 @@ def _checked(original: Original, path: Path) -> Path:
     check_holds_weights(path)
     if not original.is_at(path):
         raise CheckpointError(
-            f"{path} has the wrong checksum: {original.algorithm} "
-            f"{hash_file(path, original.algorithm)}, expected {original.checksum}. Replace it with "
-            f"{original.address}. If these are your own weights, export them with checkpoint=."
+            "{path} has the wrong checksum: {algorithm} {found}, expected {checksum}. Replace it "
+            "with {address}. If these are your own weights, export them with checkpoint=.",
+            path=path,
+            algorithm=original.algorithm,
+            found=hash_file(path, original.algorithm),
+            checksum=original.checksum,
+            address=original.address,
         )
     return path
 
