@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 from speechzoo.bundle.parity import replay
 from speechzoo.records import plain
-from speechzoo.tasks.silero_stt import SileroStt, decoder, task
+from speechzoo.tasks.silero_stt import decoder, task
+from speechzoo.tasks.silero_stt.task import SileroStt
 from speechzoo_conversion.silero_stt import converter, probes
 from speechzoo_conversion.silero_stt.reference import Reference
 from speechzoo_pipeline.convert import convert

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from speechzoo.errors import AudioError, InputError, OptionError, SpeechZooWarning
-from speechzoo.tasks.silero_vad import SpeechEvent
+from speechzoo.tasks.silero_vad.live import SpeechEvent
 from speechzoo_conversion.silero_vad.probes import speech_at
 from tests.audio.chunks import CHUNK_SIZES, chunked
 

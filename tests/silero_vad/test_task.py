@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 import speechzoo
 from speechzoo.audio import WavWriter, builtin_speech, read_audio, resample
 from speechzoo.errors import OptionError
-from speechzoo.tasks.silero_vad import Segment
 from speechzoo.tasks.silero_vad.scoring import BLOCK_FRAMES
+from speechzoo.tasks.silero_vad.task import Segment
 from speechzoo_conversion.silero_vad.probes import speech_at
 
 pytestmark = pytest.mark.slow

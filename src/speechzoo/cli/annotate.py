@@ -7,9 +7,9 @@ from typing import Annotated
 import typer
 
 from speechzoo.cli.runs import Run, Summary, batch_command
-from speechzoo.tasks.stanza import Stanza
 from speechzoo.tasks.stanza.options import AnnotateOptions
 from speechzoo.tasks.stanza.rows import TEXT_SUFFIXES, SentenceRows, TextKind
+from speechzoo.tasks.stanza.task import Stanza
 
 _HELP = {
     "inputs": "Text files, or folders of .txt and .conllu files; standard input for - or none.",

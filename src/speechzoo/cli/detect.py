@@ -5,9 +5,9 @@ from typing import Annotated
 import typer
 
 from speechzoo.cli.runs import LiveRun, Summary, batch_command
-from speechzoo.tasks.silero_vad import SileroVad
 from speechzoo.tasks.silero_vad.options import DetectOptions
 from speechzoo.tasks.silero_vad.rows import LiveSegmentRows, SegmentRows
+from speechzoo.tasks.silero_vad.task import SileroVad
 
 
 @batch_command(model="silero_vad")

@@ -8,7 +8,7 @@ from speechzoo.cli.progress import Progress
 from speechzoo.cli.runs import AudioRun, Summary, batch_command
 from speechzoo.errors import UsageError
 from speechzoo.tasks.quality.task import QualityModel
-from speechzoo.tasks.silero_vad import SileroVad
+from speechzoo.tasks.silero_vad.task import SileroVad
 from speechzoo.tasks.transcription.task import Transcriber
 from speechzoo.workflows.split.corpus import earlier_clips, split_corpus
 from speechzoo.workflows.split.options import SplitOptions

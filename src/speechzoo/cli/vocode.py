@@ -6,8 +6,8 @@ import typer
 
 from speechzoo.cli.runs import AudioRun, Summary, batch_command
 from speechzoo.tables.lists import AUDIO_SUFFIXES
-from speechzoo.tasks.vocos import Vocos
 from speechzoo.tasks.vocos.rows import ARRAY_SUFFIXES, WaveformRows
+from speechzoo.tasks.vocos.task import Vocos
 
 _HELP = {
     "inputs": "Audio (- for standard input), .npy files of [channels, frames] features or "

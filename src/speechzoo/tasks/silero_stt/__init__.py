@@ -1,5 +1,1 @@
 """Speech to text with Silero STT."""
-
-from speechzoo.tasks.silero_stt.task import SileroStt
-
-__all__ = ["SileroStt"]

@@ -19,7 +19,7 @@ from speechzoo.notices import collect_warnings, warn
 from speechzoo.tasks.quality.rows import score_row, settings_of
 from speechzoo.tasks.quality.task import QualityModel
 from speechzoo.tasks.resolver import ModelLoader
-from speechzoo.tasks.silero_vad import SileroVad
+from speechzoo.tasks.silero_vad.task import SileroVad
 from speechzoo.tasks.transcription.task import Transcriber
 from speechzoo.workflows.split.options import SplitOptions
 from speechzoo.workflows.split.planning import Limits, Recording, Span, plan_clips
