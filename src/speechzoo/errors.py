@@ -13,16 +13,10 @@ class SpeechZooError(Exception):
     def __init__(self, text: str, /, **fields: object) -> None:
         self.message = Message(text, **fields)
         super().__init__(self.message)
-
-    @property
-    def path(self) -> str | None:
+        self.path: str | None = self.message.path
         """The file that this is about, if it is about one."""
-        return self.message.path
-
-    @property
-    def option(self) -> str | None:
+        self.option = self.message.option
         """The option that settles this, if one does."""
-        return self.message.option
 
 
 class InputError(SpeechZooError, ValueError):
@@ -73,7 +67,7 @@ class VerificationError(SpeechZooError, RuntimeError):
     """A graph does not give the expected answers."""
 
 
-class MissingExtraError(SpeechZooError, ImportError):  # type: ignore[misc]
+class MissingExtraError(SpeechZooError, ImportError):
     """An optional dependency is not installed."""
 
 

@@ -35,12 +35,16 @@ def atomic_output(path: Path, *, overwrite: bool = False) -> Iterator[Path]:
     A device or pipe, such as ``/dev/null``, is written directly.
     """
     if path.is_dir():
-        raise UsageError(f"{path} is a folder. Give a file name.")
+        raise UsageError("{path} is a folder. Give a file name.", path=path)
     if path.exists() and not path.is_file():
         yield path
         return
     if path.exists() and not overwrite:
-        raise UsageError(f"{path} exists. Choose another name, or pass `overwrite`.")
+        raise UsageError(
+            "{path} exists. Choose another name, or pass `overwrite`.",
+            path=path,
+            option="overwrite",
+        )
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     # The extension stays, for writers that go by it. The rest of the name may be at the limit.

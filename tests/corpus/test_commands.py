@@ -9,14 +9,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from speechzoo.tasks.transcription.subtitles import to_srt, to_vtt
 
 import speechzoo
 from speechzoo.audio import builtin_speech
 from speechzoo.batch.local import run_in_processes
 from speechzoo.batch.rows import Request
+from speechzoo.tables.items import Item
 from speechzoo.tasks.resolver import ModelLoader, resolve
 from speechzoo.tasks.transcription.error_rates import normalise
-from speechzoo.tasks.transcription.subtitles import to_srt, to_vtt
 from tests.audio.builders import encoded, speech, stereo
 from tests.corpus.builders import FragileRows, parse_csv, write_corpus, write_talk
 
@@ -84,7 +85,7 @@ def test_a_crash_costs_only_its_own_row(vad):
         for index, name in enumerate(["ok", "ok", "fatal", "ok", "odd", "ok", "ok"])
     ]
     rows = FragileRows(ModelLoader(speechzoo.SileroVad, resolve(str(vad))))
-    outcomes = list(run_in_processes(rows, [Request(path, path) for path in paths], 2, 1))
+    outcomes = list(run_in_processes(rows, [Request(Item(path)) for path in paths], 2, 1))
     assert [index for index, outcome in enumerate(outcomes) if outcome.error] == [2, 4]
     assert outcomes[2].error.startswith("fatal2 ended each worker")
     assert outcomes[4].error == "odd4 failed with ZeroDivisionError: surprise."
@@ -287,13 +288,14 @@ def test_segments_and_the_default_model(run):
     rows = run("detect", "list.csv", "--segments", "-j1").rows
     assert [row["id"] for row in rows] == ["b", "a"]
     assert [float(row["start"]) for row in rows] == pytest.approx([4, 1], abs=0.2)
-    assert run("detect", "list.csv", "-j1").err.count("--segments") == 1
+    assert run("detect", "list.csv", "-j1").rows == rows
+    assert len(run("detect", "list.csv", "--no-segments", "-j1").rows) == 4
     assert "applies to a list" in run("detect", "talk.wav", "--segments", status=2).err
 
 
 def test_options_are_named_as_flags_in_messages_and_in_rows(run, monkeypatch):
     def refuse(self, audio, **options):
-        raise speechzoo.InputError("Lower `min_speech`, or see `elsewhere`.")
+        raise speechzoo.InputError("Lower `min_speech`, or see `elsewhere`.", option="min_speech")
 
     monkeypatch.setattr(speechzoo.SileroVad, "detect", refuse)
     result = run("detect", builtin_speech(), status=1)

@@ -258,7 +258,7 @@ def test_options_that_would_be_ignored_or_destroy_audio_are_refused(run, options
 
 
 def test_a_full_temporary_disk_is_named(run, monkeypatch):
-    monkeypatch.setattr(tempfile, "TemporaryFile", lambda: Path("/dev/full").open("r+b"))  # noqa: SIM115
+    monkeypatch.setattr(tempfile, "SpooledTemporaryFile", lambda _: Path("/dev/full").open("r+b"))  # noqa: SIM115
     message = run("detect", "clips", status=1).err
     assert f"kept in {tempfile.gettempdir()}: No space left on device" in message
     assert "TMPDIR" in message

@@ -9,6 +9,7 @@ import typer
 
 from speechzoo.cli import build_app
 from speechzoo.cli.runs import Run
+from speechzoo.tasks.ready import ReadyModel
 from tests.corpus.builders import parse_csv, write_corpus
 
 COMMANDS = ["score", "detect", "transcribe", "vocode", "annotate", "split"]
@@ -157,3 +158,60 @@ def test_each_segment_has_a_document_of_its_own(run, stt):
     run("transcribe", "list.csv", "--segments", "-m", stt, "-j1", "-o", "texts/")
     names = sorted(path.name for path in Path("texts").glob("*.txt"))
     assert names == ["000_0.0-1.0.txt", "000_1.0-2.0.txt"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("inputs", "documents"),
+    [
+        ("rec", ["anna/000.txt"]),
+        ("rec/anna", ["000.txt"]),
+        ("rec other", ["other/000.txt", "rec/anna/000.txt"]),
+        ("rec/anna/000.wav", ["000.txt"]),
+    ],
+)
+def test_a_tree_of_documents_starts_from_the_folder_that_was_named(run, stt, inputs, documents):
+    write_corpus(Path("rec/anna"), 1, seconds=1)
+    write_corpus(Path("other"), 1, seconds=1)
+    run("transcribe", *inputs.split(), "-m", stt, "-j1", "-o", "out/")
+    assert sorted(p.relative_to("out").as_posix() for p in Path("out").rglob("*.txt")) == documents
+
+
+@pytest.mark.parametrize("name", ["a.txt", "a.srt", "a.html", "a.md", "a.rttm", "a.TextGrid"])
+def test_an_extension_that_we_do_not_write_is_refused(run, name):
+    [path] = write_corpus(Path(), 1)
+    assert "cannot be written as" in run("detect", path, "-o", name, status=2).err
+    assert not Path(name).exists()
+    run("detect", path, "-o", name, "--format", "csv")
+    assert parse_csv(Path(name).read_text())[0]["path"] == "000.wav"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "score 000.wav -o out.xlsx",
+        "score 000.wav -o taken.csv",
+        "score 000.wav --window 9999",
+        "score 000.wav --segments",
+        "score 000.wav --plot a.doc",
+        "transcribe . -f srt",
+        "vocode 000.wav -o 000.wav --overwrite",
+        "vocode 000.wav -o out.wav --bandwidth 3",
+        "split 000.wav -o taken.csv --min-mos 3 --transcribe wav2vec2",
+    ],
+)
+def test_usage_is_checked_before_any_model_is_fetched(run, command, monkeypatch):
+    write_corpus(Path(), 2)
+    Path("taken.csv").write_text("precious")
+    monkeypatch.setenv("SPEECHZOO_CACHE", "empty")
+    monkeypatch.setattr(ReadyModel, "bundle", lambda *_: pytest.fail("A model was fetched."))
+    run(*command.split(), status=2)
+
+
+def test_a_name_in_backticks_is_not_taken_for_an_option(run):
+    result = run(
+        "detect", "`output`.wav", "{path}.wav", write_corpus(Path(), 1)[0], "-j1", status=1
+    )
+    assert result.rows[0]["error"].startswith("`output`.wav does not exist")
+    assert result.rows[1]["error"].startswith("{path}.wav does not exist")
+    assert "--output" not in result.err

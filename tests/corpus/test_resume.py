@@ -13,6 +13,7 @@ import pytest
 
 from speechzoo.batch.journal import Journal
 from speechzoo.bundle.folder import Bundle
+from speechzoo.cli.progress import Progress
 from tests.corpus.builders import parse_csv, wait_for_rows, write_corpus
 
 pytestmark = pytest.mark.slow
@@ -96,7 +97,10 @@ def test_resuming_from_any_torn_state(score, format):
     score("-f", format, status=1)
     results, journal = RESULTS.read_bytes(), JOURNAL.read_bytes()
     first_mark = journal.index(b"\n") + 1
-    cuts = [(size, len(journal)) for size in range(0, len(results), len(results) // 4)]
+    sizes = range(0, len(results), len(results) // 4)
+    # A file that ends with a whole row was shortened by hand, which another test covers.
+    in_mid_row = [size - 4 if b"\n" in results[size - 1 : size + 1] else size for size in sizes]
+    cuts = [(size, len(journal)) for size in [*in_mid_row, len(results) - 1]]
     cuts += [(len(results), size) for size in range(first_mark, len(journal), 67)]
     for results_size, journal_size in [*cuts, (0, 0), (0, 20)]:
         RESULTS.write_bytes(results[:results_size])
@@ -221,6 +225,79 @@ def test_edited_results_are_refused(score, edit):
     RESULTS.write_text(edited := edit(RESULTS.read_text()))
     assert "has been changed" in score("--resume", status=1).err
     assert RESULTS.read_text() == edited
+
+
+def shorten_last_row(text):
+    earlier, _, last = text.rstrip().rpartition("\n")
+    return f"{earlier}\n{last.replace('random', 'me')}\n"
+
+
+CORRECTIONS = {
+    "last row shortened": shorten_last_row,
+    "and saved with no line break": lambda text: shorten_last_row(text).rstrip(),
+    "last row deleted": lambda text: "".join(text.splitlines(keepends=True)[:-1]),
+    "last file's rows deleted": lambda text: "".join(text.splitlines(keepends=True)[:-2]),
+    "row added": lambda text: text + text.splitlines(keepends=True)[-1],
+}
+
+
+@pytest.mark.parametrize("format", ["csv", "jsonl"])
+@pytest.mark.parametrize("was_interrupted", [False, True])
+def test_a_correction_at_the_end_stays(score, monkeypatch, format, was_interrupted):
+    def interrupt(progress):
+        raise KeyboardInterrupt
+
+    if was_interrupted:
+        with monkeypatch.context() as patch:
+            calls = iter([lambda _: None, lambda _: None, interrupt])
+            patch.setattr(Progress, "advance", lambda progress: next(calls)(progress))
+            score("-f", format, status=130)
+    else:
+        score("-f", format)
+    results = RESULTS.read_text()
+    for name, correct in CORRECTIONS.items():
+        RESULTS.write_text(corrected := correct(results))
+        assert "has been changed" in score("-f", format, "--resume", status=1).err, name
+        assert RESULTS.read_text() == corrected, name
+
+
+def test_a_run_goes_on_with_the_model_that_it_began_with(run, nisqa):
+    write_corpus(Path("clips"), 1)
+    run("score", "clips", "-m", nisqa, "-o", RESULTS)
+    write_corpus(Path("clips/more"), 1)
+    run("score", "clips", "-j1", "-o", RESULTS, "--resume")
+    assert [row["model"] for row in parse_csv(RESULTS.read_text())] == ["random", "random"]
+
+
+def as_released(journal, **changes):
+    """Rewrite a journal's heading without the fields that d29d1f2 did not write."""
+    first, *marks = journal.read_text().splitlines(keepends=True)
+    heading = {k: v for k, v in json.loads(first).items() if k not in ("source", "inputs")}
+    journal.write_text(json.dumps(heading | changes) + "\n" + "".join(marks))
+
+
+def test_a_released_run_goes_on_after_its_ready_model_was_rebuilt(run, vad):
+    write_corpus(Path("clips"), 1)
+    command = ("detect", "clips", "-j1", "-o", RESULTS)
+    run(*command)
+    as_released(JOURNAL, fingerprint="0" * 64)
+    write_corpus(Path("clips/more"), 1)
+    assert "another model" in run(*command, "--resume", "-m", vad, status=1).err
+    assert "after 1 done before" in run(*command, "--resume").err
+
+
+@pytest.mark.parametrize("is_released", [False, True])
+def test_what_the_times_mean_must_not_change(run, is_released):
+    write_corpus(Path(), 2, seconds=2)
+    Path("list.csv").write_text("path,start,end\n000.wav,0,1\n000.wav,1,2\n001.wav,,\n")
+    command = ("detect", "list.csv", "-j1", "-o", RESULTS)
+    run(*command, "--no-segments")
+    if is_released:
+        as_released(JOURNAL)
+    before = RESULTS.read_bytes()
+    assert "times" in run(*command, "--resume", status=1).err
+    assert "0 files" in run(*command, "--resume", "--no-segments").err
+    assert RESULTS.read_bytes() == before
 
 
 def test_two_runs_cannot_share_results(score):

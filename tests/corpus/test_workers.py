@@ -15,6 +15,7 @@ from speechzoo.batch import remote
 from speechzoo.batch.outcomes import compute_whole
 from speechzoo.batch.rows import Request
 from speechzoo.notices import warn
+from speechzoo.tables.items import Item
 from speechzoo.tasks.resolver import ModelLoader, resolve
 from tests.corpus.builders import FragileRows
 
@@ -44,7 +45,7 @@ def test_a_worker_that_cannot_see_an_exported_bundle_says_so(vad, tmp_path):
     rows = FragileRows(ModelLoader(speechzoo.SileroVad, resolve(str(tmp_path / "mine"))))
     shutil.rmtree(tmp_path / "mine")
     answer = remote.compute(
-        speechzoo.__version__, pickle.dumps(rows), pickle.dumps([Request("a", "a")])
+        speechzoo.__version__, pickle.dumps(rows), pickle.dumps([Request(Item("a"))])
     )
     assert "file system that all workers share" in answer
 
@@ -57,7 +58,7 @@ def test_a_dask_worker_keeps_its_child_between_tasks_and_ends_it_when_idle(monke
     rows = pickle.dumps(FragileRows(ModelLoader(speechzoo.SileroVad, resolve("silero_vad"))))
 
     def child():
-        answer = remote.compute(speechzoo.__version__, rows, pickle.dumps([Request("a", "a")]))
+        answer = remote.compute(speechzoo.__version__, rows, pickle.dumps([Request(Item("a"))]))
         return pickle.loads(answer)[0].rows[0]["process"]
 
     first = child()
@@ -78,5 +79,5 @@ def test_warnings_travel_with_their_result():
             warn("after")
 
     shown = warnings.showwarning
-    assert compute_whole(NoisyRows(None), None, Request("a", "a")).warnings == ["before", "after"]
+    assert compute_whole(NoisyRows(None), None, Request(Item("a"))).warnings == ["before", "after"]
     assert warnings.showwarning is shown

@@ -64,8 +64,10 @@ def _connect(distributed: Any, address: str) -> tuple[Any, str]:
     """A client, and Dask's table of the versions that differ, if any do."""
     if address.lower().startswith(("http://", "https://")):
         raise UsageError(
-            f"{address} looks like Dask's dashboard. Give `scheduler` the address that "
-            "`dask scheduler` prints, such as tcp://host:8786."
+            "{address} looks like Dask's dashboard. Give `scheduler` the address that "
+            "`dask scheduler` prints, such as tcp://host:8786.",
+            address=address,
+            option="scheduler",
         )
     if address.lower().startswith(("tls://", "wss://")):
         security = distributed.Security()

@@ -1,12 +1,12 @@
-"""What a journal says about the results: which input is where, and which must be done again."""
+"""What a journal says about the results: which input is where."""
 
 from array import array
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from speechzoo.batch.journal import START_AFRESH, Journal, Mark
-from speechzoo.errors import InputError
+from speechzoo.batch.heading import cannot_resume
+from speechzoo.batch.journal import Entry, Journal, Mark
 
 
 class History:
@@ -15,14 +15,19 @@ class History:
     The marks stay on disk, so that a place costs only a few numbers in memory.
     """
 
-    def __init__(self, journal: Journal) -> None:
+    def __init__(self, journal: Journal, entries: Iterable[Entry] = ()) -> None:
         self._journal = journal
         self._keys = array("Q")
         self._offsets = array("q")
         self._row_starts = array("q")
         self.length = 0
-        """Of the journal, up to the end of the last mark that was added."""
+        """Of the journal, up to the end of the last input's mark."""
         self.has_superseded_rows = False
+        row_start = 0
+        for entry in entries:
+            if not entry.mark.is_seal:
+                self._add(entry, row_start)
+            row_start = entry.mark.size
 
     def __len__(self) -> int:
         return len(self._keys)
@@ -33,20 +38,6 @@ class History:
     def row_start(self, place: int) -> int:
         """Where this place's rows begin in the results. Its mark says where they end."""
         return self._row_starts[place]
-
-    def add(self, mark: Mark, offset: int, end: int, row_start: int = 0) -> None:
-        try:
-            if mark.replaces is None:
-                self._keys.append(int(mark.key, 16))
-                self._offsets.append(offset)
-                self._row_starts.append(row_start)
-            else:
-                self._offsets[mark.replaces] = offset
-                self._row_starts[mark.replaces] = row_start
-                self.has_superseded_rows = True
-        except (ValueError, OverflowError, IndexError):
-            raise InputError(f"{self._journal.path} is damaged. {START_AFRESH}") from None
-        self.length = end
 
     def places(self, keys: Iterable[str]) -> Iterator[int | None]:
         """The place of each key, or None. An input that is named twice needs two places."""
@@ -63,3 +54,18 @@ class History:
                 yield int(order[index])
             else:
                 yield None
+
+    def _add(self, entry: Entry, row_start: int) -> None:
+        mark = entry.mark
+        try:
+            if mark.replaces is None:
+                self._keys.append(int(mark.key, 16))
+                self._offsets.append(entry.start)
+                self._row_starts.append(row_start)
+            else:
+                self._offsets[mark.replaces] = entry.start
+                self._row_starts[mark.replaces] = row_start
+                self.has_superseded_rows = True
+        except (ValueError, OverflowError, IndexError):
+            raise cannot_resume(self._journal.path, "is damaged") from None
+        self.length = entry.end

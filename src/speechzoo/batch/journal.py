@@ -11,35 +11,23 @@ import os
 import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
-from speechzoo.errors import InputError, UsageError
+from speechzoo.batch.heading import Heading, cannot_resume
+from speechzoo.errors import UsageError
 from speechzoo.files import atomic_output
 from speechzoo.tables.items import Item
 
-FORMAT_VERSION = 2
 _FIELDS_IN_FORMAT_1 = 4
-START_AFRESH = "Choose another output, or start afresh with `overwrite`."
-
-
-class Heading(msgspec.Struct, frozen=True, kw_only=True):
-    """What made the results. A run can go on only from one with the same heading."""
-
-    format_version: int = FORMAT_VERSION
-    command: str
-    model: str
-    fingerprint: str
-    options: dict[str, object]
-    format: str
-    columns: list[str]
 
 
 class Mark(msgspec.Struct, frozen=True, array_like=True):
     """One finished input."""
 
     key: str
-    """See `input_key`. An empty key marks the end of a run."""
+    """See `input_key`. An empty key makes the mark a seal."""
     size: int = 0
     """The length of the results once its rows were written."""
     crc32: int = 0
@@ -52,6 +40,29 @@ class Mark(msgspec.Struct, frozen=True, array_like=True):
     totals: dict[str, float] = {}
     files: dict[str, str] = {}
     """The checksum of each file that was written for it, by its path from the journal's folder."""
+
+    @property
+    def is_seal(self) -> bool:
+        """Whether it stands for no input, and says that a run ended with its rows safe on disk."""
+        return not self.key
+
+
+class Entry(NamedTuple):
+    """A mark, and the offsets in the journal at which it starts and ends."""
+
+    mark: Mark
+    start: int
+    end: int
+
+
+def journal_of(results: Path) -> Path:
+    return results.with_name(f"{results.name}.resume")
+
+
+def journal_in(folder: Path, format: str) -> Path:
+    """Hidden, so that `folder/*` is the documents alone. The first release did not hide it."""
+    visible = folder / f"{format}.resume"
+    return visible if visible.exists() else folder / f".{visible.name}"
 
 
 def input_key(item: Item, results_folder: Path) -> str:
@@ -89,7 +100,8 @@ class Journal:
             if not lock_descriptor(self._file.fileno(), blocking=False):
                 self._file.close()
                 raise UsageError(
-                    f"Another run is writing {results}. Wait for it, or choose another output."
+                    "Another run is writing {path}. Wait for it, or choose another output.",
+                    path=results,
                 )
         self._finish_rewrite()
 
@@ -100,41 +112,11 @@ class Journal:
         if unused:
             self.path.unlink(missing_ok=True)
 
-    def earlier_version(self, run: Heading) -> int | None:
-        """The format of the run to go on with, if there is one. One that differs is an error."""
-        self._file.seek(0)
-        line = self._file.readline()
-        if not line.endswith(b"\n"):
-            return None
-        try:
-            fields = json.loads(line)
-            is_newer = fields["format_version"] > FORMAT_VERSION
-            earlier = None if is_newer else msgspec.convert(fields, Heading)
-        except (ValueError, TypeError, KeyError):
-            raise self._damaged() from None
-        if earlier is None:
-            raise InputError(f"{self.path} was written by a newer speechzoo. Upgrade to resume.")
-        if earlier.fingerprint != run.fingerprint:
-            raise InputError(
-                f"{self._results} holds results from another model ({earlier.model}, "
-                f"{earlier.fingerprint[:12]}) than this one ({run.model}, {run.fingerprint[:12]}). "
-                f"{START_AFRESH}"
-            )
-        current = json.loads(_line(run))
-        for name in ("command", "options", "format", "columns"):
-            if fields[name] != current[name]:
-                raise InputError(
-                    f"{self._results} was begun with the {name} {json.dumps(fields[name])}, "
-                    f"but this run has {json.dumps(current[name])}. {START_AFRESH}"
-                )
-        return earlier.format_version
-
-    def marks(self) -> Iterator[tuple[Mark, int, int]]:
-        """Each whole mark, with the offsets in the journal at which it starts and ends."""
+    def entries(self) -> Iterator[Entry]:
         self._file.seek(0)
         offset = len(self._file.readline())
         while (line := self._line_at(offset)).endswith(b"\n"):  # Else a run ended in mid-line.
-            yield self._parse(line), offset, offset + len(line)
+            yield Entry(self._parse(line), offset, offset + len(line))
             offset += len(line)
 
     def mark_at(self, offset: int) -> Mark:
@@ -184,10 +166,7 @@ class Journal:
         try:
             return msgspec.convert(json.loads(line), Mark)
         except ValueError:
-            raise self._damaged() from None
-
-    def _damaged(self) -> InputError:
-        return InputError(f"{self.path} is damaged. {START_AFRESH}")
+            raise cannot_resume(self.path, "is damaged") from None
 
 
 def _line(value: Heading | Mark) -> bytes:

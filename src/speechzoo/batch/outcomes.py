@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from speechzoo.batch.rows import Model, Request, Row, Rows
 from speechzoo.errors import SpeechZooError, UsageError, first_line
+from speechzoo.messages import Message
 from speechzoo.notices import collect_warnings
 
 _OUTPUT_ERRORS = (errno.EPIPE, errno.ENOSPC, errno.EDQUOT)
@@ -17,8 +18,8 @@ class Outcome:
     """What became of one input: its rows, or why there are none."""
 
     rows: list[Row] = field(default_factory=list)
-    error: str | None = None
-    warnings: list[str] = field(default_factory=list)
+    error: Message | None = None
+    warnings: list[Message] = field(default_factory=list)
     totals: Mapping[str, float] = field(default_factory=dict)
     complete: bool = True
     """False if more of the same input follows."""
@@ -63,9 +64,10 @@ def _would_fail_every_input(error: Exception) -> bool:
     return is_output_lost or isinstance(error, UsageError)
 
 
-def _describe(error: Exception, request: Request) -> str:
+def _describe(error: Exception, request: Request) -> Message:
     if isinstance(error, SpeechZooError):
-        return str(error)
+        return error.message
     if os.environ.get("SPEECHZOO_DEBUG"):
         raise error
-    return f"{request.name} failed with {type(error).__name__}: {first_line(error)}."
+    cause = f"{type(error).__name__}: {first_line(error)}"
+    return Message("{path} failed with {cause}.", path=request.name, cause=cause)

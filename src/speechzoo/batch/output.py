@@ -1,34 +1,26 @@
-"""The one policy for outputs: which format, which sink, and what may be replaced.
+"""What the user asked of the output: where it goes, in which format, and what it may replace."""
 
-Nothing that exists is replaced without `overwrite`, and an input never is.
-"""
-
-import contextlib
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from speechzoo.batch.folders import DocumentNames, FolderSink
-from speechzoo.batch.journal import Heading
-from speechzoo.batch.resumable import Existing, ResumableFileSink, journal_of
+from speechzoo.batch.heading import Heading, read_heading
+from speechzoo.batch.journal import journal_of
+from speechzoo.batch.resumable import Existing
 from speechzoo.batch.rows import Model, Rows
-from speechzoo.batch.sinks import Sink, StreamSink, WholeFileSink
 from speechzoo.bundle.manifest import MANIFEST
 from speechzoo.errors import UsageError
 from speechzoo.files import expand_home
-from speechzoo.tables.formats import Column, Format, encode
 from speechzoo.tables.inputs import Inputs
-from speechzoo.tables.lists import has_audio_suffix
+from speechzoo.tables.paths import has_audio_suffix
 
-_SUFFIXES = {"txt": "text", "ndjson": "jsonl", "tab": "tsv"}
-_FOREIGN_SUFFIXES = ("xlsx", "xls", "ods", "parquet", "gz", "zip", "srt", "vtt")
+_FORMAT_OF_SUFFIX = {"txt": "text", "ndjson": "jsonl", "tab": "tsv"}
+_NEVER_TEXT = ("xlsx", "xls", "ods", "parquet", "gz", "zip")
 
 
 @dataclass(frozen=True)
 class Output:
-    """What the user asked for."""
-
     target: str | None = None
     format: str | None = None
     resume: bool = False
@@ -38,9 +30,13 @@ class Output:
 
     def __post_init__(self) -> None:
         if self.resume and self.overwrite:
-            raise UsageError("`resume` keeps results and `overwrite` replaces them. Choose one.")
+            raise UsageError(
+                "`resume` keeps results and `overwrite` replaces them. Choose one.", option="resume"
+            )
         if self.resume and self.path is None:
-            raise UsageError("`resume` needs the earlier results. Name them with `output`.")
+            raise UsageError(
+                "`resume` needs the earlier results. Name them with `output`.", option="output"
+            )
 
     @property
     def path(self) -> Path | None:
@@ -64,76 +60,40 @@ class Output:
         if self.path is None or self.is_folder:
             return self.format or ("table" if self.terminal and "table" in choices else default)
         suffix = self.path.suffix.lower().lstrip(".")
-        if _SUFFIXES.get(suffix, suffix) in choices:
-            return self.format or _SUFFIXES.get(suffix, suffix)
-        if has_audio_suffix(self.path.name) or (suffix in _FOREIGN_SUFFIXES and not self.format):
+        if (implied := _FORMAT_OF_SUFFIX.get(suffix, suffix)) in choices:
+            return self.format or implied
+        if has_audio_suffix(self.path.name) or suffix in _NEVER_TEXT:
             raise UsageError(
                 f"Results cannot be written as .{suffix}. End the name with .{default}."
             )
+        if suffix and self.format is None:
+            raise UsageError(
+                "Results cannot be written as .{suffix}. End the name with .{default}, name a "
+                "`format`, or end a folder's name with a slash.",
+                suffix=suffix,
+                default=default,
+                option="format",
+            )
         return self.format or default
 
+    def earlier_run(self, command: str) -> Heading | None:
+        """The run of this command that is to be resumed, if there is one."""
+        headings = [heading for heading in self._headings() if heading.command == command]
+        # A folder may hold the documents of several runs, each in another format.
+        return min(headings, key=lambda each: each.format != (self.format or "text"), default=None)
 
-def open_sink(
-    output: Output,
-    rows: Rows[Model],
-    columns: Sequence[Column],
-    inputs: Inputs,
-    emit: Callable[[str], None],
-    stack: contextlib.ExitStack,
-) -> Sink:
-    """Check that the results can be written as asked, before any work is done."""
-    kind, is_document = _choose_format(output, rows, inputs)
-    format = kind(columns, several_inputs=inputs.count > 1)
-    run = heading(rows, format)
-    path = output.path
-    if is_document and (inputs.count > 1 or _names_folder(output, format, inputs)):
-        folder = _check_folder(path, format)
-        names = DocumentNames(folder, format, inputs)
-        names.check(inputs)
-        targets = (names(item) for item in inputs if item.error is None)
-        protect_inputs(targets, files_read(rows, inputs))
-        return FolderSink(folder, names, format, run, inputs, output.existing, stack)
-    if path is None:
-        if format.written_by_model and output.terminal:
-            raise UsageError(
-                f"{format.name.upper()} cannot be shown on a terminal. Name a file with `output`, "
-                "or pipe it."
-            )
-        return StreamSink(emit, format, Path("-"))
-    if output.is_folder:
-        example = path / f"results{format.suffix}"
-        raise UsageError(f"{path} is a folder. Name a file, such as {example}.")
-    if format.written_by_model and path.suffix.lower() not in (format.suffix, ""):
-        raise UsageError(f"{path} would hold {format.name}. End the name with {format.suffix}.")
-    protect_inputs([path, journal_of(path)], files_read(rows, inputs))
-    if path.exists() and (not path.is_file() or str(path.parent) in ("/dev", "/dev/fd")):
-        file = stack.enter_context(path.open("ab", buffering=0))
-        return StreamSink(lambda text: file.write(encode(text)), format, path)
-    if output.resume and not format.appendable:
-        raise UsageError(
-            f"One {format.name} file cannot be resumed. Write a folder, CSV or JSON Lines."
-        )
-    # A result with gaps that it does not show must not take the place of an earlier file.
-    is_all_or_nothing = not format.lists_failures and (is_document or path.exists())
-    if format.appendable and (output.resume or not is_all_or_nothing):
-        return ResumableFileSink(path, format, run, inputs, output.existing, stack)
-    return WholeFileSink(path, format, stack, overwrite=output.overwrite)
-
-
-def heading(rows: Rows[Model], format: Format) -> Heading:
-    return Heading(
-        command=rows.command,
-        model=rows.model_name,
-        fingerprint=rows.loader.fingerprint,
-        options=rows.chosen_options(),
-        format=format.name,
-        columns=list(format.columns),
-    )
+    def _headings(self) -> Iterator[Heading]:
+        if self.resume and self.path is not None:
+            in_folder = self.path.is_dir()
+            journals = sorted(self.path.glob("*.resume")) if in_folder else [journal_of(self.path)]
+            yield from filter(None, map(read_heading, journals))
 
 
 def files_read(rows: Rows[Model], inputs: Inputs) -> Iterator[Path]:
-    bundle = rows.loader.bundle
-    yield from (bundle.folder / name for name in (MANIFEST, *bundle.manifest.files))
+    for location in rows.loader.locations:
+        if location.is_on_disk:
+            bundle = location.bundle()
+            yield from (bundle.folder / name for name in (MANIFEST, *bundle.manifest.files))
     yield from inputs.lists
     yield from (item.file for item in inputs if item.file is not None)
 
@@ -143,7 +103,9 @@ def protect_inputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
     existing = {identity: path for path in outputs if (identity := _identity(path))}
     for identity in map(_identity, inputs if existing else ()):
         if identity in existing:
-            raise UsageError(f"{existing[identity]} is also an input. Choose another output.")
+            raise UsageError(
+                "{path} is also an input. Choose another output.", path=existing[identity]
+            )
 
 
 def _identity(path: Path) -> tuple[int, int] | None:
@@ -152,37 +114,3 @@ def _identity(path: Path) -> tuple[int, int] | None:
     except (OSError, ValueError):
         return None
     return (status.st_dev, status.st_ino) if path.is_file() else None
-
-
-def _choose_format(output: Output, rows: Rows[Model], inputs: Inputs) -> tuple[type[Format], bool]:
-    """The format, and whether it is a document: a file for one input alone."""
-    is_single = inputs.count == 1 and inputs.only_files
-    name = output.format_name(list({**rows.documents, **rows.tables}))
-    if not rows.documents:
-        return rows.tables[name], False
-    if output.format is None and (output.is_folder or (is_single and output.path is None)):
-        name = next(iter(rows.documents))
-    if name in rows.documents and (is_single or output.is_folder or name not in rows.tables):
-        return rows.documents[name], True
-    return rows.tables[name], False
-
-
-def _names_folder(output: Output, format: Format, inputs: Inputs) -> bool:
-    """A new name with no extension is a folder, unless it is for the text of one named file."""
-    path = output.path
-    is_bare = path is not None and not path.suffix and not path.exists()
-    return output.is_folder or (is_bare and (format.written_by_model or not inputs.only_files))
-
-
-def _check_folder(path: Path | None, format: Format) -> Path:
-    if path is None:
-        raise UsageError(
-            f"Each input gets a {format.name} file of its own, so they need a folder. Name one "
-            "with `output`."
-        )
-    if not path.is_dir() and (path.exists() or path.suffix.lower() == format.suffix):
-        raise UsageError(
-            f"{path} names a file, but a folder is needed: each input gets a {format.name} file "
-            "of its own."
-        )
-    return path

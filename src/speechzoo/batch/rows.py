@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import ClassVar, Generic, Protocol, TypeVar
 
 from speechzoo.audio.sources import Excerpt
-from speechzoo.bundle.folder import Bundle
+from speechzoo.bundle.location import Location
 from speechzoo.bundle.session import Providers
 from speechzoo.tables.formats import TABLES, Column, Format
-from speechzoo.tables.items import Row
+from speechzoo.tables.items import Item, Row
 
 __all__ = ["Column", "Loader", "Request", "Row", "Rows"]
 
@@ -24,11 +24,19 @@ class Loader(Protocol[Model_co]):
     """Stands for a model until a worker needs it. It can be pickled."""
 
     @property
-    def bundle(self) -> Bundle: ...
+    def name(self) -> str: ...
 
     @property
-    def fingerprint(self) -> str:
-        """Equal for two loaders only if their models compute the same thing."""
+    def source(self) -> str:
+        """What finds the model again, for a run that is resumed."""
+
+    @property
+    def identity(self) -> str:
+        """Equal for two loaders only if the results of one may continue the other's."""
+
+    @property
+    def locations(self) -> Sequence[Location]:
+        """Where the model is, or the models are."""
 
     @property
     def providers(self) -> Providers: ...
@@ -38,18 +46,34 @@ class Loader(Protocol[Model_co]):
 
 @dataclass(frozen=True)
 class Request:
-    """One input, as a worker gets it. Its paths are absolute."""
+    """One input that is still to be done, on its way to a worker and then to the sink."""
 
-    audio: Excerpt
-    """What to hand to a method: a file, a stretch of one, or a recording inside a dataset."""
-    name: str
-    """What messages call it."""
-    cells: Row = field(default_factory=dict)
-    """Its list's other columns."""
+    item: Item
     output: Path | None = None
     """Where to write, if the result is a file of its own, such as audio. `-` is standard output."""
+    target: Path | None = None
+    """Where that file ends up."""
+    stamp: str = ""
+    """The state of the input, from before it was read."""
+    replaces: int | None = None
+    """The place of its earlier rows, in results that are resumed."""
     totals: Counter[str] = field(default_factory=Counter)
     """Add to these what `Rows.summarize` should get the sum of."""
+
+    @property
+    def audio(self) -> Excerpt:
+        """What to hand to a method."""
+        return self.item.audio
+
+    @property
+    def name(self) -> str:
+        """What messages call it."""
+        return self.item.path
+
+    @property
+    def cells(self) -> Row:
+        """Its list's other columns."""
+        return self.item.cells
 
 
 @dataclass(frozen=True)
@@ -86,7 +110,7 @@ class Rows(ABC, Generic[Model]):
 
     @property
     def model_name(self) -> str:
-        return self.loader.bundle.manifest.name
+        return self.loader.name
 
     def chosen_options(self) -> dict[str, object]:
         """The options that have a value, by name."""

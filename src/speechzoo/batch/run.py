@@ -1,7 +1,6 @@
 """One run over a corpus, from listed inputs to stored results."""
 
 import contextlib
-import dataclasses
 import itertools
 import logging
 import time
@@ -10,14 +9,13 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
-from speechzoo.batch.layout import RowLayout, StandardLayout
+from speechzoo.batch.layout import RowLayout
 from speechzoo.batch.local import run_here, run_in_processes, usable_cores
 from speechzoo.batch.outcomes import Outcome
-from speechzoo.batch.output import Output, open_sink
 from speechzoo.batch.rows import Model, Request, Rows
-from speechzoo.batch.sinks import Pending, Sink
-from speechzoo.batch.staging import ForeignFileError
+from speechzoo.batch.sinks import STANDARD_OUTPUT, NoPlaceError, Sink
 from speechzoo.errors import SpeechZooError, UsageError
+from speechzoo.messages import Message
 from speechzoo.tables.formats import escape_controls
 from speechzoo.tables.inputs import Inputs
 from speechzoo.tables.items import Row
@@ -41,11 +39,8 @@ class Reporter(Protocol):
 
     def advance(self) -> None: ...
 
-    def emit(self, text: str) -> None:
-        """Write results to standard output."""
-
-    def reword(self, message: str) -> str:
-        """Name the options in a message as this user knows them."""
+    def word(self, message: Message) -> str:
+        """The text, with its options named as this user knows them."""
 
 
 @dataclass(frozen=True)
@@ -62,62 +57,46 @@ class Summary:
 def run_corpus(
     rows: Rows[Model],
     inputs: Inputs,
-    output: Output,
+    sink: Sink,
+    layout: RowLayout,
     resources: Resources,
     reporter: Reporter,
-    *,
-    layout: RowLayout | None = None,
     observe: Callable[[Row], None] | None = None,
 ) -> Summary:
     """Process every input that is not done yet. `observe` is given each new row."""
-    layout = layout or StandardLayout(rows, inputs)
-    with contextlib.ExitStack() as stack:
-        sink = open_sink(output, rows, layout.columns, inputs, reporter.emit, stack)
-        return run_into(sink, rows, inputs, resources, reporter, layout, observe)
-
-
-def run_into(
-    sink: Sink,
-    rows: Rows[Model],
-    inputs: Inputs,
-    resources: Resources,
-    reporter: Reporter,
-    layout: RowLayout,
-    observe: Callable[[Row], None] | None = None,
-) -> Summary:
-    """As `run_corpus`, for a sink that is open."""
-    began = time.monotonic()
     # Workers run ahead of the sink, but outcomes come back in the order of the requests. An item
     # that was faulty in its list is never sent, and gets its error row in its turn.
-    to_send, to_store = itertools.tee(sink.pending(inputs))
-    requests = (_request(pending) for pending in to_send if pending.item.error is None)
-    outcomes = _dispatch(rows, requests, sink, inputs, resources)
+    to_send, to_store = itertools.tee(sink.requests())
+    sound = (request for request in to_send if request.item.error is None)
+    outcomes = _dispatch(rows, sound, sink, inputs, resources)
     recorder = _Recorder(sink, layout, reporter, observe)
+    for location in rows.loader.locations:
+        location.bundle()  # Any download happens once, here, and not in each worker.
+
+    began = time.monotonic()
     reporter.start(inputs.count, sink.done_before)
     try:
         with contextlib.closing(outcomes):
-            for pending in to_store:
-                fault = pending.item.error
-                recorder.record(pending, iter([Outcome(error=fault)]) if fault else outcomes)
+            for request in to_store:
+                fault = request.item.error
+                own = outcomes if fault is None else iter([Outcome(error=Message(fault))])
+                recorder.record(request, own)
         sink.finish()
     except BrokenPipeError:
         raise
     except (KeyboardInterrupt, SpeechZooError, OSError) as error:
         if sink.resumable and recorder.processed:
-            logger.info(
-                f"{sink.done_before + recorder.processed:,} of {inputs.count:,} files are in "
-                f"{sink.path}. Add `resume` to go on from there."
-            )
+            _say_how_to_go_on(sink, sink.done_before + recorder.processed, inputs.count)
         if isinstance(error, OSError) and error.strerror and not error.filename:
-            error.filename = str(sink.path or "standard output")
+            error.filename = "standard output" if sink.path == STANDARD_OUTPUT else str(sink.path)
         raise
     seconds = time.monotonic() - began
     return Summary(recorder.processed, sink.done_before, recorder.failed, seconds, recorder.totals)
 
 
-def _request(pending: Pending) -> Request:
-    item = pending.item
-    return Request(item.audio, item.location, item.cells, pending.output)
+def _say_how_to_go_on(sink: Sink, done: int, total: int) -> None:
+    advice = "{done:,} of {total:,} files are in {path}. Add `resume` to go on from there."
+    logger.info(Message(advice, done=done, total=total, path=sink.path))
 
 
 def _dispatch(
@@ -158,57 +137,53 @@ class _Recorder:
         self.processed = self.failed = 0
         self.totals = Counter(sink.totals_before)
 
-    def record(self, pending: Pending, outcomes: Iterator[Outcome]) -> None:
+    def record(self, request: Request, outcomes: Iterator[Outcome]) -> None:
         """Take the outcomes of one input, up to its complete one."""
         has_rows = False
-        while not (outcome := self._take(pending, outcomes)).complete:
-            rows = self._rows(pending, outcome)
-            self._sink.write(pending, rows)
+        while not (outcome := self._take(request, outcomes)).complete:
+            rows = self._rows(request, outcome)
+            self._sink.write(request, rows)
             self._show(rows)
             has_rows = True
         try:
-            rows = self._complete(pending, outcome, has_rows)
-        except ForeignFileError as error:
-            outcome = Outcome(error=self._reporter.reword(str(error)))
-            rows = self._complete(pending, outcome, has_rows)
-        self._show(rows)
-        if outcome.error is not None:
-            logger.error(escape_controls(outcome.error))
-            self.failed += 1
-        self.totals.update(outcome.totals)
+            self._complete(request, outcome, has_rows)
+        except NoPlaceError as error:
+            self._complete(request, Outcome(error=error.message), has_rows)
         self.processed += 1
         self._reporter.advance()
 
-    def _take(self, pending: Pending, outcomes: Iterator[Outcome]) -> Outcome:
+    def _take(self, request: Request, outcomes: Iterator[Outcome]) -> Outcome:
         outcome = next(outcomes)
         for message in dict.fromkeys(outcome.warnings):
-            logger.warning(escape_controls(self._as_shown(message, pending)))
-        if outcome.error is None:
-            return outcome
-        return dataclasses.replace(outcome, error=self._as_shown(outcome.error, pending))
+            logger.warning(escape_controls(self._text(message, request)))
+        return outcome
 
-    def _complete(self, pending: Pending, outcome: Outcome, has_rows: bool) -> list[Row]:
-        rows = self._rows(pending, outcome)
-        if outcome.error is not None or not (rows or has_rows):  # Every input is accounted for.
-            rows.append(self._layout.row(pending.item, {}, outcome.error))
-        self._sink.complete(pending, rows, outcome)
-        return rows
+    def _complete(self, request: Request, outcome: Outcome, has_rows: bool) -> None:
+        error = None if outcome.error is None else self._text(outcome.error, request)
+        rows = self._rows(request, outcome)
+        if error is not None or not (rows or has_rows):  # Every input is accounted for.
+            rows.append(self._layout.row(request.item, {}, error))
+        self._sink.complete(request, rows, outcome)
+        self._show(rows)
+        if error is not None:
+            logger.error(escape_controls(error))
+            self.failed += 1
+        self.totals.update(outcome.totals)
 
-    def _rows(self, pending: Pending, outcome: Outcome) -> list[Row]:
-        return [self._layout.row(pending.item, values, None) for values in outcome.rows]
+    def _rows(self, request: Request, outcome: Outcome) -> list[Row]:
+        return [self._layout.row(request.item, values, None) for values in outcome.rows]
 
     def _show(self, rows: list[Row]) -> None:
         if self._observe is not None:
             for row in rows:
                 self._observe(row)
 
-    def _as_shown(self, message: str, pending: Pending) -> str:
-        """Have a message name the input as its row does, and the output as it will be called."""
-        item, message = pending.item, self._reporter.reword(message)
-        if pending.output is not None and pending.target is not None:
-            message = message.replace(str(pending.output), str(pending.target))
-        if item.error or item.path in ("-", ""):
-            return message
-        if item.location not in message:
-            return f"{item.path}: {message}"
-        return message.replace(item.location, item.path)
+    def _text(self, message: Message, request: Request) -> str:
+        """The message, naming the input as its row does, and the output as it will be called."""
+        item = request.item
+        shown = {item.location: item.path, str(request.output): str(request.target)}
+        if message.path is None and item.error is None and item.path != "-":
+            message = Message("{path}: {text}", path=item.path, text=message)
+        elif message.path in shown:
+            message = Message(message.template, **{**message.fields, "path": shown[message.path]})
+        return self._reporter.word(message)

@@ -17,6 +17,7 @@ from typing import IO, Generic
 from speechzoo.batch.outcomes import Outcome, compute_whole
 from speechzoo.batch.rows import Model, Request, Rows
 from speechzoo.errors import SpeechZooError, first_line
+from speechzoo.messages import Message
 
 _PROGRAM = f"from {__name__} import serve; serve()"
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
@@ -40,10 +41,8 @@ class Worker(Generic[Model]):
             outcome = self._ask(process, request)
             if isinstance(outcome, Outcome):
                 return outcome
-        return Outcome(
-            error=f"{request.name} ended each worker that tried it. It is damaged, or needs more "
-            "memory."
-        )
+        verdict = "{path} ended each worker that tried it. It is damaged, or needs more memory."
+        return Outcome(error=Message(verdict, path=request.name))
 
     def close(self) -> None:
         """End the process for good. Any thread may call this."""
@@ -63,8 +62,10 @@ class Worker(Generic[Model]):
             )
         if self._ask(process, (self._rows, self._threads)) is None:
             raise SpeechZooError(
-                f"A worker ended with status {process.returncode} while loading the model. "
-                "If memory is short, lower `jobs`."
+                "A worker ended with status {status} while loading the model. "
+                "If memory is short, lower `jobs`.",
+                status=process.returncode,
+                option="jobs",
             )
         return process
 

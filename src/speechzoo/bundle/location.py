@@ -15,6 +15,9 @@ from speechzoo.records import Json
 Source = str | os.PathLike[str]
 """A bundle's folder, a model's name, or `OWNER/NAME` on the Hub."""
 
+READY = "ready:"
+"""Begins the source of a ready model, whatever bundles have its name."""
+
 
 @dataclass(frozen=True)
 class Outline:

@@ -71,4 +71,5 @@ def _flags(app: typer.Typer, name: str) -> Mapping[str, str]:
     for parameter in command.params if command else ():
         for flag in (flag for flag in parameter.opts if flag.startswith("--")):
             flags[str(parameter.name)] = flags[flag[2:].replace("-", "_")] = flag
+        flags |= {flag[2:].replace("-", "_"): flag for flag in parameter.secondary_opts}
     return flags

@@ -1,13 +1,15 @@
 """Options that mean the same in every command."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-_SOURCE_HELP = "A model's name, a bundle folder, or OWNER/NAME on the Hub."
+from speechzoo.audio.sources import Channel
 
-SourceArgument = Annotated[str, typer.Argument(metavar="SOURCE", help=_SOURCE_HELP)]
-ModelOption = Annotated[str, typer.Option("--model", "-m", metavar="SOURCE", help=_SOURCE_HELP)]
+SOURCE_HELP = "A model's name, a bundle folder, or OWNER/NAME on the Hub."
+
+SourceArgument = Annotated[str, typer.Argument(metavar="SOURCE", help=SOURCE_HELP)]
+ModelOption = Annotated[str, typer.Option("--model", "-m", metavar="SOURCE", help=SOURCE_HELP)]
 RevisionOption = Annotated[
     str | None, typer.Option("--revision", help="A branch, tag or commit on the Hub.")
 ]
@@ -21,7 +23,22 @@ ProviderOption = Annotated[
     list[str] | None,
     typer.Option("--provider", help="An onnxruntime execution provider; may be repeated."),
 ]
+
+
+def _channel(text: str) -> Channel:
+    if text.lower() == "mix":
+        return "mix"
+    if not text.isdecimal():
+        raise typer.BadParameter(f"{text!r} is neither a number from 0 nor mix.")
+    return int(text)
+
+
 ChannelOption = Annotated[
-    int | None,
-    typer.Option("--channel", min=0, help="Use this channel, from 0, instead of the average."),
+    Any,  # a `Channel`, which Typer cannot read from its type
+    typer.Option(
+        "--channel",
+        parser=_channel,
+        metavar="N|mix",
+        help="Use this channel, from 0, or with mix their mean, whatever they hold.",
+    ),
 ]

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import re
 import signal
 import sys
 import threading
@@ -13,10 +12,10 @@ from contextvars import ContextVar
 from typing import Any
 
 from speechzoo.errors import SpeechZooError, SpeechZooWarning, UsageError
+from speechzoo.messages import Message
 
 INTERRUPTED = 130
 _PACKAGES = ("speechzoo", "speechzoo_conversion", "speechzoo_pipeline")
-_OPTION = re.compile(r"`(\w+)`")
 _flags: ContextVar[Mapping[str, str]] = ContextVar("flags")
 
 
@@ -25,9 +24,8 @@ def say(message: str) -> None:
 
 
 def with_flags(message: str) -> str:
-    """The library names an option in backticks. Show it as the running command's flag."""
-    flags = _flags.get({})
-    return _OPTION.sub(lambda match: flags.get(match[1], match[0]), message)
+    """A `Message` with its options as the running command's flags. Other text is left alone."""
+    return Message(message).worded(_flags.get({}))
 
 
 def run_command(command: Callable[[], object], flags: Mapping[str, str] | None = None) -> None:
@@ -57,14 +55,14 @@ def run_command(command: Callable[[], object], flags: Mapping[str, str] | None =
 def _describe(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
-    return str(error)
+    return with_flags(error.message) if isinstance(error, SpeechZooError) else str(error)
 
 
 class _LogPrinter(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         is_labelled = record.levelno >= logging.WARNING and not hasattr(record, "notice")
         prefix = f"{record.levelname.lower()}: " if is_labelled else ""
-        say(prefix + record.getMessage())
+        say(prefix + with_flags(record.getMessage() if record.args else record.msg))
 
 
 @contextmanager
@@ -89,8 +87,8 @@ def _plain_warnings() -> Iterator[None]:
         default = warnings.showwarning
 
         def show(message: Warning | str, category: type[Warning], *rest: Any, **more: Any) -> None:
-            if issubclass(category, SpeechZooWarning):
-                say(f"warning: {message}")
+            if isinstance(message, SpeechZooWarning):
+                say(f"warning: {with_flags(message.args[0])}")
             else:
                 default(message, category, *rest, **more)
 

@@ -30,10 +30,20 @@ EncodingOption = Annotated[
     typer.Option("--encoding", metavar="NAME", help="The list's encoding, if not UTF-8 or UTF-16."),
 ]
 SegmentsOption = Annotated[
-    bool,
+    bool | None,
     typer.Option(
-        "--segments", help="Take only each row's start to end, or its offset and duration."
+        "--segments/--no-segments",
+        show_default=False,
+        help="Whether a list's times choose a stretch of each file. By default they do.",
     ),
+]
+TimesOption = Annotated[
+    str | None,
+    typer.Option("--times", metavar="START,END", help="The list's columns of times."),
+]
+TrackOption = Annotated[
+    int | None,
+    typer.Option("--track", min=0, metavar="N", help="A video's sound track, from 0."),
 ]
 TargetOption = Annotated[
     str | None,

@@ -2,11 +2,11 @@
 
 import sys
 import time
-from collections.abc import Callable
 from datetime import timedelta
 from typing import TYPE_CHECKING, Self
 
 from speechzoo.cli.console import say, with_flags
+from speechzoo.messages import Message
 from speechzoo.tables.formats import encode
 
 if TYPE_CHECKING:
@@ -18,8 +18,7 @@ _LOG_SECONDS = 30.0
 class Progress:
     """Counts files. Text that shares the terminal goes through here, to land above the bar."""
 
-    def __init__(self, *, quiet: bool, reword: Callable[[str], str] = with_flags) -> None:
-        self._reword = reword
+    def __init__(self, *, quiet: bool) -> None:
         self._quiet = quiet
         self._shares_terminal = sys.stdout.isatty()
         self._bar: rich.progress.Progress | None = None
@@ -74,8 +73,8 @@ class Progress:
         speed = f"{rate:,.1f} files/s" if rate >= 1 else f"{1 / rate:,.1f} s/file"
         return f"{status}, {speed}, {left} left"
 
-    def reword(self, message: str) -> str:
-        return self._reword(message)
+    def word(self, message: Message) -> str:
+        return with_flags(message)
 
     def emit(self, text: str) -> None:
         """Write results to standard output, in UTF-8 whatever the locale."""

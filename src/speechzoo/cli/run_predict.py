@@ -11,7 +11,7 @@ from speechzoo.bundle.folder import Bundle
 from speechzoo.cli import common
 from speechzoo.cli import corpus_options as shared
 from speechzoo.cli.console import say
-from speechzoo.cli.runs import Run, refuse_download_for_nothing
+from speechzoo.cli.runs import Run
 from speechzoo.errors import BundleError, InputError, UsageError
 from speechzoo.files import expand_home, hash_file
 from speechzoo.tables.delimited import Row, find_column
@@ -93,10 +93,7 @@ def command(
             for path in [expand_home(str(deg))] if mode == "predict_file" else _wav_files(folder):
                 inputs.add(Item(str(path), {"deg": path.name}))
         model = resolve(_find_model(pretrained_model))
-        if mode == "predict_file":
-            refuse_download_for_nothing([str(deg)], model)
         rows = PredictRows(ModelLoader(Nisqa, model), channel)
-        model.bundle()  # once, here, and not in each worker
         path_column = csv_deg if mode == "predict_csv" and csv_deg else "deg"
         layout = _OriginalLayout(rows, inputs, path_column, names_model=bool(output_dir))
         echo = _Echo(layout.columns) if output_dir else None

@@ -15,15 +15,17 @@ from typing import Annotated, TypeVar, get_args
 import typer
 
 from speechzoo.audio.raw import RawPcm
-from speechzoo.audio.signatures import HEADERLESS_ADVICE
-from speechzoo.batch.layout import RowLayout
+from speechzoo.batch.layout import RowLayout, StandardLayout
+from speechzoo.batch.opening import open_sink
 from speechzoo.batch.output import Output
 from speechzoo.batch.rows import Model, Row, Rows
 from speechzoo.batch.run import Resources, Summary, run_corpus
-from speechzoo.bundle.location import Location
+from speechzoo.batch.sinks import Sink
+from speechzoo.bundle.blueprint import ready_names
+from speechzoo.bundle.location import READY, Location
 from speechzoo.cli import common
 from speechzoo.cli import corpus_options as flags
-from speechzoo.cli.console import deferred_interrupt, say, with_flags
+from speechzoo.cli.console import deferred_interrupt, say
 from speechzoo.cli.progress import Progress
 from speechzoo.errors import InputError, UsageError
 from speechzoo.files import expand_home
@@ -74,20 +76,14 @@ class Run:
         return ListOptions(self.column, data_dir, self.encoding)
 
     def loader(self, task: type[AnyTask]) -> ModelLoader[AnyTask]:
-        """The model that was asked for. Wrong usage is refused first, before any download."""
+        """The model that was asked for. It is not fetched until `process` has checked the rest."""
         return self.loader_of(task, self.model, self.revision)
 
     def loader_of(
         self, task: type[AnyTask], model: str, revision: str | None = None
     ) -> ModelLoader[AnyTask]:
         """The same for any other model that a command uses."""
-        self._check_usage()
-        named = [*(self.inputs or ()), *(() if self.list_file is None else [self.list_file])]
-        location = resolve(model, revision)
-        refuse_download_for_nothing(named, location)
-        loader = ModelLoader(task, location, self.provider)
-        location.bundle()  # once, here, and not in each worker
-        return loader
+        return ModelLoader(task, resolve(model, revision), self.provider)
 
     @contextlib.contextmanager
     def listed(
@@ -104,7 +100,8 @@ class Run:
             skip: A folder to leave out, if results would be taken for inputs by the next run.
             find_lists: Whether an INPUT may be a list or a dataset. `--list` always names one.
         """
-        self._check_usage()
+        if not self.inputs and self.list_file is None:
+            raise UsageError("Name at least one INPUT: a file, a folder or a list of files.")
         with Inputs(suffixes, skip) as inputs:
             for argument in self.inputs or ():
                 if find_lists or is_stream(argument) or expand_home(argument).is_dir():
@@ -113,9 +110,10 @@ class Run:
                     inputs.add(Item(os.path.expanduser(argument)))  # noqa: PTH111
             if self.list_file is not None:
                 inputs.add_list(self.list_file, self.list_options)
-            for name in ("column", "data_dir", "segments"):
+            for name in ("column", "data_dir", "segments", "times"):
                 if getattr(self.list_options, name) and not inputs.lists:
-                    raise UsageError(f"`{name}` applies to a list, but no INPUT is one.")
+                    flag = name.replace("_", "-")
+                    raise UsageError(f"--{flag} applies to a list, but no INPUT is one.")
             yield inputs
 
     def process(
@@ -125,36 +123,28 @@ class Run:
         *,
         layout: RowLayout | None = None,
         observe: Callable[[Row], None] | None = None,
+        opener: Callable[..., Sink] = open_sink,
     ) -> Summary:
-        """Compute and write the rows of all inputs, by default those that are `listed`."""
+        """Compute and write the rows of all inputs, by default those that are `listed`.
+
+        Args:
+            layout: Makes whole rows, if not in the usual way.
+            observe: Is given each new row.
+            opener: Takes the place of `open_sink`, for results of another shape.
+        """
+        output = self.destination
         with contextlib.ExitStack() as stack:
             inputs = inputs or stack.enter_context(self.listed())
-            progress = stack.enter_context(Progress(quiet=self.quiet, reword=self._reword))
-            summary = run_corpus(
-                rows,
-                inputs,
-                self.destination,
-                self.resources,
-                progress,
-                layout=layout,
-                observe=observe,
-            )
-        self.report(rows, summary)
-        return summary
-
-    def report(self, rows: Rows[Model], summary: Summary) -> None:
+            _refuse_download_for_nothing(inputs, rows.loader.locations)
+            layout = layout or StandardLayout(rows, inputs)
+            progress = stack.enter_context(Progress(quiet=self.quiet))
+            sink = opener(output, rows, layout.columns, inputs, progress.emit, stack)
+            summary = run_corpus(rows, inputs, sink, layout, self.resources, progress, observe)
         if not self.quiet and (summary.processed > 1 or self.resume):
             say(_describe(summary))
         if totals := rows.summarize(summary.totals):
             say(totals)
-
-    def _reword(self, message: str) -> str:
-        return with_flags(message)
-
-    def _check_usage(self) -> None:
-        if not self.inputs and self.list_file is None:
-            raise UsageError("Name at least one INPUT: a file, a folder or a list of files.")
-        _ = self.destination  # `Output` checks its options as it is made.
+        return summary
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -162,11 +152,29 @@ class AudioRun(Run):
     """A run over recordings."""
 
     channel: common.ChannelOption = None
-    segments: flags.SegmentsOption = False
+    track: flags.TrackOption = None
+    segments: flags.SegmentsOption = None
+    times: flags.TimesOption = None
 
     @property
     def list_options(self) -> ListOptions:
-        return dataclasses.replace(super().list_options, segments=self.segments)
+        return dataclasses.replace(
+            super().list_options,
+            segments=self.segments,
+            times=self._time_columns(),
+            track=self.track,
+            channel_column=self.channel is None,
+        )
+
+    def _time_columns(self) -> tuple[str, str] | None:
+        if self.times is None:
+            return None
+        start, _, end = (name.strip() for name in self.times.partition(","))
+        if not (start and end):
+            raise UsageError("--times names two columns, as in --times start,end.")
+        if self.segments is False:
+            raise UsageError("--times uses a list's times, and --no-segments does not. Choose one.")
+        return start, end
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -194,20 +202,32 @@ class LiveRun(AudioRun):
         pcm = RawPcm(
             self.sample_rate, self.channels or 1, self.sample_format or RawPcm.sample_format
         )
-        if self.channel is not None and self.channel >= pcm.channels:
+        if isinstance(self.channel, int) and self.channel >= pcm.channels:
             raise UsageError(f"--channel counts from 0, and --channels is {pcm.channels}.")
         return pcm
 
-    def _reword(self, message: str) -> str:
-        return with_flags(message.replace(HEADERLESS_ADVICE, "for raw PCM, give --sample-rate"))
 
-
-def refuse_download_for_nothing(paths: Sequence[str], location: Location) -> None:
+def _refuse_download_for_nothing(inputs: Inputs, locations: Sequence[Location]) -> None:
     """Stop before a model's first use if no input exists. Otherwise each gets its error row."""
-    is_any_there = any(is_stream(path) or leads_to_a_file(expand_home(path)) for path in paths)
-    if not is_any_there and not location.is_on_disk:
-        others = ", nor does any other input" if len(paths) > 1 else ""
-        raise InputError(f"{paths[0]} does not exist{others}. Check the path.")
+    if all(location.is_on_disk for location in locations) or inputs.has_streams or not inputs.count:
+        return
+    if not any(item.error or leads_to_a_file(Path(item.path)) for item in inputs):
+        first = next(iter(inputs)).path
+        others = ", nor does any other input" if inputs.count > 1 else ""
+        raise InputError(f"{first} does not exist{others}. Check the path.")
+
+
+def _model_to_go_on_with(run: Run, command: str) -> str | None:
+    """The model with which the results that are to be resumed were begun."""
+    earlier = run.destination.earlier_run(command)
+    if earlier is None:
+        return None
+    if earlier.source is not None:
+        return earlier.source
+    for name in ready_names():  # The journal has only the name that the model has in the rows.
+        if earlier.model in (name, resolve(READY + name).outline.settings.get("name")):
+            return name
+    return None
 
 
 def batch_command(
@@ -219,20 +239,25 @@ def batch_command(
     input failed.
 
     Args:
-        model: The default of `--model`.
+        model: The default of `--model`, unless a run that began with another is resumed.
         help: Other help for some of the group's options, by name.
     """
 
     def decorate(function: Callable[..., Summary]) -> Callable[..., None]:
+        name = function.__module__.rpartition(".")[2]
+
         @functools.wraps(function)
         def command(run: Run, **arguments: object) -> None:
+            if not run.model:
+                run = dataclasses.replace(run, model=_model_to_go_on_with(run, name) or model)
             is_live = isinstance(run, LiveRun) and run.is_live
             with deferred_interrupt() if is_live else contextlib.nullcontext():
                 summary = function(run, **arguments)
             raise typer.Exit(1 if summary.failed else 0)
 
         vars(command).update(default_model=model)
-        return with_run_options(model, help)(command)
+        model_help = f"{(help or {}).get('model', common.SOURCE_HELP)} By default, {model}."
+        return with_run_options("", {**(help or {}), "model": model_help})(command)
 
     return decorate
 

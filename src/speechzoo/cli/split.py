@@ -4,13 +4,12 @@ from typing import Annotated
 
 import typer
 
-from speechzoo.cli.progress import Progress
 from speechzoo.cli.runs import AudioRun, Summary, batch_command
 from speechzoo.errors import UsageError
 from speechzoo.tasks.quality.task import QualityModel
 from speechzoo.tasks.silero_vad.task import SileroVad
 from speechzoo.tasks.transcription.task import Transcriber
-from speechzoo.workflows.split.corpus import earlier_clips, split_corpus
+from speechzoo.workflows.split.corpus import ClipLayout, earlier_clips, open_corpus
 from speechzoo.workflows.split.options import SplitOptions
 from speechzoo.workflows.split.rows import ClipRows, SplitLoader
 
@@ -74,7 +73,4 @@ def command(
         if transcribe is not None:
             transcriber = run.loader_of(Transcriber, transcribe)  # type: ignore[type-abstract]
         rows = ClipRows(SplitLoader(vad, quality, transcriber), run.channel, options)
-        with Progress(quiet=run.quiet) as progress:
-            summary = split_corpus(rows, inputs, run.destination, run.resources, progress)
-    run.report(rows, summary)
-    return summary
+        return run.process(rows, inputs, layout=ClipLayout(rows, inputs), opener=open_corpus)

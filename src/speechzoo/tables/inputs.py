@@ -1,9 +1,7 @@
 """The items of a run, from its arguments: files, folders, lists and datasets."""
 
-import contextlib
 import dataclasses
 import os
-import pickle
 import re
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,6 +11,7 @@ from typing import Self
 from speechzoo.errors import InputError
 from speechzoo.files import expand_home
 from speechzoo.notices import collect_warnings, warn
+from speechzoo.spool import Spool
 from speechzoo.tables.datasets.kaldi import kaldi_files, kaldi_items
 from speechzoo.tables.datasets.lhotse import is_lhotse, lhotse_items
 from speechzoo.tables.datasets.ljspeech import find_metadata, ljspeech_items
@@ -62,21 +61,16 @@ class Inputs:
         self._spellings: dict[str, ColumnSpelling] = {}
         self._widths: dict[str, int] = {}
         self._members: dict[str, dict[str, Item]] = {}
-        self._spool = tempfile.TemporaryFile()  # noqa: SIM115
+        self._items: Spool[Item] = Spool()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        with contextlib.suppress(OSError):  # What could not be written is no longer needed.
-            self._spool.close()
+        self._items.close()
 
     def __iter__(self) -> Iterator[Item]:
-        position = 0
-        for index in range(self.count):
-            self._spool.seek(position)
-            item: Item = pickle.load(self._spool)  # Only this object writes to the nameless file.
-            position = self._spool.tell()
+        for index, item in enumerate(self._items):
             cells = {column: self._spellings[column].convert(v) for column, v in item.cells.items()}
             has_root = not any(index in items for items in self._without_root)
             yield dataclasses.replace(
@@ -103,9 +97,7 @@ class Inputs:
             self._spellings[column].see(value, delimiter)
             self._widths[column] = max(self._widths[column], len(str(value)))
         try:
-            self._spool.seek(0, os.SEEK_END)
-            pickle.dump(item, self._spool)
-            self._spool.flush()  # So that a full disk shows here, and not once the run has begun.
+            self._items.append(item)
         except OSError as error:
             raise InputError(
                 f"The list of inputs cannot be kept in {tempfile.gettempdir()}: {error.strerror}. "

@@ -14,7 +14,7 @@ from speechzoo._version import __version__
 from speechzoo.bundle.blueprint import Blueprint, ready_names
 from speechzoo.bundle.describe import UNSEEN_WEIGHTS, license_terms
 from speechzoo.bundle.folder import Bundle
-from speechzoo.bundle.location import Location, Outline
+from speechzoo.bundle.location import READY, Location, Outline
 from speechzoo.bundle.manifest import LICENSE, MANIFEST, PROBES, REPORT, to_json
 from speechzoo.bundle.parity import Observable, compare, judged_cases, worst
 from speechzoo.bundle.report import Report
@@ -29,7 +29,6 @@ logger = logging.getLogger(__name__)
 # A warning is the lowest level that Python shows to a program that has not set up logging.
 _NOTICE = {"notice": True}
 
-READY = "ready:"
 """`ready:NAME[/LANG[/PACKAGE]]` is a source that no bundle of that name can hide."""
 
 

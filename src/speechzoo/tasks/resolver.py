@@ -12,12 +12,12 @@ from typing import Generic, TypeVar
 
 from speechzoo.bundle.blueprint import ready_names
 from speechzoo.bundle.folder import Bundle, read_settings
-from speechzoo.bundle.location import LocalBundle, Location, Source
+from speechzoo.bundle.location import READY, LocalBundle, Location, Source
 from speechzoo.bundle.manifest import MANIFEST
 from speechzoo.bundle.session import OnnxBackend, Providers
 from speechzoo.errors import BundleError, UsageError, install_hint
 from speechzoo.files import expand_home
-from speechzoo.tasks.ready import READY, find_ready
+from speechzoo.tasks.ready import find_ready
 from speechzoo.tasks.registry import TASKS, task_class
 
 EXPORTS = Path("onnx_exports")
@@ -106,16 +106,16 @@ class ModelLoader(Generic[Model]):
     def source(self) -> str:
         return self.location.source
 
+    @property
+    def locations(self) -> list[Location]:
+        return [self.location]
+
     def settings(self, kind: type[_Settings]) -> _Settings:
         return read_settings(self.location.outline.settings, kind, self.source)
 
     @property
     def bundle(self) -> Bundle:
         return self.location.bundle()
-
-    @property
-    def fingerprint(self) -> str:
-        return self.bundle.manifest.fingerprint
 
     def load(self, threads: int | None = None) -> Model:
         bundle = self.bundle

@@ -13,6 +13,7 @@ from speechzoo.audio import WavWriter
 from speechzoo.batch.rows import Column, Request, Row, Rows
 from speechzoo.errors import InputError, first_line
 from speechzoo.tables.formats import Format
+from speechzoo.tasks.resolver import ModelLoader
 from speechzoo.tasks.vocos.options import DecodeOptions
 from speechzoo.tasks.vocos.settings import VocosSettings
 from speechzoo.tasks.vocos.task import Vocos
@@ -39,12 +40,13 @@ class WaveformRows(Rows[Vocos]):
     tables: ClassVar[Mapping[str, type[Format]]] = {}
     documents: ClassVar[Mapping[str, type[Format]]] = {"wav": Wav}
 
+    loader: ModelLoader[Vocos]
     channel: int | None = None
     bandwidth: float | None = None
     as_float: bool = False
 
     def __post_init__(self) -> None:
-        DecodeOptions(self.bandwidth).check(self.loader.bundle.settings(VocosSettings))
+        DecodeOptions(self.bandwidth).check(self.loader.settings(VocosSettings))
 
     def compute(self, model: Vocos, request: Request) -> Iterator[Row]:
         assert request.output is not None

@@ -1,22 +1,21 @@
 """The folder that `split` writes: the clips, and the manifest that lists them."""
 
 import contextlib
-import dataclasses
 import logging
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path, PurePath
 
-from speechzoo.batch.journal import input_key
+from speechzoo.batch.heading import heading_of
+from speechzoo.batch.journal import input_key, journal_of
 from speechzoo.batch.layout import passed_through_names
-from speechzoo.batch.outcomes import Outcome
-from speechzoo.batch.output import Output, files_read, heading, protect_inputs
-from speechzoo.batch.resumable import Existing, ResumableFileSink, journal_of
-from speechzoo.batch.run import Reporter, Resources, Summary, run_into
-from speechzoo.batch.sinks import Pending
-from speechzoo.batch.staging import Staging
-from speechzoo.errors import InputError, UsageError
+from speechzoo.batch.output import Output, files_read, protect_inputs
+from speechzoo.batch.own_files import OwnFiles
+from speechzoo.batch.results_file import ResultsFile
+from speechzoo.batch.resumable import ResumableSink
+from speechzoo.batch.sinks import Sink
+from speechzoo.errors import UsageError
 from speechzoo.tables.delimited import key
 from speechzoo.tables.formats import Column, JsonLines, escape_controls
 from speechzoo.tables.inputs import Inputs
@@ -35,17 +34,27 @@ _STEM_BYTES = 80
 _KEY_DIGITS = 12
 
 
-def split_corpus(
-    rows: ClipRows, inputs: Inputs, output: Output, resources: Resources, reporter: Reporter
-) -> Summary:
-    """Cut every recording that is not done yet into the folder `output`."""
+def open_corpus(
+    output: Output,
+    rows: ClipRows,
+    columns: Sequence[Column],
+    inputs: Inputs,
+    emit: Callable[[str], None],
+    stack: contextlib.ExitStack,
+) -> Sink:
+    """As `open_sink`. A recording's clips move into place, and then its rows join the manifest."""
     folder = output.path
     assert folder is not None
     _check(folder, rows, inputs)
-    layout = _ClipLayout(rows, inputs)
-    with contextlib.ExitStack() as stack:
-        sink = _CorpusSink(folder, rows, layout.columns, inputs, output.existing, stack)
-        return run_into(sink, rows, inputs, resources, reporter, layout)
+
+    def clips_of(item: Item) -> Path:
+        return folder / CLIPS / clip_stem(item, folder)
+
+    manifest = ResultsFile(folder / MANIFEST, _Manifest(columns), resumes=output.resume)
+    clips = OwnFiles(folder, CLIPS, clips_of, overwrite=output.overwrite)
+    run, items = heading_of(rows, inputs, manifest.format), _EachOnce(inputs, folder)
+    journal = journal_of(manifest.path)
+    return ResumableSink(journal, run, items, output.existing, stack, table=manifest, files=clips)
 
 
 def earlier_clips(folder: Path) -> Path | None:
@@ -80,7 +89,7 @@ def _says_where_audio_is(column: str) -> bool:
     return is_path_heading(column) or bool(time_columns((column,)).names)
 
 
-class _ClipLayout:
+class ClipLayout:
     def __init__(self, rows: ClipRows, inputs: Inputs) -> None:
         ours = {column.name for column in rows.columns}
         places = {key(name) for name in inputs.columns if _says_where_audio_is(name)}
@@ -119,44 +128,3 @@ class _EachOnce:
 
     def __iter__(self) -> Iterator[Item]:
         return (item for index, item in enumerate(self._items) if index not in self._repeats)
-
-
-class _CorpusSink(ResumableFileSink):
-    """A recording's clips move into place, and then its rows are appended to the manifest."""
-
-    def __init__(
-        self,
-        folder: Path,
-        rows: ClipRows,
-        columns: list[Column],
-        items: Iterable[Item],
-        existing: Existing,
-        stack: contextlib.ExitStack,
-    ) -> None:
-        format, items = _Manifest(columns), _EachOnce(items, folder)
-        self._items = items
-        super().__init__(folder / MANIFEST, format, heading(rows, format), items, existing, stack)
-        self._replaces_corpus = existing == "overwrite"
-        self._staging = Staging(folder, CLIPS, stack, overwrite=self._replaces_corpus)
-
-    def pending(self, items: Iterable[Item]) -> Iterator[Pending]:
-        for pending in super().pending(self._items):
-            stem = clip_stem(pending.item, self._folder)
-            output, target = self._staging.new_path(stem), self._folder / CLIPS / stem
-            yield dataclasses.replace(pending, output=output, target=target)
-
-    def _store(self, pending: Pending, rows: list[Row], outcome: Outcome) -> None:
-        assert pending.output is not None and pending.target is not None
-        files = self._earlier_files(pending)
-        if outcome.error is None:
-            files = self._staging.publish(pending.output, pending.target, files)
-        else:
-            self._staging.discard(pending.output)
-        self._append(pending, rows, self._mark(pending, outcome, files))
-
-    def _begin(self) -> None:
-        if self._replaces_corpus:
-            with contextlib.suppress(InputError):  # A damaged journal vouches for no more files.
-                for mark, _, _ in self._journal.marks():
-                    self._staging.remove(mark.files)
-        super()._begin()

@@ -12,7 +12,7 @@ import soundfile
 from speechzoo.audio import AudioStream, open_audio
 from speechzoo.audio.decoder import Samples
 from speechzoo.batch.rows import Column, Request, Row, Rows
-from speechzoo.bundle.folder import Bundle
+from speechzoo.bundle.location import Location
 from speechzoo.bundle.session import Providers
 from speechzoo.errors import AudioError, OptionError, first_line
 from speechzoo.notices import collect_warnings, warn
@@ -53,16 +53,24 @@ class SplitLoader:
     transcriber: ModelLoader[Transcriber] | None = None
 
     @property
-    def bundle(self) -> Bundle:
-        return self.vad.bundle
+    def name(self) -> str:
+        return self.vad.name
+
+    @property
+    def source(self) -> str:
+        return self.vad.source
+
+    @property
+    def locations(self) -> list[Location]:
+        return [each.location for each in (self.vad, self.quality, self.transcriber) if each]
 
     @property
     def providers(self) -> Providers:
         return self.vad.providers
 
     @property
-    def fingerprint(self) -> str:
-        parts = [each and each.fingerprint for each in (self.vad, self.quality, self.transcriber)]
+    def identity(self) -> str:
+        parts = [each and each.identity for each in (self.vad, self.quality, self.transcriber)]
         return hashlib.sha256(repr(parts).encode()).hexdigest()
 
     def load(self, threads: int) -> SplitModels:
