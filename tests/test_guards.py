@@ -11,12 +11,16 @@ import pytest
 from tests.guard import sitecustomize as guard
 from tests.pages import ROOT
 
-# `sys.audit` announces a look-up as the socket module does, and makes none.
+# Loopback plays the other host, so that nothing leaves this machine if the guard fails.
 TESTS = """
 import contextlib, subprocess, sys
 import pytest
 
-LOOK_UP = "import sys; sys.audit('socket.getaddrinfo', 'elsewhere.invalid', 443, 0, 0, 0)"
+LOOK_UP = '''
+import socket, sitecustomize
+sitecustomize.is_local = lambda host: False
+socket.getaddrinfo("127.0.0.1", 80)
+'''
 
 def test_swallowed():
     with contextlib.suppress(OSError):
@@ -56,6 +60,11 @@ def test_no_test_reaches_another_host_or_is_skipped_unseen(tmp_path):
         "test_skipped FAILED",
     ):
         assert outcome in result.stdout
+
+
+def test_which_hosts_are_local():
+    assert all(map(guard.is_local, ["localhost", "127.0.0.1", "::1"]))
+    assert not any(map(guard.is_local, ["example.invalid", "localhost.invalid", "192.0.2.1"]))
 
 
 def test_the_guard_sees_a_real_connection(tmp_path, monkeypatch):

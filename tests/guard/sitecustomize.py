@@ -21,22 +21,33 @@ def is_local(host):
     return address.is_loopback or address.is_unspecified
 
 
-def host_of(event, arguments):
-    if event in ("socket.getaddrinfo", "socket.gethostbyname"):
-        return arguments[0]
-    if event in ("socket.connect", "socket.sendto") and isinstance(arguments[1], tuple):
-        return arguments[1][0]
-    return None
+def check(host):
+    if VARIABLE in os.environ and not is_local(os.fsdecode(host or "")):
+        with open(os.environ[VARIABLE], "a", encoding="utf-8") as refusals:  # noqa: PTH123
+            print(os.fsdecode(host), file=refusals)
+        raise PermissionError(f"Only an integration test may reach {host}")
 
 
-def refuse_other_hosts(event, arguments):
-    host = host_of(event, arguments)
-    if host is None or VARIABLE not in os.environ or is_local(os.fsdecode(host)):
-        return
-    with open(os.environ[VARIABLE], "a", encoding="utf-8") as refusals:  # noqa: PTH123
-        print(os.fsdecode(host), file=refusals)
-    raise PermissionError(f"Only an integration test may reach {host}")
+def guard_look_up(look_up):
+    def guarded(host, *arguments, **options):
+        check(host)
+        return look_up(host, *arguments, **options)
+
+    return guarded
 
 
+def guard_connection(connect):
+    def guarded(self, address):
+        if isinstance(address, tuple):  # else it is the path of a Unix socket
+            check(address[0])
+        return connect(self, address)
+
+    return guarded
+
+
+# An audit hook would do this too, and slow every export by a tenth.
 if "pip" not in sys.orig_argv[:4]:  # `python -m pip` reaches the package index, wherever that is
-    sys.addaudithook(refuse_other_hosts)
+    socket.getaddrinfo = guard_look_up(socket.getaddrinfo)
+    socket.gethostbyname = guard_look_up(socket.gethostbyname)
+    socket.socket.connect = guard_connection(socket.socket.connect)
+    socket.socket.connect_ex = guard_connection(socket.socket.connect_ex)
