@@ -54,7 +54,8 @@ def _fetch(source: str, revision: str | None) -> Bundle:
         )
     from speechzoo.bundle.hub import HubBundle
 
-    return HubBundle(source, revision).bundle()
+    repo, _, pinned = source.partition("@")
+    return HubBundle(repo, revision or pinned or None).bundle()
 
 
 def _copy(bundle: Bundle, target: Path) -> None:
