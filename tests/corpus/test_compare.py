@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import soundfile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
@@ -87,11 +88,83 @@ def test_unmatched_and_failed_files_are_counted_and_left_out_of_the_pairs(run):
         ("a/{0}/{0}.wav", "flat/{}.wav"),
         ("old-utt{}.wav", "utt{}_new.wav"),
         ("caf\u00e9{}.wav", "cafe\u0301{}.wav"),
+        ("gt/utt{}.wav", "out/gen_utt{}_step_500.wav"),
+        ("gt/utt{}.wav", "out/utt{}gen.wav"),
+        ("gt/p225_{}.wav", "out/p225_{}.wav_generated.wav"),
+        ("utt{}", "out/utt{}.wav"),
+        ("runs/a/wav/{}.wav", "runs/b/wav/{}.wav"),
+        ("/data/old/{}.wav", "out/step9/{}.wav"),
+        ("/data/gt/LJ001-{}.wav", "out/step9/LJ001-{}.wav"),
+        ("/data/gt/s{0}/take.wav", "out/step9/s{0}/take.wav"),
     ],
 )
 def test_ways_in_which_names_match(run, old, new):
     rows = run("compare", results("old.csv", OLD, old), results("new.csv", NEW, new)).rows
     assert_difference(rows[1], "paired", stats.ttest_rel(NEW, OLD))
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("a/p0/{}.wav", "b/p1/{}.wav"),
+        ("old/anna/utt{}.wav", "new/bob/utt{}.wav"),
+        ("a/bdl/wav/arctic_a{}.wav", "b/slt/wav/arctic_a{}.wav"),
+        ("a/p225_{}.wav", "b/p226_{}.wav"),
+        ("a/p225_{}.wav", "b/gen_p226_{}.wav"),
+    ],
+)
+def test_two_speakers_numbers_are_no_pairs(run, old, new):
+    rows = run("compare", results("old.csv", OLD, old), results("new.csv", NEW, new)).rows
+    assert_difference(rows[1], "Welch", stats.ttest_ind(NEW, OLD, equal_var=False))
+
+
+def test_pairing_by_the_paths_overrules_a_doubt(run):
+    old, new = results("old.csv", OLD, "a/x/{}.wav"), results("new.csv", NEW, "b/y/{}.wav")
+    rows = run("compare", old, new, "--pair-by", "deg").rows
+    assert_difference(rows[1], "paired", stats.ttest_rel(NEW, OLD))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "pairs", "p"),
+    [
+        ("gt", "generated_files", "6", 0.064),
+        ("old.csv", "new_one_speaker.csv", "10", 0.023),
+        ("old_p0.csv", "new_p1.csv", "", None),
+    ],
+)
+def test_recorded_cases_of_pairing(run, cases, checkpoints, old, new, pairs, p):
+    folder = cases / "defaults" / "pairing"
+    row = run("compare", folder / old, folder / new, "-j1").rows[1]
+    assert (row["pairs"], row["test"]) == (pairs, "paired" if pairs else "Welch")
+    assert p is None or float(row["p"]) == pytest.approx(p, abs=5e-4)
+
+
+@pytest.mark.slow
+def test_pairing_starts_from_the_named_folders(run, nisqa):
+    for folder in ("x/a/p0", "x/a/p1", "y/b/p1", "y/c/p2"):
+        write_corpus(Path(folder), 3, seconds=0.5)
+    rows = run("compare", "x/a", "y/b", "y/c", "-m", nisqa, "-j1").rows
+    assert [row["pairs"] for row in rows[1:3]] == ["3", ""]
+    assert run("compare", "x/a/p0", "y/c/p2", "-m", nisqa, "-j1").rows[1]["pairs"] == "3"
+
+
+@pytest.mark.slow
+def test_a_mute_system_has_no_score(run, nisqa):
+    Path("mute").mkdir()
+    for path in write_corpus(Path("noisy"), 3):
+        soundfile.write(f"mute/{path.name}", np.zeros(16000), 16000)
+    row = run("compare", "noisy", "mute", "-m", nisqa, "-j1", status=1).rows[1]
+    assert [row[name] for name in ("n", "mean", "difference", "failed")] == ["0", "", "", "3"]
+
+
+@pytest.mark.parametrize("pattern", ["new/{}.wav", "x{}.wav"])
+@pytest.mark.parametrize("order", [1, -1])
+def test_no_system_wins_by_having_its_failures_left_out(run, pattern, order):
+    easy = [value if value > np.median(NEW) else "" for value in NEW]
+    systems = [results("old.csv", OLD), results("new.csv", easy, pattern)][::order]
+    result = run("compare", *systems, status=1)
+    assert result.rows[1]["difference"] == result.rows[1]["p"] == ""
+    assert "only if its failures are left out" in result.err
 
 
 def test_one_table_by_a_column_as_a_spreadsheet_saves_it(run):
@@ -106,9 +179,23 @@ def test_one_table_by_a_column_as_a_spreadsheet_saves_it(run):
     assert_difference(rows[1], "paired", stats.ttest_rel(NEW, OLD))
 
 
-def test_systems_that_are_spelled_almost_alike(run):
+def test_a_systems_name_in_another_case(run):
     Path("t.csv").write_text("system,mos_pred\nold,1\nOld.,2\n")
-    assert "'old' and 'Old.' count as two" in run("compare", "t.csv", "--by", "system").err
+    [row] = run("compare", "t.csv", "--by", "system").rows
+    assert (row["system"], row["mean"]) == ("old", "1.5")
+
+
+@pytest.mark.parametrize(
+    ("table", "options", "message"),
+    [
+        ("system,mos_pred\nold,1\n,2\n", ["--by", "system"], "line 3: system is empty"),
+        ("deg,mos_pred\na.wav,1\na.wav,2\n", [], "'a.wav' a mos_pred of both 1 and 2"),
+        ("deg,mos\na.wav,1\nb.wav,4\nc.wav,99\n", ["--score", "mos"], "a mos of 99"),
+    ],
+)
+def test_ambiguous_rows_are_refused(run, table, options, message):
+    Path("t.csv").write_text(table)
+    assert message in run("compare", "t.csv", *options, status=1).err
 
 
 def test_any_column_paired_by_any_column_with_repeats_averaged(run):
@@ -125,37 +212,54 @@ def test_any_column_paired_by_any_column_with_repeats_averaged(run):
     assert "40 rows are averaged to 20" in result.err
 
 
-def test_windows_are_not_silently_counted_as_utterances(run):
-    Path("t.csv").write_text("deg,start,end,mos_pred\na.wav,0,1,2\na.wav,1,2,3\nb.wav,0,1,4\n")
-    assert "--pair-by" in run("compare", "t.csv").err
-    [row] = run("compare", "t.csv", "--pair-by", "deg").rows
-    assert numbers(row, "n", "mean") == [2, 3.25]
+@pytest.mark.parametrize(
+    ("columns", "rows", "options", "count", "mean"),
+    [
+        ("start,end", ["a,0,1,2", "a,1,2,3", "b,0,1,4"], [], 2, 3.25),
+        ("start,end", ["a,0,1,2", "a,0.5,1.5,", "a,1,1.7,3", "b,0,1,4"], [], 2, 3.25),
+        ("start,end", ["a,0,1,2", "a,1,2,3", "b,0,1,4"], ["--segments"], 3, 3),
+        ("start,end", ["a,0.3,1,2", "a,1.4,3,3", "a,3.2,4,4"], [], 3, 3),
+        ("start,end", ["a,0.3,1,2", "a,1.4,3,3", "b,3.2,4,4"], ["--no-segments"], 2, 3.25),
+        ("id,start,end", ["a,x,0,1,2", "a,y,1,2,3", "b,z,0,1,4"], [], 3, 3),
+        ("channel", ["a,0,2", "a,1,3", "b,0,4"], [], 3, 3),
+        ("channel,start,end", ["a,0,0,1,2", "a,0,1,2,3", "a,1,0,1,4"], [], 2, 3.25),
+        ("input_start,input_end,start,end", ["a,0,2,0,1,2", "a,0,2,1,2,3", "a,5,6,5,6,4"], [], 2, 3.25),
+    ],
+)  # fmt: skip
+def test_windows_are_averaged_but_not_segments_or_channels(run, columns, rows, options, count, mean):
+    lines = [row.replace(",", ".wav,", 1) for row in rows]
+    Path("t.csv").write_text("\n".join([f"deg,{columns},mos_pred", *lines]))
+    [row] = run("compare", "t.csv", *options).rows
+    assert numbers(row, "n", "mean") == [count, mean]
 
 
-def test_averaged_windows_are_still_paired_across_folders(run):
-    for name, values, hop in (("old", OLD, 1), ("new", NEW, 2)):
-        lines = [
-            f"{name}/{index}.wav,u{index},{start},{start + 1},{value + offset}"
-            for index, value in enumerate(values)
-            for start, offset in ((hop, -0.5), (2 * hop, 0.5))
-        ]
-        Path(f"{name}.csv").write_text("\n".join(["deg,id,start,end,mos_pred", *lines]))
-    assert "--pair-by" in run("compare", "old.csv", "new.csv").err
-    rows = run("compare", "old.csv", "new.csv", "--pair-by", "deg").rows
+def windows(name, values, hop, offsets=(-0.5, 0.5)):
+    lines = [
+        f"{name}/{index}.wav,u{index},{n * hop},{n * hop + 1},{offset and value + offset}"
+        for index, value in enumerate(values)
+        for n, offset in enumerate(offsets)
+    ]
+    Path(f"{name}.csv").write_text("\n".join(["deg,id,start,end,mos_pred", *lines]))
+    return f"{name}.csv"
+
+
+@pytest.mark.parametrize("options", [[], ["--pair-by", "deg"]])
+def test_averaged_windows_are_still_paired_across_folders(run, options):
+    rows = run("compare", windows("old", OLD, 1), windows("new", NEW, 2), *options).rows
     assert_difference(rows[1], "paired", stats.ttest_rel(NEW, OLD))
 
 
-@pytest.mark.parametrize(
-    ("prefix", "new", "old"), [("", NEW[1:], OLD[1:]), ("x", NEW[1:], OLD[:-1])]
-)
-def test_ids_pair_only_what_names_cannot(run, prefix, new, old):
-    """The new list starts one file later, so that its row numbers match more than its names."""
-    old_lines = [f"{i},old/{i}.wav,{value}" for i, value in enumerate(OLD)]
-    new_lines = [f"{i},new/{prefix}{i + 1}.wav,{value}" for i, value in enumerate(NEW[1:])]
-    Path("old.csv").write_text("\n".join(["id,deg,mos_pred", *old_lines]))
-    Path("new.csv").write_text("\n".join(["id,deg,mos_pred", *new_lines, "19,new/extra.wav,"]))
-    rows = run("compare", "old.csv", "new.csv", status=1).rows
-    assert_difference(rows[1], "paired", stats.ttest_rel(new, old))
+def test_no_system_wins_by_falling_silent(run):
+    rows = run("compare", windows("old", OLD, 1), windows("new", NEW, 1, (0.1, ""))).rows
+    assert rows[1]["difference"] == ""
+
+
+@pytest.mark.parametrize(("label", "test"), [("u{}", "paired"), ("{}", "Welch")])
+def test_ids_pair_what_names_cannot_unless_they_number_the_rows(run, label, test):
+    for name, values in (("old", OLD), ("new", NEW)):
+        lines = [f"{label.format(i)},{name}{i}.wav,{value}" for i, value in enumerate(values)]
+        Path(f"{name}.csv").write_text("\n".join(["id,deg,mos_pred", *lines]))
+    assert run("compare", "old.csv", "new.csv").rows[1]["test"] == test
 
 
 def test_one_ambiguous_name_costs_only_its_own_pair(run):
@@ -180,11 +284,14 @@ def test_what_is_undefined_is_empty(run):
     assert (none["n"], none["mean"], none["failed"]) == (0, None, 1)
 
 
-def test_scores_of_different_models_are_pointed_out(run):
-    old, new = results("a.csv", OLD, model="x", noi_pred=3), results("b.csv", NEW, model="y")
-    result = run("compare", old, new)
-    assert "different models: x, y" in result.err
-    assert {row["score"] for row in result.rows} == {"mos"}
+def test_scores_of_different_models_are_refused(run):
+    old, new = results("a.csv", OLD, model="x"), results("b.csv", NEW, model="y")
+    assert "different models: x, y" in run("compare", old, new, status=1).err
+
+
+def test_only_the_scores_that_all_systems_have(run):
+    rows = run("compare", results("a.csv", OLD, noi_pred=3), results("b.csv", NEW)).rows
+    assert {row["score"] for row in rows} == {"mos"}
 
 
 @pytest.mark.parametrize(
@@ -214,6 +321,8 @@ def test_folders_lists_and_results_agree(run, nisqa):
     assert [row["score"] for row in direct.rows[::2]] == ["mos", "noi", "dis", "col", "loud"]
     assert numbers(direct.rows[1], "n", "pairs", "unmatched", "failed") == [4, 4, 1, 1]
     run("score", "new", *scoring, "-o", "new.jsonl", status=1)
+    other = results("other.csv", OLD, model="another")
+    assert "different models" in run("compare", "old", other, *scoring, status=1).err
     Path("old.txt").write_text("\n".join(map(str, old)))
     assert run("compare", "old.txt", "new.jsonl", *scoring, status=1).out == direct.out
     lines = [f"{path},{path.parent}" for path in (*old, *new, Path("new/broken.wav"))]

@@ -7,8 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.polynomial.polynomial import polyval
+from scipy import stats
 
 from speechzoo.workflows.mappings import MAPPINGS, fit
+from speechzoo.workflows.statistics import kendall, spearman
 from tests.corpus.builders import write_corpus
 
 SMALL = "mos,mos_pred\n1.5,2\n2.5,2\n3.5,4\n4.5,4\n"
@@ -99,6 +101,84 @@ def test_values_worked_out_on_paper(run, content):
     assert measures == pytest.approx([2 / math.sqrt(5), 0.5, math.sqrt(1 / 3)])
 
 
+@pytest.mark.filterwarnings("ignore:An input array is constant")
+@given(st.lists(st.tuples(st.integers(1, 5), st.integers(1, 9)), min_size=2, max_size=60))
+def test_rank_correlations_equal_scipys(pairs):
+    a, b = np.array(pairs, dtype=float).T
+    assert spearman(a, b) == pytest.approx(stats.spearmanr(a, b).statistic, nan_ok=True)
+    assert kendall(a, b) == pytest.approx(stats.kendalltau(a, b).statistic, nan_ok=True)
+
+
+def test_recorded_cases_of_ratings(run, cases):
+    [row] = run("evaluate", cases / "defaults/ratings/listeners.csv").rows
+    found = [float(row[name]) for name in ("n_files", "r_p_file", "rmse_file")]
+    assert found == pytest.approx([30, 0.744, 0.404], abs=5e-4)
+    [row] = run("evaluate", cases / "defaults/ratings/db_case.csv").rows
+    assert (row["db"], row["n_files"]) == ("Lab", "3")
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "deg,listener,mos,mos_pred a.wav,1,1,2 ./a.wav,2,2,2 b.wav,1,2.5,2 c.wav,1,3.5,4 d.wav,1,4.5,4",
+        "db,utt,mos,mos_pred Lab,a,1,2 lab,a,2,2 LAB,b,2.5,2 lab,c,3.5,4 lab,d,4.5,4",
+        "system,deg,mos,mos_pred x,a.wav,1.5,2 x,b.wav,2.5,2 y,a.wav,3.5,4 y,b.wav,4.5,4",
+        "deg,channel,mos,mos_pred a.wav,0,1.5,2 a.wav,1,2.5,2 b.wav,0,3.5,4 b.wav,1,4.5,4",
+        "deg,start,end,mos,mos_pred a.wav,0,1,1.5,2 a.wav,1,2,2.5,2 a.wav,2,3,3.5,4 a.wav,3,4,4.5,4",
+        "deg,mos,start,end,mos_pred a.wav,1,0,1,1 a.wav,1,1,2,3 a.wav,2,0,1,1 a.wav,2,1,2,3 "
+        "b.wav,2.5,0,1,2 b.wav,2.5,1,2, c.wav,3.5,0,1,4 d.wav,4.5,0,0.7,4",
+    ],
+    ids=["listeners", "case", "systems", "channels", "segments", "windows"],
+)  # fmt: skip
+def test_each_file_counts_once(run, table):
+    Path("t.csv").write_text(table.replace(" ", "\n"))
+    [row] = run("evaluate", "t.csv").rows
+    found = [float(row[name]) for name in ("n_files", "r_p_file", "r_s_file", "tau_file")]
+    assert found == pytest.approx([4, 2 / math.sqrt(5), 2 / math.sqrt(5), 2 / math.sqrt(6)])
+    assert row["rmse_file"] == "0.5"
+
+
+@pytest.mark.parametrize(
+    ("ratings", "stray"),
+    [
+        ([1, 2, 4, 5, 99], 99),
+        ([1, 2, 4, 5, -1], -1),
+        ([2.5, 3.1, -1, 99, 4, 4, 3, 2], -1),
+        ([1, 2, 3, 4, 5] * 3 + [9], 9),
+        ([1.5, 2, 3.5, 45], 45),
+        ([0, 3, 6, 8, 10, 99], 99),
+        ([5, 20, 55, 99, 100, 999], 999),
+        ([5, 20, 55, 99, 100, -1], -1),
+        ([3, 20, 55, 99, 100], None),
+        ([1, 2, 3, 4, 5, 5, 6, 7], None),
+        ([2, 4, 5, 9], None),
+        ([0, 1, 2, 4, 5], None),
+        ([-3, -1, 1, 2, 2, 3], None),
+        ([-1, 1, 2, 3], None),
+        ([-40, -12, 0, 8, 25, 50], None),
+    ],
+)
+def test_a_code_among_ratings_is_refused_and_a_wider_scale_is_not(run, ratings, stray):
+    lines = [f"{rating},{2 + index / 10}" for index, rating in enumerate(ratings)]
+    Path("t.csv").write_text("\n".join(["mos,mos_pred", *lines]))
+    options = []
+    if stray is not None:
+        assert f"a mos of {stray} among" in run("evaluate", "t.csv", status=1).err
+        options = ["--scale", "-1,999"]
+    assert run("evaluate", "t.csv", *options).rows[0]["n_files"] == str(len(ratings))
+
+
+@pytest.mark.parametrize("header", ["", "file,mos\n", "utterance,mos\n"])
+def test_ratings_are_matched_to_earlier_scores_by_name(run, header):
+    Path("small.csv").write_text(SMALL)
+    Path("t.csv").write_text(header + "a,1\na,2\nb.1,2.5\nx/c,3.5\ny/c.wav,4.5\n")
+    scores = "deg,mos_pred\nin/y/c.flac,4\nin/a.wav,2\nin/b.1.wav,2\nin/x/c.wav,4\nin/e.wav,1\n"
+    Path("scores.csv").write_text(scores)
+    assert run("evaluate", "t.csv", "--scores", "scores.csv").out == run("evaluate", "small.csv").out
+    Path("scores.csv").write_text(scores + "other/a.wav,3\n")
+    assert "rates 'a', and 2 rows" in run("evaluate", "t.csv", "--scores", "scores.csv", status=1).err
+
+
 def test_gaps_are_left_out_aloud(run):
     Path("t.csv").write_text(SMALL + "NA,3\n3,\n")
     result = run("evaluate", "t.csv", status=1)
@@ -167,7 +247,11 @@ def test_a_stray_quotation_mark_does_not_swallow_ratings(run):
         (SMALL, ["--mos-column", "rating"], 1, "has no column 'rating', only mos, mos_pred"),
         (SMALL, ["--channel", 1], 2, "needs --model"),
         (SMALL, ["--provider", "CPUExecutionProvider"], 2, "needs --model"),
-        ("start,end,mos,mos_pred\n0,1,1,2\n1,2,1,3\n", [], 0, "a row for each window"),
+        ("listener,mos,mos_pred\n1,1,2\n2,2,2\n", [], 1, "which --column names the files"),
+        ("deg,mos,mos_pred\na.wav,1,2\na.wav,2,3\n", [], 1, "of both 2 and 3"),
+        ("mos,mos_pred,model,error\n1,2,a,\n2,3,b,\n", [], 1, "different models: a, b"),
+        (SMALL, ["--scale", "2,5"], 1, "a mos of 1.5 among ratings from 2 to 5"),
+        (SMALL, ["--scale", "5"], 2, "such as 1,5"),
     ],
 )
 def test_tables_and_options_that_would_mislead_are_named(run, table, options, status, message):
@@ -184,6 +268,9 @@ def test_ratings_without_a_header(run, nisqa, delimiter):
     expected = run("evaluate", "named.csv", "-m", nisqa, "-j1")
     assert expected.rows[0]["n_files"] == "3"
     assert run("evaluate", "bare.txt", "-m", nisqa, "-j1").out == expected.out
+    Path("twice.csv").write_text("\n".join(["path,mos", *rows, *rows]).replace(".wav", ""))
+    twice = run("evaluate", "twice.csv", "-m", nisqa, "-j1")
+    assert (twice.out, "3 files in" in twice.err) == (expected.out, True)
 
 
 def test_two_columns_of_numbers_without_a_header(run):

@@ -1,29 +1,30 @@
 """`speechzoo compare`: whether one system's speech is better than another's."""
 
 import dataclasses
-import os
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from speechzoo.batch.output import files_read, protect_inputs
 from speechzoo.cli.console import say
+from speechzoo.cli.predictions import ScaleOption, predict
 from speechzoo.cli.results import ResultTable
 from speechzoo.cli.runs import AudioRun, with_run_options
 from speechzoo.errors import InputError, UsageError
 from speechzoo.files import expand_home
 from speechzoo.tables.inputs import Inputs
-from speechzoo.tables.items import Item
 from speechzoo.tasks.quality.rows import ScoreRows
 from speechzoo.tasks.quality.task import QualityModel
 from speechzoo.workflows import comparison
-from speechzoo.workflows.plots import Picture, draw_comparison
+from speechzoo.workflows.plots.differences import draw_comparison
+from speechzoo.workflows.plots.picture import Picture
+from speechzoo.workflows.scales import parse_scale
 from speechzoo.workflows.systems import CompareOptions, Systems
 
+_HELP = {"segments": "Count a file's stretches as utterances, or average them as its windows."}
 
-@with_run_options(model="nisqa", without=("inputs", "list_file", "resume"))
+
+@with_run_options(model="nisqa", help=_HELP, without=("inputs", "list_file", "resume"))
 def command(
     run: AudioRun,
     inputs: Annotated[
@@ -52,13 +53,22 @@ def command(
     unpaired: Annotated[
         bool, typer.Option("--unpaired", help="Do not pair, even if the names match.")
     ] = False,
+    scale: ScaleOption = None,
     plot: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Draw the distributions, as .png, .svg or .pdf."),
     ] = None,
 ) -> None:
-    """Compare systems by NISQA's scores: means, differences, 95 % intervals and p values."""
-    options = CompareOptions(by, tuple(score or ()), baseline, pair_by, unpaired)
+    """Compare systems by their speech quality: means, differences, 95 % intervals and p values."""
+    options = CompareOptions(
+        by=by,
+        score=tuple(score or ()),
+        baseline=baseline,
+        pair_by=pair_by,
+        unpaired=unpaired,
+        segments=run.list_options.segments,
+        scale=parse_scale(scale),
+    )
     named = [expand_home(argument) for argument in inputs]
     table = ResultTable(run.output, run.format, overwrite=run.overwrite, inputs=named)
     picture = None
@@ -73,36 +83,33 @@ def command(
     }
     if unscored:
         outputs = [path for path in (table.path, picture and picture.path) if path]
-        scoring = dataclasses.replace(run, inputs=inputs, output=os.devnull, format=None)
-        _score(unscored, systems, scoring, outputs)
-    elif run.channel is not None or run.segments:
-        flag = "--segments" if run.segments else "--channel"
-        raise UsageError(f"{flag} applies to scoring, but every INPUT has its scores already.")
+        _score(unscored, systems, dataclasses.replace(run, inputs=inputs), outputs)
+    elif run.channel is not None:
+        raise UsageError("--channel applies to scoring, but every INPUT has its scores already.")
 
-    results = comparison.compare(systems.finish(), options)
+    compared = systems.finish()
+    results = comparison.compare(compared, options)
     table.write(comparison.COLUMNS, [result.row() for result in results])
     if picture is not None:
         draw_comparison(picture, results)
-    if systems.failed:
-        say(f"error: left out {systems.failed:,} file(s), for lack of a score.")
+    if failed := systems.damaged + sum(system.failed for system in compared):
+        say(f"error: left out {failed:,} file(s), for lack of a score.")
         raise typer.Exit(1)
 
 
 def _score(arguments: dict[int, str], systems: Systems, run: AudioRun, outputs: list[Path]) -> None:
     """Score all inputs in one run, so that the model is loaded once."""
     with Inputs() as inputs:
-        counts = {}
+        owners: list[int] = []
         for index, argument in arguments.items():
             if not expand_home(argument).exists():
-                raise InputError(f"{argument} does not exist. Check the path.")
-            before = inputs.count
+                raise InputError("{path} does not exist. Check the path.", path=argument)
             inputs.add_arguments([argument], run.list_options)
-            counts[index] = inputs.count - before
-        systems.check_unscored(list(inputs.columns), " or ".join(arguments.values()))
+            owners += [index] * (inputs.count - len(owners))
         rows = ScoreRows(run.loader(QualityModel), run.channel)
-        protect_inputs(outputs, files_read(rows, inputs))
-        owners = (index for index, count in counts.items() for _ in range(count))
-        items: Iterator[Item] = iter(inputs)
-        run.process(
-            rows, inputs, observe=lambda row: systems.add_scored(next(owners), next(items), row)
-        )
+        predicted = [column.name for column in rows.columns]
+        systems.check_unscored(list(inputs.columns), predicted, " or ".join(arguments.values()))
+        systems.add_model(rows.model_name)
+        predictions = predict(run, rows, inputs, outputs)
+        for owner, item, scores in zip(owners, inputs, predictions, strict=True):
+            systems.add_scored(owner, item, scores)

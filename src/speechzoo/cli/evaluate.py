@@ -1,40 +1,40 @@
 """`speechzoo evaluate`: NISQA's `run_evaluate.py`, with flags instead of edits."""
 
 import dataclasses
-import os
 from pathlib import Path
 from typing import Annotated
 
-import numpy as np
 import typer
 
-from speechzoo.batch.output import files_read, protect_inputs
 from speechzoo.cli.console import say
+from speechzoo.cli.predictions import ScaleOption, predict
 from speechzoo.cli.results import ResultTable
 from speechzoo.cli.runs import AudioRun, with_run_options
 from speechzoo.errors import UsageError
 from speechzoo.files import expand_home
 from speechzoo.tables.inputs import is_dataset
-from speechzoo.tables.items import Row
+from speechzoo.tables.lists import ListOptions
 from speechzoo.tasks.quality.rows import ScoreRows
 from speechzoo.tasks.quality.task import QualityModel
 from speechzoo.workflows import evaluation
 from speechzoo.workflows.mappings import MAPPINGS
-from speechzoo.workflows.plots import Picture, draw_evaluation
-from speechzoo.workflows.ratings import Ratings, collect_ratings, read_ratings
+from speechzoo.workflows.plots.agreement import draw_evaluation
+from speechzoo.workflows.plots.picture import Picture
+from speechzoo.workflows.ratings import Ratings, ratings_of, read_ratings
+from speechzoo.workflows.scales import Scale, parse_scale
 
 _DEFAULT_MODEL = "nisqa"
-_NAME_THE_RATINGS = "Name the column of ratings with --mos-column."
+_HELP = {"segments": "Count a file's stretches as files, or average them as its windows."}
 
 
-@with_run_options(without=("inputs", "model", "list_file", "resume"))
+@with_run_options(help=_HELP, without=("inputs", "model", "list_file", "resume"))
 def command(
     run: AudioRun,
     table: Annotated[
         str,
         typer.Argument(
             metavar="TABLE",
-            help="A row for each file: mos (and noi, dis, col, loud), optionally db and con, "
+            help="A row for each file or rating: mos (and noi, dis, col, loud), optionally db and con, "
             "and either predictions (mos_pred, ...) or, with --model, paths. "
             "Without a header: a path and a rating.",
         ),
@@ -42,6 +42,10 @@ def command(
     model: Annotated[
         str | None,
         typer.Option("--model", "-m", metavar="SOURCE", help="Score the listed files with this."),
+    ] = None,
+    scores: Annotated[
+        str | None,
+        typer.Option(metavar="TABLE", help="Take the predictions from these results of `score`."),
     ] = None,
     conditions: Annotated[
         str | None,
@@ -53,44 +57,38 @@ def command(
     mos_column: Annotated[
         str, typer.Option(metavar="NAME", help="The column of overall ratings.")
     ] = "mos",
+    scale: ScaleOption = None,
     plot: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Draw predicted against rated, as .png, .svg or .pdf."),
     ] = None,
 ) -> None:
-    """Compare NISQA's predictions with listeners' ratings: Pearson r, RMSE and P.1401's RMSE*."""
+    """Compare predictions with listeners' ratings: correlations, RMSE and P.1401's RMSE*."""
     if mapping not in MAPPINGS:
         raise UsageError(f"Unknown mapping {mapping!r}. Choose {', '.join(MAPPINGS)}.")
-    if model is None and is_dataset(table):
+    if model is not None and scores is not None:
+        raise UsageError("--model makes the predictions and --scores reads them. Choose one.")
+    limits = parse_scale(scale)
+    if model is None and scores is None and is_dataset(table):
         model = _DEFAULT_MODEL
-    named = [expand_home(name) for name in (table, conditions) if name]
+    named = [expand_home(name) for name in (table, scores, conditions) if name]
     destination = ResultTable(run.output, run.format, overwrite=run.overwrite, inputs=named)
     picture = None
     if plot is not None:
         picture = Picture(plot, overwrite=run.overwrite, results=destination.path, inputs=named)
 
-    files = None if model is not None else read_ratings(table, run.encoding, mos_column)
     per_condition = None
     if conditions is not None:
-        per_condition = read_ratings(conditions, run.encoding, mos_column)
-        per_condition.require("mos", "Add each condition's rating.", called=mos_column)
-    failed = 0
-    if files is None or (not files.has_header and table != "-"):  # Then it has no predictions.
-        scoring = dataclasses.replace(
-            run,
-            inputs=[table] if is_dataset(table) else None,
-            list_file=None if is_dataset(table) else table,
-            model=model or _DEFAULT_MODEL,
-            output=os.devnull,
-            format=None,
-        )
+        per_condition = read_ratings(conditions, ListOptions(encoding=run.encoding), mos_column)
+        per_condition.check(mos_column, limits)
+    files = None if model is not None else read_ratings(table, run.list_options, mos_column)
+    if files is None or not (files.has_header or scores or table == "-"):
         outputs = [path for path in (destination.path, picture and picture.path) if path]
-        files, failed = _score(scoring, table, mos_column, outputs)
+        scoring = dataclasses.replace(run, model=model or _DEFAULT_MODEL)
+        files = _score(scoring, table, mos_column, limits, outputs)
     else:
-        for flag in ("channel", "scheduler", "threads", "provider"):
-            if getattr(run, flag) not in (None, []):
-                raise UsageError(f"--{flag} applies to scoring, so it needs --model.")
-        _check_saved_scores(files, mos_column, run.segments)
+        files.check(mos_column, limits)
+        files = _with_saved_scores(run, files, scores)
 
     results = evaluation.evaluate(files, per_condition, mapping)
     names = ["dimension", "db", *evaluation.FILE_COLUMNS]
@@ -99,30 +97,32 @@ def command(
     destination.write(names, evaluation.report(results))
     if picture is not None:
         draw_evaluation(picture, results, mapping)
-    if unscored := failed or int(np.isnan(files.numbers["mos_pred"]).sum()):
+    if unscored := sum("mos_pred" not in row.scores for row in files.rows):
         say(f"error: {files.name}: left out {unscored:,} of its rows, for lack of a prediction.")
         raise typer.Exit(1)
 
 
-def _check_saved_scores(files: Ratings, mos_column: str, segments: bool) -> None:
-    files.require("mos", _NAME_THE_RATINGS, called=mos_column)
-    files.require("mos_pred", "Pass --model to score the files that it lists.")
-    if {"start", "end"} <= set(files.columns) and not segments:
-        say(
-            f"warning: {files.name} seems to have a row for each window; each counts as a file. "
-            "Score whole files without --window, or pass --segments if each row has its own rating."
-        )
+def _with_saved_scores(run: AudioRun, files: Ratings, scores: str | None) -> Ratings:
+    for flag in ("channel", "scheduler", "threads", "provider"):
+        if getattr(run, flag) not in (None, []):
+            raise UsageError(f"--{flag} applies to scoring, so it needs --model.")
+    files = files.counted_once(run.list_options.segments)
+    predicted = files if scores is None else read_ratings(scores, ListOptions())
+    predicted.require_predictions()
+    return files if scores is None else files.with_predictions_of(predicted)
 
 
-def _score(run: AudioRun, table: str, mos_column: str, outputs: list[Path]) -> tuple[Ratings, int]:
-    """The listed files' ratings with the model's predictions, and how many files failed."""
+def _score(
+    run: AudioRun, table: str, mos_column: str, scale: Scale | None, outputs: list[Path]
+) -> Ratings:
+    """The listed files' ratings, with the model's predictions."""
+    if is_dataset(table):
+        run = dataclasses.replace(run, inputs=[table])
+    else:
+        run = dataclasses.replace(run, list_file=table)
     with run.listed() as inputs:
-        rated = ((f"{table}, {item.path}", item.cells) for item in inputs if item.cells)
-        files = collect_ratings(table, list(inputs.columns), rated, mos_column)
-        files.require("mos", _NAME_THE_RATINGS, called=mos_column)
+        files = ratings_of(table, list(inputs.columns), inputs, mos_column)
+        files.check(mos_column, scale)
         rows = ScoreRows(run.loader(QualityModel), run.channel)
-        protect_inputs(outputs, files_read(rows, inputs))
-        scored: list[Row] = []
-        summary = run.process(rows, inputs, observe=scored.append)
-        predictions = [row for row, item in zip(scored, inputs, strict=True) if item.cells]
-    return files.with_predictions(predictions), summary.failed
+        files = files.with_predictions(predict(run, rows, inputs, outputs))
+    return files.counted_once(run.list_options.segments)

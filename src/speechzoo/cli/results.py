@@ -23,10 +23,11 @@ class ResultTable:
         if self.path is None:
             return
         if output.is_folder:
-            raise UsageError(f"{self.path} is a folder. Give a file name.")
+            raise UsageError("{path} is a folder. Give a file name.", path=self.path)
         protect_inputs([self.path], inputs)
         if self.path.is_file() and not overwrite:
-            raise UsageError(f"{self.path} exists. Choose another name, or pass --overwrite.")
+            text = "{path} exists. Choose another name, or pass `overwrite`."
+            raise UsageError(text, path=self.path, option="overwrite")
 
     def write(self, names: Sequence[str], rows: list[Row]) -> None:
         format = self._format([_fitted(name, rows) for name in names])

@@ -1,17 +1,19 @@
 """Whether one system is better than another: means, and differences from a baseline."""
 
 import logging
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from speechzoo.errors import InputError
-from speechzoo.notices import warn
 from speechzoo.tables.formats import escape_controls
 from speechzoo.tables.items import Row
-from speechzoo.workflows.pairing import Pairing, merge_repeats, pair
+from speechzoo.workflows.pairing import Pairing, pair
 from speechzoo.workflows.statistics import Estimate, Values, estimate_difference, estimate_mean
 from speechzoo.workflows.systems import CompareOptions, System
+from speechzoo.workflows.utterances import Utterance, is_prediction
 
 logger = logging.getLogger(__name__)
 
@@ -20,6 +22,9 @@ COLUMNS = (
     *("difference", "difference_low", "difference_high", "p"),
     *("test", "pairs", "unmatched", "failed"),
 )
+
+_WORST_SCORE = 1.0
+_Score = Callable[[Utterance], float | None]
 
 
 @dataclass(frozen=True)
@@ -51,28 +56,72 @@ class Result:
 def compare(systems: list[System], options: CompareOptions) -> list[Result]:
     """Each score that all systems have, with every system against the first."""
     scores = _shared_scores(systems)
-    baseline, *others = (_independent(system, options) for system in systems)
-    pairings = [pair(system, baseline, options.pair_by) for system in others]
-    are_paired = [
-        _choose_test(system, baseline, pairing, options)
-        for system, pairing in zip(others, pairings, strict=True)
-    ]
+    baseline, *others = systems
+    contests = [_Contest.of(system, baseline, options) for system in others]
     results = []
     for column, score in scores.items():
-        base = _values(baseline, column)
-        results.append(Result(baseline.name, score, base, estimate_mean(base), systems[0].failed))
-        for system, whole, pairing, is_paired in zip(
-            others, systems[1:], pairings, are_paired, strict=True
-        ):
-            values, count = _values(system, column), None
-            if is_paired:
-                differences = _differences(pairing, column)
-                difference, count = estimate_mean(differences), len(differences)
-            else:
-                difference = estimate_difference(values, base)
-            own = (system.name, score, values, estimate_mean(values), whole.failed)
-            results.append(Result(*own, difference, count, pairing.unmatched))
+        results.append(_alone(baseline, column, score))
+        results += [contest.result(column, score) for contest in contests]
     return results
+
+
+@dataclass(frozen=True)
+class _Contest:
+    """A system against the baseline."""
+
+    system: System
+    baseline: System
+    pairing: Pairing
+    is_paired: bool
+
+    @classmethod
+    def of(cls, system: System, baseline: System, options: CompareOptions) -> Self:
+        """Choose the test, and say which it is."""
+        pairing = pair(system, baseline, options.pair_by)
+        usable = sum(bool(ours.scores and theirs.scores) for ours, theirs in pairing.pairs)
+        is_paired = not options.unpaired and usable >= 2 and pairing.covers_half
+        if is_paired:
+            test = f"paired t-test on {usable:,} utterances, matched by {pairing.basis}"
+        elif options.unpaired or pairing.covers_half:
+            test = "Welch's t-test, unpaired"
+        else:
+            matches = f"{len(pairing.pairs):,} of {pairing.possible:,} names match"
+            test = f"Welch's t-test, unpaired, as {matches}"
+        counts = f"{pairing.unmatched:,} unmatched, {system.failed + baseline.failed:,} failed"
+        logger.info(escape_controls(f"{system.name} against {baseline.name}: {test}; {counts}."))
+        return cls(system, baseline, pairing, is_paired)
+
+    def result(self, column: str, score: str) -> Result:
+        difference, pairs = self._difference(lambda each: each.scores.get(column))
+        if is_prediction(column) and self._rests_on_failures(column, difference):
+            text = (
+                f"{self.system.name} against {self.baseline.name}: no difference in {score} is "
+                "given, since the one that leads does so only if its failures are left out."
+            )
+            logger.warning(escape_controls(text))
+            difference = Estimate()
+        alone = _alone(self.system, column, score)
+        return replace(alone, difference=difference, pairs=pairs, unmatched=self.pairing.unmatched)
+
+    def _rests_on_failures(self, column: str, difference: Estimate) -> bool:
+        """Whether the lead is lost once failed files and silent windows get the worst score."""
+        known = [*_values(self.system, column), *_values(self.baseline, column)]
+        worst = min([_WORST_SCORE, *known])
+
+        def at_worst(utterance: Utterance) -> float:
+            return worst + utterance.scored * (utterance.scores.get(column, worst) - worst)
+
+        with_failures, _ = self._difference(at_worst)
+        return (difference.value or 0) * (with_failures.value or 0) < 0
+
+    def _difference(self, score: _Score) -> tuple[Estimate, int | None]:
+        """With the number of pairs that it rests on."""
+        if not self.is_paired:
+            ours, theirs = (_scores(each, score) for each in (self.system, self.baseline))
+            return estimate_difference(ours, theirs), None
+        pairs = [(score(one), score(other)) for one, other in self.pairing.pairs]
+        differences = [one - other for one, other in pairs if one is not None and other is not None]
+        return estimate_mean(np.array(differences)), len(differences)
 
 
 def _shared_scores(systems: list[System]) -> dict[str, str]:
@@ -88,50 +137,14 @@ def _shared_scores(systems: list[System]) -> dict[str, str]:
     return {name: name if short[name] in shared else short[name] for name in shared}
 
 
-def _independent(system: System, options: CompareOptions) -> System:
-    """The tests count each value as independent, which repeats and windows are not."""
-    merged = merge_repeats(system, by_label=options.pair_by is not None)
-    name, count = escape_controls(system.name), len(merged.utterances)
-    if count < len(system.utterances):
-        logger.info(
-            f"{name}: {len(system.utterances):,} rows are averaged to {count:,} utterances."
-        )
-    recordings = [(each.path, each.label) for each in merged.utterances if each.path]
-    if len(set(recordings)) < len(recordings):  # Segments with ids of their own are utterances.
-        warn(
-            f"{name} has several rows for one recording, and each counts as an utterance. If they "
-            "are windows, name the column of paths in `pair_by` to average them."
-        )
-    return merged
-
-
-def _choose_test(
-    system: System, baseline: System, pairing: Pairing, options: CompareOptions
-) -> bool:
-    """Whether to pair, and say so."""
-    usable = sum(bool(ours.scores and theirs.scores) for ours, theirs in pairing.pairs)
-    is_paired = not options.unpaired and usable >= 2 and pairing.covers_half
-    if is_paired:
-        test = f"paired t-test on {usable:,} utterances, matched by {pairing.basis}"
-    elif options.unpaired:
-        test = "Welch's t-test, unpaired"
-    else:
-        matches = f"{len(pairing.pairs):,} of {pairing.possible:,} names match"
-        test = f"Welch's t-test, unpaired, as {matches}"
-    counts = f"{pairing.unmatched:,} unmatched, {system.failed + baseline.failed:,} failed"
-    logger.info(escape_controls(f"{system.name} against {baseline.name}: {test}; {counts}."))
-    return is_paired
+def _alone(system: System, column: str, score: str) -> Result:
+    values = _values(system, column)
+    return Result(system.name, score, values, estimate_mean(values), system.failed)
 
 
 def _values(system: System, column: str) -> Values:
-    return np.array([each.scores[column] for each in system.utterances if column in each.scores])
+    return _scores(system, lambda each: each.scores.get(column))
 
 
-def _differences(pairing: Pairing, column: str) -> Values:
-    return np.array(
-        [
-            ours.scores[column] - theirs.scores[column]
-            for ours, theirs in pairing.pairs
-            if column in ours.scores and column in theirs.scores
-        ]
-    )
+def _scores(system: System, score: _Score) -> Values:
+    return np.array([value for value in map(score, system.utterances) if value is not None])

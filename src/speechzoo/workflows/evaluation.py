@@ -13,11 +13,15 @@ from speechzoo.notices import warn
 from speechzoo.tables.items import Row
 from speechzoo.workflows.mappings import MAPPINGS, fit, group_means
 from speechzoo.workflows.ratings import DIMENSIONS, Ratings
-from speechzoo.workflows.statistics import Values
+from speechzoo.workflows.statistics import Values, kendall, pearson, spearman
+from speechzoo.workflows.utterances import folded
 
 ONE_DATABASE = "all"
-FILE_COLUMNS = ("n_files", "r_p_file", "rmse_file", "rmse_map_file")
-CONDITION_COLUMNS = ("n_con", "r_p_con", "rmse_con", "rmse_map_con", "rmse_star_map_con")
+FILE_COLUMNS = ("n_files", "r_p_file", "r_s_file", "tau_file", "rmse_file", "rmse_map_file")
+CONDITION_COLUMNS = (
+    *("n_con", "r_p_con", "r_s_con", "tau_con"),
+    *("rmse_con", "rmse_map_con", "rmse_star_map_con"),
+)
 
 
 @dataclass(frozen=True)
@@ -39,13 +43,6 @@ class DatabaseResult:
     database: str
     files: Agreement
     conditions: Agreement | None
-
-
-def pearson(a: Values, b: Values) -> float:
-    """NaN if either side is constant."""
-    if np.ptp(a) == 0 or np.ptp(b) == 0:
-        return math.nan
-    return float(np.corrcoef(a, b)[0, 1])
 
 
 def rmse(errors: Values, freedom: int = 0) -> float:
@@ -87,29 +84,31 @@ def evaluate(files: Ratings, conditions: Ratings | None, mapping: str) -> list[D
         for table in (files, conditions):
             if table.conditions is None:
                 raise InputError(
-                    f"{table.name} needs a column 'con', to name each row's condition."
+                    "{path} needs a column 'con', to name each row's condition.", path=table.name
                 )
-        if conditions.databases is None and len(set(files.databases or ())) > 1:
+        if conditions.databases is None and len(set(files.databases or ()) - {""}) > 1:
             raise InputError(
-                f"{conditions.name} has no column 'db', so it is ambiguous which database each "
-                "condition belongs to. Add one."
+                "{path} has no column 'db', so it is ambiguous which database each condition "
+                "belongs to. Add one.",
+                path=conditions.name,
             )
     results = [
         result
         for dimension in DIMENSIONS
-        if dimension in files.numbers and f"{dimension}_pred" in files.numbers
+        if {dimension, f"{dimension}_pred"} <= files.present
         for result in _evaluate_dimension(dimension, files, conditions, mapping)
     ]
     if not results:
-        raise InputError(f"No row of {files.name} has both a prediction and a rating.")
+        raise InputError("No row of {path} has both a prediction and a rating.", path=files.name)
     return results
 
 
 def _evaluate_dimension(
     dimension: str, files: Ratings, conditions: Ratings | None, mapping: str
 ) -> Iterator[DatabaseResult]:
-    predicted, rated = files.numbers[f"{dimension}_pred"], files.numbers[dimension]
-    labels = np.array(files.databases or [ONE_DATABASE] * len(rated))
+    predicted, rated = files.numbers(f"{dimension}_pred"), files.numbers(dimension)
+    databases, condition_names = files.databases, files.conditions
+    labels = np.array(databases or [ONE_DATABASE] * len(rated))
     for database in sorted(set(labels.tolist())):
         inside = labels == database
         usable = inside & np.isfinite(predicted) & np.isfinite(rated)
@@ -120,10 +119,10 @@ def _evaluate_dimension(
                 f"{database}: left out {unrated:,} of its files, for lack of a {dimension} rating."
             )
         by_condition = None
-        if conditions is not None and files.conditions and dimension in conditions.numbers:
+        if conditions is not None and condition_names and dimension in conditions.present:
             scored = np.flatnonzero(inside & np.isfinite(predicted))
-            names = [files.conditions[index] for index in scored]
-            only = database if files.databases else None
+            names = [condition_names[index] for index in scored]
+            only = database if databases else None
             by_condition = _by_condition(
                 dimension, only, predicted[scored], names, conditions, mapping
             )
@@ -142,25 +141,27 @@ def _by_condition(
     """Conditions are matched by name, so the order of their table does not matter."""
     where = f" of {database}" if database else ""
     rows: dict[str, int] = {}
-    for index, name in enumerate(conditions.conditions or ()):
-        if database is None or not conditions.databases or conditions.databases[index] == database:
+    for index, (its_database, name, _) in enumerate(row.group for row in conditions.rows):
+        if database is None or folded(its_database) in ("", folded(database)):
             if name in rows:
-                raise InputError(
-                    f"{conditions.name} lists condition {name!r}{where} twice. Keep one row."
-                )
+                text = "{path} lists condition {name!r}{where} twice. Keep one row."
+                raise InputError(text, path=conditions.name, name=name, where=where)
             rows[name] = index
     if missing := sorted(set(names) - set(rows) - {""}):
         warn(
-            f"{conditions.name} lacks {len(missing)} of the conditions{where}, such as "
-            f"{missing[0]!r}. Their files are left out of the results per condition."
+            "{path} lacks {count} of the conditions{where}, such as {example!r}. Their files are "
+            "left out of the results per condition.",
+            path=conditions.name,
+            count=len(missing),
+            where=where,
+            example=missing[0],
         )
-    rated = conditions.numbers[dimension]
+    rated = conditions.numbers(dimension)
     kept = [i for i, name in enumerate(names) if name in rows and np.isfinite(rated[rows[name]])]
     if not kept:
         return None
     used, groups = np.unique([rows[names[i]] for i in kept], return_inverse=True)
-    intervals = conditions.numbers.get(f"{dimension}_ci")
-    intervals = None if intervals is None else intervals[used]
+    intervals = conditions.numbers(f"{dimension}_ci")[used]
     return measure_agreement(predicted[kept], rated[used], mapping, groups, intervals)
 
 
@@ -187,7 +188,12 @@ def _row(result: DatabaseResult) -> Row:
 
 def _measures(agreement: Agreement) -> tuple[float, ...]:
     errors = (agreement.rmse, agreement.mapped_rmse, agreement.mapped_rmse_star)
-    return len(agreement.rated), agreement.pearson, *errors
+    return *_correlations(agreement.predicted, agreement.rated), *errors
+
+
+def _correlations(predicted: Values, rated: Values) -> tuple[float, ...]:
+    """After the number of values."""
+    return len(rated), *(measure(predicted, rated) for measure in (pearson, spearman, kendall))
 
 
 def _means(rows: list[Row]) -> Row:
@@ -201,7 +207,7 @@ def _means(rows: list[Row]) -> Row:
 def _pooled(results: list[DatabaseResult]) -> Row:
     predicted = np.concatenate([result.files.predicted for result in results])
     rated = np.concatenate([result.files.rated for result in results])
-    return _defined(FILE_COLUMNS, (len(rated), pearson(predicted, rated), rmse(rated - predicted)))
+    return _defined(FILE_COLUMNS, (*_correlations(predicted, rated), rmse(rated - predicted)))
 
 
 def _defined(columns: tuple[str, ...], values: tuple[float, ...]) -> Row:

@@ -1,113 +1,212 @@
 """Reading predictions and listeners' ratings, per file and per condition."""
 
 import dataclasses
+import logging
 import math
 import re
-import unicodedata
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import Self
 
 import numpy as np
 
 from speechzoo.errors import InputError
-from speechzoo.tables.cells import clean
+from speechzoo.messages import Message
 from speechzoo.tables.delimited import find_column, key
-from speechzoo.tables.items import Row
+from speechzoo.tables.items import Item, Row
 from speechzoo.tables.lists import ListOptions, open_list
+from speechzoo.workflows.scales import Scale, check_ratings
 from speechzoo.workflows.statistics import Values
+from speechzoo.workflows.utterances import (
+    DECIMAL,
+    WHOLE,
+    Utterance,
+    cell_of,
+    check_one_model,
+    count_once,
+    folded,
+    is_prediction,
+    label_of,
+    name_column,
+    number_of,
+)
+
+logger = logging.getLogger(__name__)
 
 DIMENSIONS = ("mos", "noi", "dis", "col", "loud")
 _NUMERIC = [f"{name}{suffix}" for name in DIMENSIONS for suffix in ("", "_pred", "_ci")]
-_MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
-_DECIMAL = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+_LISTENER = re.compile(r"(listener|rater|judge|subject|worker|participant)_?(id)?")
+
+_Entry = tuple[str, Row, Callable[[dict[str, float]], Utterance]]
+"""Where a row is, its cells, and what it stands for once its scores are read."""
 
 
 @dataclass(frozen=True)
 class Ratings:
-    """The columns of a table that matter to an evaluation. A missing number is NaN."""
+    """A table's rows. The `group` of each is its database, its condition and its system."""
 
     name: str
-    numbers: dict[str, Values]
-    databases: list[str] | None
-    conditions: list[str] | None
     columns: Sequence[str]
+    present: frozenset[str]
+    """Which of NISQA's columns it has, under any spelling."""
+    rows: list[Utterance]
 
     @property
     def has_header(self) -> bool:
         return not _are_unnamed(self.columns)
 
-    def require(self, label: str, advice: str, *, called: str | None = None) -> None:
-        if label not in self.numbers:
-            others = f"only {', '.join(self.columns)}" if self.columns else "nor any but its paths"
-            raise InputError(f"{self.name} has no column {called or label!r}, {others}. {advice}")
+    @property
+    def databases(self) -> list[str] | None:
+        names = [row.group[0] for row in self.rows]
+        return names if any(names) else None
 
-    def with_predictions(self, rows: Sequence[Row]) -> "Ratings":
+    @property
+    def conditions(self) -> list[str] | None:
+        return [row.group[1] for row in self.rows] if "con" in self.present else None
+
+    def numbers(self, column: str) -> Values:
+        """A missing one is NaN."""
+        return np.array([row.scores.get(column, math.nan) for row in self.rows])
+
+    def check(self, mos_column: str, scale: Scale | None) -> None:
+        """Refuse a table without ratings, or with one that is off its database's scale."""
+        if "mos" not in self.present:
+            raise InputError(
+                "{path} has no column {wanted!r}, {others}. Name the ratings with `mos_column`.",
+                path=self.name,
+                wanted=mos_column,
+                others=self._others,
+                option="mos_column",
+            )
+        ratings = defaultdict(list)
+        for row in self.rows:
+            for dimension in filter(row.scores.__contains__, DIMENSIONS):
+                ratings[row.group[0], dimension].append(row.scores[dimension])
+        for (_, dimension), values in ratings.items():
+            check_ratings(values, scale, self.name, dimension)
+
+    def require_predictions(self) -> None:
+        if "mos_pred" not in self.present:
+            raise InputError(
+                "{path} has no column 'mos_pred', {others}. Name a `model` to score its files, or "
+                "their earlier `scores`.",
+                path=self.name,
+                others=self._others,
+                option="model",
+            )
+
+    def counted_once(self, segments: bool | None) -> Self:
+        """A row for each file or segment, with the mean of its listeners and of its windows."""
+        listeners = [name for name in self.columns if _LISTENER.fullmatch(key(name))]
+        if listeners and not any(row.path or row.label for row in self.rows):
+            raise InputError(
+                "{path} has a row for each {listener}. Say which `column` names the files, so "
+                "that each file's ratings can be averaged.",
+                path=self.name,
+                listener=listeners[0],
+                option="column",
+            )
+        files = count_once(self.rows, segments, self.name)
+        if len(files) < len(self.rows):
+            text = "{path}: {rows:,} rows are averaged to {files:,} files."
+            logger.info(Message(text, path=self.name, rows=len(self.rows), files=len(files)))
+        return dataclasses.replace(self, rows=files)
+
+    def with_predictions(self, results: Iterable[Row]) -> Self:
         """The same ratings, with one row of a model's scores for each, in place of any it had."""
-        numbers = {n: values for n, values in self.numbers.items() if not n.endswith("_pred")}
-        for name in (f"{dimension}_pred" for dimension in DIMENSIONS):
-            if name == "mos_pred" or any(name in row for row in rows):
-                numbers[name] = np.array([row.get(name) for row in rows], dtype=np.float64)
-        return dataclasses.replace(self, numbers=numbers)
+        present = {name for name in self.present if not is_prediction(name)} | {"mos_pred"}
+        rows = []
+        for row, result in zip(self.rows, results, strict=True):
+            ratings = {name: row.scores[name] for name in row.scores if not is_prediction(name)}
+            predictions = {n: v for n, v in result.items() if is_prediction(n) and v is not None}
+            present |= set(predictions)
+            rows.append(dataclasses.replace(row, scores=ratings | predictions))
+        return dataclasses.replace(self, present=frozenset(present), rows=rows)
+
+    def with_predictions_of(self, earlier: "Ratings") -> Self:
+        """Take each file's predictions from the row of another table that has its name."""
+        by_name = defaultdict(list)
+        has_segments = any(row.times != WHOLE for row in self.rows)
+        for scored in count_once(earlier.rows, has_segments or None, earlier.name):
+            by_name[scored.name[-1:]].append(scored)
+        results: list[Row] = []
+        for row in self.rows:
+            found = [each for each in by_name[row.name[-1:]] if _is_same_audio(row, each)]
+            if len(found) > 1:
+                raise InputError(
+                    "{path} rates {name!r}, and {count} rows of {scores} have that name. Add its "
+                    "folder, or its times, to tell them apart.",
+                    path=self.name,
+                    name=row.path,
+                    count=len(found),
+                    scores=earlier.name,
+                )
+            results.append(found[0].scores if found else {})
+        return self.with_predictions(results)
+
+    @property
+    def _others(self) -> str:
+        return f"only {', '.join(self.columns)}" if self.columns else "nor any but its paths"
 
 
-def read_ratings(path: str, encoding: str | None, mos_column: str = "mos") -> Ratings:
+def read_ratings(path: str, options: ListOptions, mos_column: str = "mos") -> Ratings:
     """Read a table with NISQA's column names, in which `mos_column` stands for `mos`."""
     headings = frozenset({key(mos_column), "mos", "mos_pred"})
-    with open_list(path, ListOptions(encoding=encoding), headings) as table:
-        rows = ((f"{table.name}, line {line}", row) for line, row in table.rows)
-        return collect_ratings(table.name, table.columns, rows, mos_column)
+    with open_list(path, options, headings) as table:
+        lines = list(table.rows)
+        names = name_column(table, [row for _, row in lines], options.column)
+    if list(table.columns[-2:]) == ["model", "error"]:  # Elsewhere, `model` may be a system.
+        check_one_model(label_of(row.get("model")) for _, row in lines)
+    entries = [
+        (f"{table.name}, line {line}", row, partial(Utterance.of_row, row, names))
+        for line, row in lines
+    ]
+    return _collect(table.name, table.columns, entries, mos_column)
 
 
-def collect_ratings(
-    name: str, columns: Sequence[str], rows: Iterable[tuple[str, Row]], mos_column: str
-) -> Ratings:
-    """Ratings from any rows. Each comes with where it is, for messages."""
-    if mos_column == "mos" and _are_unnamed(columns):
-        rows = list(rows)
-        mos_column = _only_numeric_column(name, columns, [row for _, row in rows])
-    wanted = {label: label for label in (*_NUMERIC, "db", "con")} | {"mos": mos_column}
+def ratings_of(name: str, columns: Sequence[str], items: Iterable[Item], mos: str) -> Ratings:
+    """The ratings in the cells of a run's inputs."""
+    entries = [
+        (f"{name}, {item.path}", item.cells, partial(Utterance.of_item, item)) for item in items
+    ]
+    return _collect(name, columns, entries, mos)
+
+
+def _collect(name: str, columns: Sequence[str], entries: Sequence[_Entry], mos: str) -> Ratings:
+    if mos == "mos" and _are_unnamed(columns):
+        mos = _only_numeric_column(name, columns, [cells for _, cells, _ in entries])
+    wanted = {label: label for label in (*_NUMERIC, "db", "con")} | {"mos": mos}
     found = {label: find_column(columns, column, name) for label, column in wanted.items()}
-    present = {label: column for label, column in found.items() if column is not None}
-    labels: dict[str, list[str]] = {label: [] for label in present if label in ("db", "con")}
-    numbers: dict[str, list[float]] = {label: [] for label in present if label not in labels}
-    first_without_database = None
-    for where, row in rows:
-        for label, column in present.items():
-            cell = row[column] if column in row else row.get(find_column(row, column, name) or "")
-            if label in labels:
-                labels[label].append(label_of(cell))
-            else:
-                numbers[label].append(number_of(cell, where, column))
-        if "db" in labels and not labels["db"][-1]:
-            first_without_database = first_without_database or where
-    databases = labels["db"] if any(labels.get("db", ())) else None
-    if databases is not None and first_without_database:  # As a spreadsheet saves merged cells.
-        raise InputError(
-            f"{first_without_database}: {present['db']} is empty, so it is ambiguous which "
-            "database the row belongs to. Fill it in on every row."
-        )
-    conditions = labels.get("con")
-    if conditions is not None:  # pandas writes 7 as "7.0" once a column has a gap.
-        conditions = [re.sub(r"^0*(\d+)([.,]0*)?$", r"\1", label) for label in conditions]
-    arrays = {label: np.array(cells, dtype=np.float64) for label, cells in numbers.items()}
-    return Ratings(name, arrays, databases, conditions, columns)
+    numeric = {label: column for label in _NUMERIC if (column := found[label])}
+    has_databases = any(label_of(cell_of(cells, "db")) for _, cells, _ in entries)
+    first_spellings: dict[str, str] = {}
+    rows = []
+    for where, cells, utterance_with in entries:
+        numbers = {n: number_of(cell_of(cells, c), where, c) for n, c in numeric.items()}
+        scores = {label: number for label, number in numbers.items() if number is not None}
+        database, condition, system = (label_of(cell_of(cells, n)) for n in ("db", "con", "system"))
+        if has_databases and cells and not database:  # As a spreadsheet saves merged cells.
+            raise InputError(
+                f"{where}: {found['db']} is empty, so it is ambiguous which database the row "
+                "belongs to. Fill it in on every row."
+            )
+        database = first_spellings.setdefault(folded(database), database)
+        # pandas writes 7 as "7.0" once a column has a gap.
+        condition = re.sub(r"^0*(\d+)([.,]0*)?$", r"\1", folded(condition))
+        group = (database, condition, folded(system))
+        rows.append(dataclasses.replace(utterance_with(scores), group=group))
+    present = frozenset(label for label, column in found.items() if column is not None)
+    return Ratings(name, columns, present, rows)
 
 
-def label_of(cell: object) -> str:
-    return "" if cell is None else unicodedata.normalize("NFC", clean(str(cell)))
-
-
-def number_of(cell: object, where: str, column: str, limit: float = 1000) -> float:
-    """NaN for an empty cell. Scores are far below a thousand, so a comma is a decimal mark."""
-    text = label_of(cell).replace("\u2212", "-")
-    if text.casefold() in _MISSING:
-        return math.nan
-    if _DECIMAL.fullmatch(text) and abs(value := float(text.replace(",", "."))) < limit:
-        return value
-    raise InputError(
-        f"{where}: {column} is {text[:40]!r}, which is not a score. "
-        "Write a number such as 3.5, or leave the cell empty."
-    )
+def _is_same_audio(rated: Utterance, scored: Utterance) -> bool:
+    """Either path may start further up than the other."""
+    depth = min(len(rated.name), len(scored.name))
+    is_same_file = depth > 0 and rated.name[-depth:] == scored.name[-depth:]
+    is_same_stretch = np.allclose(rated.times, scored.times, rtol=0, atol=0.001)
+    return is_same_file and is_same_stretch and rated.channel == scored.channel
 
 
 def _are_unnamed(columns: Sequence[str]) -> bool:
@@ -116,11 +215,14 @@ def _are_unnamed(columns: Sequence[str]) -> bool:
 
 def _only_numeric_column(name: str, columns: Sequence[str], rows: list[Row]) -> str:
     """In a table without a header, the ratings are the one column of numbers."""
-    numeric = [c for c in columns if any(_DECIMAL.fullmatch(label_of(row.get(c))) for row in rows)]
+    numeric = [c for c in columns if any(DECIMAL.fullmatch(label_of(row.get(c))) for row in rows)]
     if len(numeric) > 1:
         raise InputError(
-            f"{name} has no header, so it is ambiguous which column holds the ratings: "
-            f"{' or '.join(numeric)}. Choose one with `mos_column`. If a comma is the decimal "
-            "mark, put quotes round the numbers."
+            "{path} has no header, so it is ambiguous which column holds the ratings: {columns}. "
+            "Choose one with `mos_column`. If a comma is the decimal mark, put quotes round the "
+            "numbers.",
+            path=name,
+            columns=" or ".join(numeric),
+            option="mos_column",
         )
     return numeric[0] if numeric else "mos"

@@ -1,5 +1,6 @@
-"""Student's t intervals and tests, without SciPy, which would double the size of the install."""
+"""Student's t and correlations, without SciPy, which would double the size of the install."""
 
+import bisect
 import math
 from dataclasses import dataclass
 
@@ -44,6 +45,42 @@ def estimate_difference(values: Values, baseline: Values) -> Estimate:
     share = ours / (ours + theirs)
     freedom = 1 / (share**2 / (len(values) - 1) + (1 - share) ** 2 / (len(baseline) - 1))
     return _estimate(difference, ours + theirs, freedom)
+
+
+def pearson(a: Values, b: Values) -> float:
+    """NaN if either side is constant, as are the other two coefficients."""
+    if np.ptp(a) == 0 or np.ptp(b) == 0:
+        return math.nan
+    return float(np.corrcoef(a, b)[0, 1])
+
+
+def spearman(a: Values, b: Values) -> float:
+    return pearson(_ranks(a), _ranks(b))
+
+
+def kendall(a: Values, b: Values) -> float:
+    """Tau-b, which allows for ties."""
+    discordant = 0
+    earlier: list[float] = []
+    for value in b[np.lexsort((b, a))].tolist():
+        discordant += len(earlier) - bisect.bisect_right(earlier, value)
+        bisect.insort(earlier, value)
+    pairs = math.comb(len(a), 2)
+    tied_a, tied_b, tied_both = map(_tied_pairs, (a, b, np.stack([a, b], axis=1)))
+    concordant = pairs - tied_a - tied_b + tied_both - discordant
+    untied = math.sqrt((pairs - tied_a) * (pairs - tied_b))
+    return (concordant - discordant) / untied if untied else math.nan
+
+
+def _ranks(values: Values) -> Values:
+    """Equal values share their mean rank."""
+    _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return np.asarray(np.cumsum(counts) - (counts - 1) / 2)[places]
+
+
+def _tied_pairs(values: Values) -> int:
+    _, counts = np.unique(values, axis=0, return_counts=True)
+    return int(np.sum(counts * (counts - 1) // 2))
 
 
 def _variance_of_mean(values: Values) -> float:

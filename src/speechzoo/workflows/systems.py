@@ -1,62 +1,73 @@
 """The systems of a comparison: their scored utterances, from result files or from a run."""
 
-import math
+import dataclasses
+import logging
 import os
-import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from speechzoo.errors import InputError, UsageError
+from speechzoo.messages import Message
 from speechzoo.notices import collect_warnings, warn
 from speechzoo.tables.delimited import Damage, Table, find_column, key, look_ahead
+from speechzoo.tables.formats import escape_controls
 from speechzoo.tables.inputs import is_table
 from speechzoo.tables.items import Item, Row
-from speechzoo.tables.lists import ListOptions, open_list, path_column
-from speechzoo.tables.paths import is_parquet_row
-from speechzoo.tables.times import time_columns
-from speechzoo.tasks.nisqa.settings import COLUMNS
-from speechzoo.workflows.ratings import label_of, number_of
+from speechzoo.tables.lists import ListOptions, open_list
+from speechzoo.workflows.ratings import DIMENSIONS
+from speechzoo.workflows.scales import Scale, check_ratings
+from speechzoo.workflows.utterances import (
+    Utterance,
+    average_by,
+    cell_of,
+    check_one_model,
+    count_once,
+    folded,
+    is_prediction,
+    label_of,
+    name_column,
+    number_of,
+    plain_path,
+)
 
-PREDICTIONS = tuple(COLUMNS.values())
+logger = logging.getLogger(__name__)
 
-Times = tuple[float | None, float | None]
+_RATINGS = {*DIMENSIONS, "rating"}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class CompareOptions:
     by: str | None = None
     """The column that names each row's system. By default, each input is one."""
     score: tuple[str, ...] = ()
-    """The columns to compare. By default, NISQA's predictions."""
+    """The columns to compare. By default, the predictions."""
     baseline: str | None = None
     pair_by: str | None = None
     """The column that names each row's utterance. By default, the files' names do."""
     unpaired: bool = False
+    segments: bool | None = None
+    """Whether a recording's stretches are utterances, and not windows to average."""
+    scale: Scale | None = None
+    """Of any ratings that are compared."""
 
     def __post_init__(self) -> None:
         if self.unpaired and self.pair_by is not None:
-            raise UsageError("`pair_by` pairs the utterances and `unpaired` does not. Choose one.")
-
-
-@dataclass(frozen=True, slots=True)
-class Utterance:
-    path: str
-    name: str
-    """What to pair it by: its path or, in a parquet file, the path that it once had."""
-    times: Times
-    label: str
-    """Its cell in the `pair_by` column, or else its id."""
-    scores: dict[str, float]
-    """Empty if it could not be scored."""
+            raise UsageError(
+                "`pair_by` pairs the utterances and `unpaired` does not. Choose one.",
+                option="unpaired",
+            )
 
 
 @dataclass
 class System:
     name: str
     utterances: list[Utterance] = field(default_factory=list)
-    models: set[str] = field(default_factory=set)
+
+    @property
+    def labels_are_paths(self) -> bool:
+        return all(plain_path(each.label) == each.path for each in self.utterances)
 
     @property
     def failed(self) -> int:
@@ -67,145 +78,152 @@ class Systems:
     """Gathers the rows of each input, in any order, and keeps the systems in the inputs' order."""
 
     def __init__(self, arguments: Sequence[str], options: CompareOptions) -> None:
-        self.failed = 0
+        self.damaged = 0
+        """The rows that could not be read far enough to tell their system."""
         self._arguments = arguments
         self._names = _short_names(arguments)
         self._options = options
-        self._parts: list[dict[str, System]] = [{} for _ in arguments]
-        self._without_system = 0
+        self._parts: list[list[tuple[str, Utterance]]] = [[] for _ in arguments]
+        self._models: set[str] = set()
 
     def read_results(self, index: int, options: ListOptions) -> bool:
         """Add an input if it is a table that has its scores already, and say whether it is."""
-        path = self._arguments[index]
+        path, chosen = self._arguments[index], self._options.score
         if path != "-" and not is_table(path):
             return False
-        wanted = self._options.score or PREDICTIONS
-        headings = frozenset(map(key, wanted))
+        headings = frozenset(map(key, chosen or ["mos_pred"]))
         with collect_warnings() as messages, open_list(path, options, headings) as table:
-            found = {name: find_column(table.columns, name, table.name) for name in wanted}
-            columns = {name: column for name, column in found.items() if column is not None}
-            has_scores = len(columns) == len(wanted) if self._options.score else bool(columns)
+            wanted = chosen or [key(name) for name in table.columns if is_prediction(key(name))]
+            missing = [name for name in wanted if not find_column(table.columns, name, table.name)]
+            has_scores = bool(wanted) and not missing
             if has_scores:
-                self._add_table(index, table, columns, options.column)
-            elif path == "-" or not set(wanted) <= {*PREDICTIONS, *columns}:
-                missing = next(name for name in wanted if name not in columns)
-                raise InputError(
-                    f"{table.name} has no column {missing!r}. Name one of its columns with "
-                    f"`score`: {', '.join(table.columns)}."
-                )
+                self._add_table(index, table, wanted, options.column)
+            elif path == "-" or not all(map(is_prediction, missing)):
+                raise _no_column(table.name, (missing or ["mos_pred"])[0], "score", table.columns)
         for message in messages if has_scores else ():  # Else they come when it is read as a list.
             warn(message)
         return has_scores
 
-    def add_scored(self, index: int, item: Item, row: Row) -> None:
-        """Add an item with its row of results. Its own cells may hold further scores."""
-        values = item.cells | row
-        wanted = self._options.score or [name for name in PREDICTIONS if name in row]
-        scores = {} if row["error"] else self._scores(values, wanted, item.path)
-        utterance = self._utterance(item.cells, item.path, (item.start, item.end), scores)
-        self._add(index, item.cells, utterance, row["model"])
-
-    def finish(self) -> list[System]:
-        """The systems, with the baseline first."""
-        systems: dict[str, System] = {}
-        for part in self._parts:
-            for name, system in part.items():
-                whole = systems.setdefault(name, System(name))
-                whole.utterances += system.utterances
-                whole.models |= system.models
-        if self._without_system:
-            warn(f"Left out {self._without_system:,} row(s) with no {self._options.by!r}.")
-        if self._options.by is not None:
-            _warn_about_misspellings(systems)
-        baseline = self._options.baseline
-        if baseline is not None and baseline not in systems:
-            raise UsageError(
-                f"`baseline` is {baseline!r}, but the systems are {', '.join(systems)}."
-            )
-        if len(models := {model for system in systems.values() for model in system.models}) > 1:
-            warn(f"The scores come from different models: {', '.join(sorted(models))}.")
-        return sorted(systems.values(), key=lambda system: system.name != baseline)
-
-    def check_unscored(self, columns: Sequence[str], name: str) -> None:
+    def check_unscored(self, columns: Sequence[str], predictions: Sequence[str], name: str) -> None:
         """Refuse inputs that would lack a wanted column even once they are scored."""
         self._check_columns(columns, name)
         for score in self._options.score:
-            if score not in PREDICTIONS and find_column(columns, score, name) is None:
-                choices = ", ".join([*PREDICTIONS, *columns])
-                raise InputError(f"{name} has no column {score!r} for `score`. Choose {choices}.")
+            if find_column([*predictions, *columns], score, name) is None:
+                raise _no_column(name, score, "score", [*predictions, *columns])
+
+    def add_model(self, name: str) -> None:
+        if name not in self._models and self._options.by != "model":
+            self._models.add(name)
+            check_one_model(self._models)
+
+    def add_scored(self, index: int, item: Item, predictions: Row) -> None:
+        """Add an item with its predictions, of which one that failed has none."""
+        wanted = self._options.score or list(predictions)
+        scores = _scores(item.cells | predictions, wanted, item.path) if predictions else {}
+        utterance = Utterance.of_item(item, scores)
+        if item.relative is not None:
+            utterance = _below(utterance, len(utterance.name) - len(PurePath(item.relative).parts))
+        self._add(index, item.cells, utterance, item.path)
+
+    def finish(self) -> list[System]:
+        """The systems, with the baseline first, and with each utterance once."""
+        systems: dict[str, System] = {}
+        for name, utterance in (entry for part in self._parts for entry in part):
+            spelling = name if self._options.by is None else folded(name)
+            systems.setdefault(spelling, System(name)).utterances.append(utterance)
+        in_order = [self._counted_once(system) for system in systems.values()]
+        if (baseline := self._options.baseline) is None:
+            return in_order
+        names = [system.name for system in in_order]
+        if baseline not in names:
+            raise UsageError(
+                "`baseline` is {baseline!r}, but the systems are {names}.",
+                baseline=baseline,
+                names=", ".join(names),
+                option="baseline",
+            )
+        return sorted(in_order, key=lambda system: system.name != baseline)
+
+    def _counted_once(self, system: System) -> System:
+        """The tests take each value to be independent, which repeats and windows are not."""
+        options, rows = self._options, system.utterances
+        for column in (name for name in options.score if key(name) in _RATINGS):
+            ratings = [row.scores[column] for row in rows if column in row.scores]
+            check_ratings(ratings, options.scale, system.name, column)
+        if options.pair_by is None:
+            utterances = count_once(rows, options.segments, system.name)
+        else:
+            utterances = average_by(rows, lambda row: row.label)
+        if len(utterances) < len(rows):
+            text = "{name}: {rows:,} rows are averaged to {count:,} utterances."
+            name = escape_controls(system.name)
+            logger.info(Message(text, name=name, rows=len(rows), count=len(utterances)))
+        return System(system.name, utterances)
 
     def _check_columns(self, columns: Sequence[str], name: str) -> None:
         for option, wanted in (("by", self._options.by), ("pair_by", self._options.pair_by)):
             if wanted is not None and find_column(columns, wanted, name) is None:
-                others = f"only {', '.join(columns)}" if columns else "nor any other"
-                raise InputError(f"{name} has no column {wanted!r} for `{option}`, {others}.")
+                raise _no_column(name, wanted, option, columns)
 
     def _add_table(
-        self, index: int, table: Table, columns: dict[str, str], wanted: str | None
+        self, index: int, table: Table, wanted: Sequence[str], column: str | None
     ) -> None:
         self._check_columns(table.columns, table.name)
         first, entries = look_ahead(table.entries)
         if not first:
-            raise InputError(f"{table.name} has no rows.")
-        try:
-            paths = path_column(table, [row for _, row in first if isinstance(row, dict)], wanted)
-        except InputError:
-            if wanted is not None:
-                raise
-            paths = ""  # Scores alone can still be compared, without pairing.
+            raise InputError("{path} has no rows.", path=table.name)
+        column = name_column(table, [row for _, row in first if isinstance(row, dict)], column)
         for line, row in entries:
+            where = f"{table.name}, line {line}"
             if isinstance(row, Damage):
                 warn(row.message)
-                self._add(index, {}, Utterance("", "", (None, None), "", {}), "")
+                self._add(index, {}, Utterance({}), where)
                 continue
-            values = {name: row.get(column) for name, column in columns.items()}
-            scores = self._scores(values, list(columns), f"{table.name}, line {line}")
-            utterance = self._utterance(row, label_of(row.get(paths)), _times(row), scores)
-            self._add(index, row, utterance, label_of(row.get("model")))
+            scores = _scores(row, wanted, where)
+            self._add(index, row, Utterance.of_row(row, column, scores), where)
+            if any(map(is_prediction, scores)):
+                self.add_model(label_of(row.get("model")))
 
-    def _scores(self, row: Row, names: Sequence[str], where: str) -> dict[str, float]:
-        numbers = {name: number_of(self._cell(row, name), where, name, 1e100) for name in names}
-        return {name: number for name, number in numbers.items() if not math.isnan(number)}
-
-    def _utterance(
-        self, cells: Row, path: str, times: Times, scores: dict[str, float]
-    ) -> Utterance:
-        name = path
-        if is_parquet_row(path):
-            name = label_of(cells.get("audio_path") or cells.get("id")) or path
-        label = label_of(self._cell(cells, self._options.pair_by or "id"))
-        return Utterance(path, name, times, label, scores)
-
-    def _add(self, index: int, cells: Row, utterance: Utterance, model: str) -> None:
-        self.failed += not utterance.scores
-        by = self._options.by
-        name = self._names[index] if by is None else label_of(self._cell(cells, by))
-        if not name:
-            self._without_system += 1
+    def _add(self, index: int, cells: Row, utterance: Utterance, where: str) -> None:
+        by, pair_by = self._options.by, self._options.pair_by
+        if by is not None and not cells:
+            self.damaged += 1
             return
-        system = self._parts[index].setdefault(name, System(name))
-        system.utterances.append(utterance)
-        if model and by != "model" and not utterance.scores.keys().isdisjoint(PREDICTIONS):
-            system.models.add(model)
-
-    def _cell(self, row: Row, name: str) -> object:
-        return row[name] if name in row else row.get(find_column(row, name, "A row") or "")
-
-
-def _warn_about_misspellings(names: Iterable[str]) -> None:
-    seen: dict[str, str] = {}
-    for name in names:
-        plain = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
-        if seen.setdefault(plain, name) != name:
-            warn(f"{seen[plain]!r} and {name!r} count as two systems. Is one misspelled?")
+        name = self._names[index] if by is None else label_of(cell_of(cells, by))
+        if not name:  # As a spreadsheet saves merged cells.
+            raise InputError(
+                f"{where}: {by} is empty, so it is ambiguous which system the row belongs to. "
+                "Fill it in on every row."
+            )
+        if pair_by is not None:
+            utterance = dataclasses.replace(utterance, label=label_of(cell_of(cells, pair_by)))
+        folders = [folded(folder) for folder in utterance.name[:-1]]
+        if folded(name) in folders:
+            utterance = _below(utterance, folders.index(folded(name)) + 1)
+        self._parts[index].append((name, utterance))
 
 
-def _times(row: Row) -> Times:
-    columns = time_columns(tuple(row))
-    try:
-        return columns.read(row) if columns.start else (None, None)
-    except InputError:  # They are not times after all.
-        return None, None
+def _below(utterance: Utterance, depth: int) -> Utterance:
+    """With the first `depth` folders of its name as one, which is known to be its system's."""
+    if depth < 2:
+        return utterance
+    name = ("/".join(utterance.name[:depth]), *utterance.name[depth:])
+    return dataclasses.replace(utterance, name=name)
+
+
+def _scores(row: Row, names: Sequence[str], where: str) -> dict[str, float]:
+    numbers = {name: number_of(cell_of(row, name), where, name) for name in names}
+    return {name: number for name, number in numbers.items() if number is not None}
+
+
+def _no_column(path: str, wanted: str, option: str, columns: Sequence[str]) -> InputError:
+    return InputError(
+        "{path} has no column {wanted!r} for `" + option + "`, {others}.",
+        path=path,
+        wanted=wanted,
+        others=f"only {', '.join(columns)}" if columns else "nor any other",
+        option=option,
+    )
 
 
 def _short_names(arguments: Sequence[str]) -> list[str]:

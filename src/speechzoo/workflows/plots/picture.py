@@ -41,14 +41,17 @@ class Picture:
     ) -> None:
         self.path = expand_home(path)
         if self.path.suffix.lower() not in _SUFFIXES:
-            raise UsageError(f"`plot` cannot write {path}. Name a .png, .svg or .pdf file.")
+            text = "`plot` cannot write {path}. Name a .png, .svg or .pdf file."
+            raise UsageError(text, path=path, option="plot")
         if results is not None and results.resolve() == self.path.resolve():
-            raise UsageError(f"`plot` and `output` both name {path}. Give each its own file.")
+            text = "`plot` and `output` both name {path}. Give each its own file."
+            raise UsageError(text, path=path, option="plot")
         protect_inputs([self.path], inputs)
         if self.path.is_dir():
-            raise UsageError(f"{path} is a folder. Give a file name.")
+            raise UsageError("{path} is a folder. Give a file name.", path=path)
         if self.path.exists() and not overwrite:
-            raise UsageError(f"{path} exists. Choose another name, or pass `overwrite`.")
+            text = "{path} exists. Choose another name, or pass `overwrite`."
+            raise UsageError(text, path=path, option="overwrite")
         self._figures = require("matplotlib.figure", "plot")
 
     def panels(
