@@ -7,6 +7,8 @@ import pytest
 import soundfile
 
 from speechzoo.audio import builtin_speech
+from speechzoo.cli import main
+from speechzoo.tasks.vocos.task import Vocos
 from tests.vocos.builders import codes, log_mel, snr
 
 pytestmark = pytest.mark.slow
@@ -30,8 +32,25 @@ def test_features_to_a_16_bit_wav(vocode, small, tmp_path):
     assert (result.returncode, result.stdout) == (0, "")
     samples, rate = read(tmp_path / "out.wav")
     assert (rate, soundfile.info(tmp_path / "out.wav").subtype) == (16000, "PCM_16")
-    expected = small.original.decode(log_mel(300, 40)).clip(-1, 1)
-    np.testing.assert_allclose(samples, expected, atol=1.1 / 32768)
+    expected = small.original.decode(log_mel(300, 40))
+    np.testing.assert_allclose(samples, expected / max(1, np.abs(expected).max()), atol=1.1 / 32768)
+
+
+def test_audio_that_would_clip_is_turned_down(small, tmp_path, monkeypatch):
+    loud = [np.array([0.5, -1], np.float32), np.array([2, 0.25], np.float32)]
+    monkeypatch.setattr(Vocos, "stream", lambda *_, **__: iter(loud))
+    output = tmp_path / "out.wav"
+    with pytest.raises(SystemExit, match="0"):
+        main(["vocode", str(builtin_speech()), "-m", str(small.bundle), "-o", str(output)])
+    np.testing.assert_allclose(read(output)[0], [0.25, -0.5, 1, 0.125], atol=1 / 32768)
+
+
+def test_decibels_are_decoded_only_on_request(vocode, small, tmp_path):
+    np.save(tmp_path / "db.npy", 8.7 * log_mel(9, 40))
+    result = vocode("db.npy", "-o", "out.wav")
+    assert (result.returncode, "--any-scale" in result.stderr) == (1, True)
+    vocode("db.npy", "-o", "out.wav", "--float", "--any-scale")
+    assert snr(read(tmp_path / "out.wav")[0], small.original.decode(8.7 * log_mel(9, 40))) >= 75
 
 
 def test_an_output_without_a_suffix_is_a_folder_even_for_one_input(vocode, tmp_path):

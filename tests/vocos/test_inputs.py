@@ -1,14 +1,12 @@
 """Bad input gets one clear error, and other forms of good input get the same audio."""
 
-import warnings
-
 import numpy as np
 import pytest
 import torch
 
 from speechzoo.audio import builtin_speech
-from speechzoo.errors import AudioError, InputError, SpeechZooWarning
-from tests.vocos.builders import codes, log_mel
+from speechzoo.errors import AudioError, InputError
+from tests.vocos.builders import codes, log_mel, snr
 
 pytestmark = pytest.mark.slow
 
@@ -96,27 +94,40 @@ def test_audio_must_be_long_enough_to_reflect(vocoder, recipe, least):
         model.features(audio[1:], model.sample_rate)
 
 
-def test_features_in_decibels_get_a_warning(mel):
-    with pytest.warns(SpeechZooWarning, match="decibels"):
-        mel.model.decode(8.7 * log_mel(9))
+@pytest.mark.parametrize(
+    "decode",
+    [
+        lambda model, features, **options: model.decode(features, **options),
+        lambda model, features, **options: model.decode_batch([features], **options)[0],
+        lambda model, features, **options: np.concatenate(list(model.stream(features, **options))),
+    ],
+)
+def test_features_in_decibels_are_refused_unless_the_caller_insists(mel, decode):
+    features = 8.7 * log_mel(9)
+    with pytest.raises(InputError, match=r"decibels.*`any_scale`"):
+        decode(mel.model, features)
+    assert snr(decode(mel.model, features, any_scale=True), mel.original.decode(features)) >= 75
 
 
 @pytest.mark.parametrize("recipe", ["vocos", "vocos_mel_22khz"])
-def test_features_without_their_logarithm_get_a_warning_and_loud_noise_gets_none(vocoder, recipe):
+def test_features_without_their_logarithm_are_refused_and_loud_noise_is_not(vocoder, recipe):
     model = vocoder(recipe).model
-    with pytest.warns(SpeechZooWarning, match="lack a logarithm"):
+    with pytest.raises(InputError, match="lack a logarithm"):
         model.decode(np.exp(model.features(builtin_speech())[:, 50:80]))
     noise = np.random.default_rng(0).uniform(-1, 1, 4000)
-    with warnings.catch_warnings(action="error"):
-        features = model.features(noise, model.sample_rate)
-        model.decode(features)
-        model.decode(np.zeros_like(features))
+    features = model.features(noise, model.sample_rate)
+    assert model.decode(features).shape == model.decode(np.zeros_like(features)).shape
 
 
-@pytest.mark.filterwarnings("ignore:The features go beyond")
+def test_channels_are_mixed_on_request(mel):
+    left, right = np.random.default_rng(0).uniform(-0.5, 0.5, (2, 4000)).astype(np.float32)
+    mixed = mel.model.resynthesize(np.stack([left, right]), 24000, channel="mix")
+    assert snr(mixed, mel.model.resynthesize((left + right) / 2, 24000)) >= 90
+
+
 def test_overflow_is_an_error_and_not_nan_audio(mel):
     with pytest.raises(InputError, match="overflowed"):
-        mel.model.decode(np.full((100, 9), 3e38, np.float32))
+        mel.model.decode(np.full((100, 9), 3e38, np.float32), any_scale=True)
 
 
 def test_other_array_types_give_the_same_audio(mel, codec):

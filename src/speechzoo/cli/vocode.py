@@ -27,8 +27,11 @@ def command(
     as_float: Annotated[
         bool, typer.Option("--float", help="Write 32-bit floats, which never clip, not 16-bit PCM.")
     ] = False,
+    any_scale: Annotated[
+        bool, typer.Option("--any-scale", help="Decode features that are plainly not ln(mel).")
+    ] = False,
 ) -> Summary:
     """Turn mel features or EnCodec codes into a WAV, or resynthesise audio."""
     with run.listed((*AUDIO_SUFFIXES, *ARRAY_SUFFIXES), skip=run.destination.path) as inputs:
-        rows = WaveformRows(run.loader(Vocos), run.channel, bandwidth, as_float)
+        rows = WaveformRows(run.loader(Vocos), run.channel, bandwidth, as_float, any_scale or None)
         return run.process(rows, inputs)

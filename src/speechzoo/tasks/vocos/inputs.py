@@ -5,7 +5,6 @@ from numpy.typing import ArrayLike
 
 from speechzoo.bundle.session import Array
 from speechzoo.errors import InputError
-from speechzoo.notices import warn
 from speechzoo.tasks.vocos.options import DecodeOptions, list_bandwidths
 from speechzoo.tasks.vocos.settings import CodecSettings
 
@@ -53,7 +52,7 @@ class Features:
                 f"shape {list(array.shape)}. {advice}"
             )
 
-    def check_values(self, array: Array, start: int = 0) -> Array:
+    def check_values(self, array: Array, options: DecodeOptions, start: int = 0) -> Array:
         """The array as the graph takes it. `start` is the number of its first frame."""
         with np.errstate(over="ignore"):
             array = array.astype(np.float32, copy=False)
@@ -64,11 +63,13 @@ class Features:
                 f"Check the step that made them; floor a mel at {self._floor:g} before its "
                 "logarithm."
             )
+        if options.any_scale:
+            return array
         # Only a loud, flat spectrum has a log-mel with no negative value, and that is far from 0.
         if array.min() >= 0 and (array < peak / 10).mean() > 0.5:
-            _doubt("are never negative and mostly near 0, so they seem to lack a logarithm")
-        elif peak > _PLAUSIBLE_LOG_MEL:
-            _doubt(f"go beyond ±{_PLAUSIBLE_LOG_MEL:g}, so they may be in decibels")
+            raise _wrong_scale("are never negative and mostly near 0, so they lack a logarithm")
+        if peak > _PLAUSIBLE_LOG_MEL:
+            raise _wrong_scale(f"go beyond ±{_PLAUSIBLE_LOG_MEL:g}, as decibels do")
         return array
 
     def bandwidth_id(self, array: Array, options: DecodeOptions) -> None:
@@ -98,7 +99,7 @@ class Codes:
                 + (" They look transposed: swap the last two axes." if transposed else "")
             )
 
-    def check_values(self, array: Array, start: int = 0) -> Array:
+    def check_values(self, array: Array, options: DecodeOptions, start: int = 0) -> Array:
         """The original reads the next codebook for a code that is too large."""
         invalid = (array < 0) | (array >= self._codec.codebook_size)
         if invalid.any():
@@ -133,8 +134,13 @@ class Codes:
         return index
 
 
-def _doubt(sign: str) -> None:
-    warn(f"The features {sign}. Vocos takes the natural logarithm of mel magnitudes.")
+def _wrong_scale(sign: str) -> InputError:
+    return InputError(
+        "The features {sign}. Vocos takes the natural logarithm of mel magnitudes. Convert them, "
+        "or pass `any_scale` to decode them as they are.",
+        sign=sign,
+        option="any_scale",
+    )
 
 
 def _where(faulty: Array, start: int) -> str:

@@ -72,7 +72,9 @@ class LiveDecoder:
                 f"stream began with {list(self._no_frames.shape[:-1])} before the frames. Only "
                 "the frames may vary."
             )
-        return self._decoder.input.check_values(array, self._received) if array.size else array
+        if not array.size:
+            return array
+        return self._decoder.input.check_values(array, self._options, self._received)
 
     def _begin(self, chunk: Array) -> None:
         self._no_frames = chunk[..., :0].copy()
@@ -96,7 +98,7 @@ def push_batch(
                 raise InputError("It is listed twice. Join its chunks into one.")
             arrays.append(stream._check(chunk))
         except InputError as error:
-            raise InputError(f"Stream {index}: {error}") from None
+            raise InputError("Stream {index}: {why}", index=index, why=error.message) from None
 
     by_shape: dict[tuple[int, ...], list[int]] = defaultdict(list)
     for index, array in enumerate(arrays):

@@ -13,43 +13,48 @@ _T = TypeVar("_T")
 
 @dataclass(frozen=True)
 class DecodeOptions:
-    """Which bandwidth EnCodec codes have. By default, the one with that many codebooks.
+    """What the caller says of the features or codes.
 
     Attributes:
-        bandwidth: In kbps.
+        bandwidth: Of EnCodec codes, in kbps. By default, the one with that many codebooks.
         bandwidth_id: Its place in the model's list, as the original takes it.
+        any_scale: Decode features even if they are plainly no natural logarithms.
     """
 
     bandwidth: float | None = None
     bandwidth_id: int | None = None
+    any_scale: bool = False
 
     def __post_init__(self) -> None:
         if self.bandwidth is not None and self.bandwidth_id is not None:
-            raise OptionError("Give `bandwidth` or `bandwidth_id`, not both.")
+            raise OptionError("Give `bandwidth` or `bandwidth_id`, not both.", option="bandwidth")
         if not isinstance(self.bandwidth, Real | None):
-            raise OptionError(f"`bandwidth` must be a number of kbps, not {self.bandwidth!r}.")
+            text = "`bandwidth` must be a number of kbps, not {value!r}."
+            raise OptionError(text, value=self.bandwidth, option="bandwidth")
         if not isinstance(self.bandwidth_id, Integral | None):
-            raise OptionError(
-                f"`bandwidth_id` must be one whole number, not {self.bandwidth_id!r}."
-            )
+            text = "`bandwidth_id` must be one whole number, not {value!r}."
+            raise OptionError(text, value=self.bandwidth_id, option="bandwidth_id")
 
     @classmethod
-    def of(cls, bandwidth: float | None, bandwidth_id: int | None) -> Self:
+    def of(cls, bandwidth: float | None, bandwidth_id: int | None, any_scale: bool) -> Self:
         """Also from the one-element tensor that the original takes."""
-        return cls(_unwrap(bandwidth), _unwrap(bandwidth_id))
+        return cls(_unwrap(bandwidth), _unwrap(bandwidth_id), any_scale)
 
     def check(self, settings: VocosSettings) -> None:
         """Refuse a bandwidth that this model does not have."""
         codec = settings.codec
-        if self == DecodeOptions():
+        if self.bandwidth is None and self.bandwidth_id is None:
             return
         if codec is None:
-            raise OptionError("`bandwidth` applies only to EnCodec models. Leave it out.")
-        advice = f"Choose from {list_bandwidths(codec)}."
+            text = "`bandwidth` applies only to EnCodec models. Leave it out."
+            raise OptionError(text, option="bandwidth")
+        choices = list_bandwidths(codec)
         if self.bandwidth not in (None, *codec.bandwidths):
-            raise OptionError(f"There is no `bandwidth` {self.bandwidth:g}. {advice}")
+            text = "There is no `bandwidth` {value:g}. Choose from {choices}."
+            raise OptionError(text, value=self.bandwidth, choices=choices, option="bandwidth")
         if self.bandwidth_id not in (None, *range(len(codec.bandwidths))):
-            raise OptionError(f"There is no `bandwidth_id` {self.bandwidth_id}. {advice}")
+            text = "There is no `bandwidth_id` {value}. Choose from {choices}."
+            raise OptionError(text, value=self.bandwidth_id, choices=choices, option="bandwidth_id")
 
 
 def list_bandwidths(codec: CodecSettings) -> str:

@@ -1,6 +1,8 @@
 """A WAV file for each input: features or codes are decoded, and audio is resynthesised."""
 
 import itertools
+import math
+import tempfile
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,15 +12,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from speechzoo.audio import WavWriter
+from speechzoo.audio.sources import Channel
 from speechzoo.batch.rows import Column, Request, Row, Rows
 from speechzoo.errors import InputError, first_line
+from speechzoo.notices import warn
 from speechzoo.tables.formats import Format
-from speechzoo.tasks.resolver import ModelLoader
+from speechzoo.tasks.vocos.framing import Floats
 from speechzoo.tasks.vocos.options import DecodeOptions
 from speechzoo.tasks.vocos.settings import VocosSettings
 from speechzoo.tasks.vocos.task import Vocos
 
 ARRAY_SUFFIXES = (".npy", ".npz")
+_SPOOL_BYTES = 2**18
 
 
 class Wav(Format):
@@ -40,10 +45,10 @@ class WaveformRows(Rows[Vocos]):
     tables: ClassVar[Mapping[str, type[Format]]] = {}
     documents: ClassVar[Mapping[str, type[Format]]] = {"wav": Wav}
 
-    loader: ModelLoader[Vocos]
-    channel: int | None = None
+    channel: Channel = None
     bandwidth: float | None = None
     as_float: bool = False
+    any_scale: Literal[True] | None = None
 
     def __post_init__(self) -> None:
         DecodeOptions(self.bandwidth).check(self.loader.settings(VocosSettings))
@@ -52,10 +57,13 @@ class WaveformRows(Rows[Vocos]):
         assert request.output is not None
         source = request.audio.source
         if isinstance(source, str) and _is_array_file(Path(source)):
-            frames = iter([_read_array(Path(source))])
+            array = _read_array(source, request.name)
+            pieces = model.stream(array, self.bandwidth, any_scale=bool(self.any_scale))
         else:
-            frames = model.stream_features(request.audio, channel=self.channel)
-        pieces = model.stream(frames, self.bandwidth)
+            features = model.stream_features(request.audio, channel=self.channel)
+            pieces = model.stream(features, any_scale=True)
+        if not self.as_float and str(request.output) != "-":  # A pipe's reader is waiting.
+            pieces = _within_full_scale(pieces, request.name)
         first = next(pieces)  # Most faults show here, before a header reaches a pipe.
         subtype: Literal["PCM_16", "FLOAT"] = "FLOAT" if self.as_float else "PCM_16"
         with WavWriter(request.output, model.sample_rate, subtype) as wav:
@@ -68,23 +76,37 @@ class WaveformRows(Rows[Vocos]):
         return f"Wrote {totals['milliseconds'] / 1000:,.2f} s of audio." if totals else None
 
 
-def _read_array(path: Path) -> NDArray[Any]:
+def _within_full_scale(pieces: Iterator[Floats], name: str) -> Iterator[Floats]:
+    """The audio, turned down as a whole if it would clip. It waits on disk for its peak."""
+    peak = 1.0
+    with tempfile.TemporaryFile() as spool:
+        for piece in pieces:
+            peak = max(peak, float(np.abs(piece).max(initial=0)))
+            spool.write(piece.tobytes())
+        if peak > 1:
+            text = "The audio of {path} is turned down by {decibels:.2g} dB, so as not to clip."
+            warn(text, path=name, decibels=20 * math.log10(peak))
+        spool.seek(0)
+        while block := spool.read(_SPOOL_BYTES):
+            yield np.frombuffer(block, np.float32) / np.float32(peak)
+
+
+def _read_array(file: str, name: str) -> NDArray[Any]:
     try:
-        array = np.load(path, mmap_mode="r", allow_pickle=False)
+        array = np.load(file, mmap_mode="r", allow_pickle=False)
     except OSError as error:
-        raise InputError(f"It cannot be read: {error.strerror}. Check the path.") from error
+        text = "{path} cannot be read: {why}. Check the path."
+        raise InputError(text, path=name, why=error.strerror) from error
     except Exception as error:  # A damaged header fails in every way that a parser can.
-        raise InputError(
-            f"It is not a whole .npy file of numbers ({first_line(error).split('. ')[0]}). "
-            "Write one array with numpy.save."
-        ) from error
+        text = "{path} is not a whole .npy file of numbers ({why}). Write one with numpy.save."
+        raise InputError(text, path=name, why=first_line(error).split(". ")[0]) from error
     if not isinstance(array, np.ndarray):
         array.close()
-        raise InputError("It is an archive, not one array. Write one array with numpy.save.")
+        text = "{path} is an archive, not one array. Write one array with numpy.save."
+        raise InputError(text, path=name)
     if array.ndim < 2 or np.prod(array.shape[:-2]) != 1:
-        raise InputError(
-            f"It has shape {list(array.shape)}, not [channels, frames]. Save one clip per file."
-        )
+        text = "{path} has shape {shape}, not [channels, frames]. Save one clip per file."
+        raise InputError(text, path=name, shape=list(array.shape))
     return array.reshape(array.shape[-2:])
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from speechzoo.audio import AudioLike, open_audio
+from speechzoo.audio.sources import Channel
 from speechzoo.bundle.folder import Bundle
 from speechzoo.bundle.manifest import MAIN_GRAPH
 from speechzoo.bundle.session import Array, Backend, SessionOptions, keep_layer_norms_unfused
@@ -58,7 +59,8 @@ class Vocos(Task):
         audio: AudioLike,
         sample_rate: int | None = None,
         *,
-        channel: int | None = None,
+        channel: Channel = None,
+        track: int | None = None,
         start: float | None = None,
         end: float | None = None,
     ) -> Floats:
@@ -66,7 +68,9 @@ class Vocos(Task):
 
         `start` and `end` choose a stretch of the recording, in seconds.
         """
-        pieces = self.stream_features(audio, sample_rate, channel=channel, start=start, end=end)
+        pieces = self.stream_features(
+            audio, sample_rate, channel=channel, track=track, start=start, end=end
+        )
         return np.concatenate(list(pieces), axis=1)
 
     def stream_features(
@@ -74,7 +78,8 @@ class Vocos(Task):
         audio: AudioLike,
         sample_rate: int | None = None,
         *,
-        channel: int | None = None,
+        channel: Channel = None,
+        track: int | None = None,
         start: float | None = None,
         end: float | None = None,
     ) -> Iterator[Floats]:
@@ -89,7 +94,9 @@ class Vocos(Task):
 
         def pieces() -> Iterator[Floats]:
             size = STEP_FRAMES * self.hop_length
-            with open_audio(audio, sample_rate, channel=channel, start=start, end=end) as source:
+            with open_audio(
+                audio, sample_rate, channel=channel, track=track, start=start, end=end
+            ) as source:
                 extract = partial(self._extract, source.name, framing.min_samples)
                 yield from framing.blockwise(extract, source.blocks(size, self.sample_rate), size)
 
@@ -100,18 +107,25 @@ class Vocos(Task):
         audio: AudioLike,
         sample_rate: int | None = None,
         *,
-        channel: int | None = None,
+        channel: Channel = None,
+        track: int | None = None,
         start: float | None = None,
         end: float | None = None,
     ) -> Floats:
         """Audio to features and back: `[samples]` at the model's rate, in whole hops."""
-        return self.decode(self.features(audio, sample_rate, channel=channel, start=start, end=end))
+        features = self.features(
+            audio, sample_rate, channel=channel, track=track, start=start, end=end
+        )
+        return self.decode(features, any_scale=True)
 
-    def decode(self, features: ArrayLike) -> Floats:
-        """`[channels, frames]` -> `[samples]`. A leading batch axis is kept."""
+    def decode(self, features: ArrayLike, *, any_scale: bool = False) -> Floats:
+        """`[channels, frames]` -> `[samples]`. A leading batch axis is kept.
+
+        Features that are plainly decibels, or lack the logarithm, are refused unless `any_scale`.
+        """
         if self.bandwidths:
             raise InputError("An EnCodec model takes codes, not features. Call decode_codes.")
-        return self._decode_array(features, DecodeOptions())
+        return self._decode_array(features, DecodeOptions(any_scale=any_scale))
 
     def decode_codes(
         self, codes: ArrayLike, bandwidth: float | None = None, *, bandwidth_id: int | None = None
@@ -131,9 +145,10 @@ class Vocos(Task):
         bandwidth: float | None = None,
         *,
         bandwidth_id: int | None = None,
+        any_scale: bool = False,
     ) -> list[Floats]:
         """Decode features, or codes, of unequal lengths. Each result is that of the clip alone."""
-        options = self._options(bandwidth, bandwidth_id)
+        options = self._options(bandwidth, bandwidth_id, any_scale)
         checked = []
         for index, value in enumerate(clips):
             try:
@@ -142,7 +157,7 @@ class Vocos(Task):
                     shape = list(clip.frames.shape)
                     raise InputError(f"Give one clip per item, not shape {shape}.")
             except InputError as error:
-                raise InputError(f"Item {index}: {error}") from None
+                raise InputError("Item {index}: {why}", index=index, why=error.message) from None
             checked.append(clip)
         return self._decode_clips(checked)
 
@@ -152,12 +167,13 @@ class Vocos(Task):
         bandwidth: float | None = None,
         *,
         bandwidth_id: int | None = None,
+        any_scale: bool = False,
     ) -> Iterator[Floats]:
         """Yield audio as chunks of features, or codes, arrive. Joined, it equals the whole.
 
         Chunks are as for `LiveDecoder.push`. The last `lookahead` frames come out when they end.
         """
-        live = self.live(bandwidth, bandwidth_id=bandwidth_id)
+        live = self.live(bandwidth, bandwidth_id=bandwidth_id, any_scale=any_scale)
         if hasattr(chunks, "__array__"):  # one array, whose rows are not chunks
             chunks = [cast(ArrayLike, chunks)]
         for chunk in chunks:
@@ -169,10 +185,14 @@ class Vocos(Task):
         yield live.close()
 
     def live(
-        self, bandwidth: float | None = None, *, bandwidth_id: int | None = None
+        self,
+        bandwidth: float | None = None,
+        *,
+        bandwidth_id: int | None = None,
+        any_scale: bool = False,
     ) -> LiveDecoder:
         """Start a stream to `push` chunks into, for callers that cannot hand over an iterable."""
-        return LiveDecoder(self._decoder, self._options(bandwidth, bandwidth_id))
+        return LiveDecoder(self._decoder, self._options(bandwidth, bandwidth_id, any_scale))
 
     def push_batch(
         self, streams: Iterable[LiveDecoder], chunks: Iterable[ArrayLike]
@@ -217,16 +237,22 @@ class Vocos(Task):
     def tune_session(options: SessionOptions, graph: str) -> None:
         keep_layer_norms_unfused(options)
 
-    def _options(self, bandwidth: float | None, bandwidth_id: int | None) -> DecodeOptions:
-        options = DecodeOptions.of(bandwidth, bandwidth_id)
+    def _options(
+        self, bandwidth: float | None, bandwidth_id: int | None, any_scale: bool = False
+    ) -> DecodeOptions:
+        options = DecodeOptions.of(bandwidth, bandwidth_id, any_scale)
         options.check(self.settings)
         return options
 
     def _extract(self, name: str, min_samples: int, samples: Floats) -> Floats:
         if len(samples) < min_samples:
             raise AudioError(
-                f"{name} is too short: {len(samples)} samples at {self.sample_rate} Hz. This "
-                f"model needs at least {min_samples}; give a longer clip."
+                "{path} is too short: {count} samples at {rate} Hz. This model needs at least "
+                "{least}; give a longer clip.",
+                path=name,
+                count=len(samples),
+                rate=self.sample_rate,
+                least=min_samples,
             )
         outputs = self.graph("features").run(waveform=samples[None], lengths=[len(samples)])
         return finite(outputs["features"][0])
@@ -235,7 +261,7 @@ class Vocos(Task):
         array = self._decoder.read(value)
         self._decoder.check_length(array.shape[-1])
         bandwidth_id = self._decoder.input.bandwidth_id(array, options)
-        return _Clip(self._decoder.input.check_values(array), bandwidth_id)
+        return _Clip(self._decoder.input.check_values(array, options), bandwidth_id)
 
     def _decode_array(self, value: ArrayLike, options: DecodeOptions) -> Floats:
         clip = self._check_clip(value, options)
@@ -255,7 +281,9 @@ class Vocos(Task):
         """One padded batch, whose longest clip is its first."""
         longest = clips[0]
         if longest.frames.shape[1] > _LONGEST_WHOLE:
-            pieces = self.stream([longest.frames], bandwidth_id=longest.bandwidth_id)
+            pieces = self.stream(
+                [longest.frames], bandwidth_id=longest.bandwidth_id, any_scale=True
+            )
             return [np.concatenate(list(pieces))]
 
         lengths = [clip.frames.shape[1] for clip in clips]
