@@ -51,12 +51,26 @@ def _record_function(method: RecordMethod[Any]) -> Function:
         def run(audio: str | bytes | Array, rate: int | None = None) -> Values:
             if isinstance(audio, bytes) and _PATH.fullmatch(audio):
                 audio = os.fsdecode(audio)
+            elif isinstance(audio, np.ndarray) and options.get("channel") is None:
+                _refuse_batch(audio.shape)
             return method.unpack(method.run(audio, rate, **options))
 
         inputs = [audio] if sample_rate is None else [audio, sample_rate]
         return call(run, inputs, specs, reads_files=is_file)
 
     return function
+
+
+def _refuse_batch(shape: tuple[int, ...]) -> None:
+    """Its clips would be taken for channels, and mixed. In TensorFlow, channels come last."""
+    if len(shape) > 1 and 1 < shape[0] < shape[1]:
+        raise InputError(
+            "Give one clip per call, as [samples] or [samples, channels], not a batch of shape "
+            "{shape}. In a dataset, map before you batch. If those are channels, choose a "
+            "`channel`.",
+            shape=list(shape),
+            option="channel",
+        )
 
 
 def _text_function(method: TextMethod) -> Function:

@@ -73,6 +73,17 @@ def test_audio_is_a_path_or_its_contents_or_samples(zoo, tmp_path, run):
         assert {name: float(value) for name, value in score(*arguments).items()} == expected
 
 
+@pytest.mark.parametrize(("name", "method"), [("nisqa", "score"), ("silero_vad", "detect")])
+def test_a_batch_is_not_mixed_into_one_clip(zoo, name, method):
+    function = as_function(zoo(name), method)
+    batches = tf.data.Dataset.from_tensor_slices(CLIPS).padded_batch(8)
+    with pytest.raises(tf.errors.InvalidArgumentError, match="map before you batch"):
+        list(batches.map(lambda audio: function(audio, 16000)))
+    alone = function(CLIPS[1], 16000)
+    for same in function(CLIPS, 16000, channel=1), function(np.stack([CLIPS[1]] * 2, 1), 16000):
+        np.testing.assert_equal(*(tf.nest.map_structure(np.array, each) for each in (same, alone)))
+
+
 def test_a_bad_file_is_named_and_can_be_skipped(zoo, tmp_path):
     (tmp_path / "good.wav").write_bytes(encoded(speech(), 16000))
     (tmp_path / "bad.wav").write_text("not audio")
