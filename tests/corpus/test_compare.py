@@ -223,10 +223,13 @@ def test_any_column_paired_by_any_column_with_repeats_averaged(run):
         ("id,start,end", ["a,x,0,1,2", "a,y,1,2,3", "b,z,0,1,4"], [], 3, 3),
         ("channel", ["a,0,2", "a,1,3", "b,0,4"], [], 3, 3),
         ("channel,start,end", ["a,0,0,1,2", "a,0,1,2,3", "a,1,0,1,4"], [], 2, 3.25),
-        ("input_start,input_end,start,end", ["a,0,2,0,1,2", "a,0,2,1,2,3", "a,5,6,5,6,4"], [], 2, 3.25),
+        ("input_start,input_end,start,end", ["a,0,2,0,1,2", "a,0,2,1,2,3", "a,5,6,5,6,4"],
+         [], 2, 3.25),
     ],
 )  # fmt: skip
-def test_windows_are_averaged_but_not_segments_or_channels(run, columns, rows, options, count, mean):
+def test_windows_are_averaged_but_not_segments_or_channels(
+    run, columns, rows, options, count, mean
+):
     lines = [row.replace(",", ".wav,", 1) for row in rows]
     Path("t.csv").write_text("\n".join([f"deg,{columns},mos_pred", *lines]))
     [row] = run("compare", "t.csv", *options).rows

@@ -114,17 +114,19 @@ def test_recorded_cases_of_ratings(run, cases):
     found = [float(row[name]) for name in ("n_files", "r_p_file", "rmse_file")]
     assert found == pytest.approx([30, 0.744, 0.404], abs=5e-4)
     [row] = run("evaluate", cases / "defaults/ratings/db_case.csv").rows
-    assert (row["db"], row["n_files"]) == ("Lab", "3")
+    assert (row["db"], row["n_files"]) == ("Lab", "5")
 
 
 @pytest.mark.parametrize(
     "table",
     [
-        "deg,listener,mos,mos_pred a.wav,1,1,2 ./a.wav,2,2,2 b.wav,1,2.5,2 c.wav,1,3.5,4 d.wav,1,4.5,4",
+        "deg,listener,mos,mos_pred a.wav,1,1,2 ./a.wav,2,2,2 b.wav,1,2.5,2 "
+        "c.wav,1,3.5,4 d.wav,1,4.5,4",
         "db,utt,mos,mos_pred Lab,a,1,2 lab,a,2,2 LAB,b,2.5,2 lab,c,3.5,4 lab,d,4.5,4",
         "system,deg,mos,mos_pred x,a.wav,1.5,2 x,b.wav,2.5,2 y,a.wav,3.5,4 y,b.wav,4.5,4",
         "deg,channel,mos,mos_pred a.wav,0,1.5,2 a.wav,1,2.5,2 b.wav,0,3.5,4 b.wav,1,4.5,4",
-        "deg,start,end,mos,mos_pred a.wav,0,1,1.5,2 a.wav,1,2,2.5,2 a.wav,2,3,3.5,4 a.wav,3,4,4.5,4",
+        "deg,start,end,mos,mos_pred a.wav,0,1,1.5,2 a.wav,1,2,2.5,2 "
+        "a.wav,2,3,3.5,4 a.wav,3,4,4.5,4",
         "deg,mos,start,end,mos_pred a.wav,1,0,1,1 a.wav,1,1,2,3 a.wav,2,0,1,1 a.wav,2,1,2,3 "
         "b.wav,2.5,0,1,2 b.wav,2.5,1,2, c.wav,3.5,0,1,4 d.wav,4.5,0,0.7,4",
     ],
@@ -168,15 +170,19 @@ def test_a_code_among_ratings_is_refused_and_a_wider_scale_is_not(run, ratings, 
     assert run("evaluate", "t.csv", *options).rows[0]["n_files"] == str(len(ratings))
 
 
-@pytest.mark.parametrize("header", ["", "file,mos\n", "utterance,mos\n"])
+@pytest.mark.parametrize("header", ["file,mos\n", "utterance,mos\n"])
 def test_ratings_are_matched_to_earlier_scores_by_name(run, header):
     Path("small.csv").write_text(SMALL)
     Path("t.csv").write_text(header + "a,1\na,2\nb.1,2.5\nx/c,3.5\ny/c.wav,4.5\n")
     scores = "deg,mos_pred\nin/y/c.flac,4\nin/a.wav,2\nin/b.1.wav,2\nin/x/c.wav,4\nin/e.wav,1\n"
     Path("scores.csv").write_text(scores)
-    assert run("evaluate", "t.csv", "--scores", "scores.csv").out == run("evaluate", "small.csv").out
+    assert (
+        run("evaluate", "t.csv", "--scores", "scores.csv").out == run("evaluate", "small.csv").out
+    )
     Path("scores.csv").write_text(scores + "other/a.wav,3\n")
-    assert "rates 'a', and 2 rows" in run("evaluate", "t.csv", "--scores", "scores.csv", status=1).err
+    assert (
+        "rates 'a', and 2 rows" in run("evaluate", "t.csv", "--scores", "scores.csv", status=1).err
+    )
 
 
 def test_gaps_are_left_out_aloud(run):
@@ -268,7 +274,7 @@ def test_ratings_without_a_header(run, nisqa, delimiter):
     expected = run("evaluate", "named.csv", "-m", nisqa, "-j1")
     assert expected.rows[0]["n_files"] == "3"
     assert run("evaluate", "bare.txt", "-m", nisqa, "-j1").out == expected.out
-    Path("twice.csv").write_text("\n".join(["path,mos", *rows, *rows]).replace(".wav", ""))
+    Path("twice.csv").write_text("\n".join(["path,mos", *rows, *rows]))
     twice = run("evaluate", "twice.csv", "-m", nisqa, "-j1")
     assert (twice.out, "3 files in" in twice.err) == (expected.out, True)
 

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import speechzoo
-from speechzoo.workflows.split.planning import Limits, Recording, Span, plan_clips
+from speechzoo.workflows.split.planning import Limits, Span, Timeline, plan_clips
 from tests.corpus.builders import write_talk
 
 MANIFEST = Path("out/manifest.jsonl")
@@ -34,8 +34,8 @@ def listed_files():
 def plan(speech, shortest=10, longest=100, padding=0, power=None):
     length = speech[-1][1] + 7 if speech else 7
     power = np.ones(length // 2, np.float32) if power is None else power
-    recording = Recording(length, [Span(*span) for span in speech], power, frame=2)
-    return plan_clips(recording, Limits(shortest, longest, 20, padding, good_pause=5)), length
+    timeline = Timeline(length, [Span(*span) for span in speech], power, frame=2)
+    return plan_clips(timeline, Limits(shortest, longest, 20, padding, good_pause=5)), length
 
 
 @settings(max_examples=200)
@@ -100,6 +100,67 @@ def test_clips_are_the_sources_own_samples_cut_in_its_pauses(run, rate, format):
     assert kept == pytest.approx(sum(row["duration"] for row in rows), abs=0.06)
     assert (kept + dropped, quiet + short) == pytest.approx((sum(TALK), dropped), abs=0.11)
     assert "shorter than --min-length" in messages
+
+
+def test_a_clip_that_would_clip_is_turned_down(run):
+    samples = write_talk(Path("talk.wav"), TALK[:3]).astype(float)
+    soundfile.write("loud.wav", 1.5 * samples / np.abs(samples).max(), 16000, "FLOAT")
+    run("split", "loud.wav", "-o", "out")
+    [row] = manifest()
+    clip, _ = soundfile.read(MANIFEST.parent / row["audio_filepath"])
+    source = samples[round(row["source_start"] * 16000) :][: len(clip)]
+    np.testing.assert_allclose(clip, source / np.abs(source).max(), atol=2 / 32768)
+
+
+def test_a_talker_40_db_down_gets_clips(run):
+    samples = write_talk(Path("talk.wav"), [1, 3, 2, 3, 1]) / 32768
+    samples[5 * 16000 :] /= 100
+    soundfile.write("talk.wav", samples, 16000)
+    run("split", "talk.wav", "-o", "out")
+    spans = [(row["source_start"], row["source_start"] + row["duration"]) for row in manifest()]
+    np.testing.assert_allclose(spans, [(1, 4), (6, 9)], atol=0.45)
+
+
+def test_the_recorded_quiet_speaker(run, cases):
+    path = cases / "defaults/speech/quiet_speaker.flac"
+    run("split", path, "-o", "out")
+    assert sum(row["duration"] for row in manifest()) > 0.7 * soundfile.info(path).duration
+
+
+def test_each_clip_of_a_call_is_from_one_channel(run, cases):
+    path = cases / "defaults/channels/call.flac"
+    run("split", path, "-o", "out")
+    samples, rate = soundfile.read(path, dtype="int16")
+    assert {row["source_channel"] for row in manifest()} == {0, 1}
+    for row in manifest():
+        clip, _ = soundfile.read(MANIFEST.parent / row["audio_filepath"], dtype="int16")
+        source = samples[round(row["source_start"] * rate) :, row["source_channel"]]
+        np.testing.assert_array_equal(clip, source[: len(clip)])
+    assert clip_files() == listed_files()
+    run("detect", MANIFEST, "-j1")
+
+
+@pytest.mark.slow
+def test_digital_silence_gets_no_score(run, nisqa):
+    samples = write_talk(Path("talk.wav"), [0.1, 3])
+    soundfile.write("padded.wav", np.pad(samples, (0, 10 * 16000)), 16000)
+    soundfile.write("mute.wav", 0 * samples, 16000)
+    options = ("--score", nisqa, "--threshold", 0, "--max-length", 4, "-j1")
+    result = run("split", "padded.wav", "mute.wav", "-o", "out", *options, status=1)
+    assert "mute.wav is digital silence" in result.err
+    assert all(row["source"] == "padded.wav" and row["source_start"] < 3.1 for row in manifest())
+    assert clip_files() == listed_files() != []
+
+
+def test_a_row_that_was_corrected_by_hand_stays(run):
+    write_talk(Path("in/a.wav"), TALK[:5])
+    run("split", "in", "-o", "out")
+    first, last = manifest()
+    corrected = [first, last | {"duration": 1}]
+    MANIFEST.write_text("".join(json.dumps(row) + "\n" for row in corrected))
+    write_talk(Path("in/b.wav"), TALK[:3])
+    assert "has been changed" in run("split", "in", "-o", "out", "--resume", status=1).err
+    assert manifest() == corrected
 
 
 def test_max_length(run):

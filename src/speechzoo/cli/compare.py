@@ -66,7 +66,7 @@ def command(
         baseline=baseline,
         pair_by=pair_by,
         unpaired=unpaired,
-        segments=run.list_options.segments,
+        segments=run.segments,
         scale=parse_scale(scale),
     )
     named = [expand_home(argument) for argument in inputs]
@@ -84,8 +84,9 @@ def command(
     if unscored:
         outputs = [path for path in (table.path, picture and picture.path) if path]
         _score(unscored, systems, dataclasses.replace(run, inputs=inputs), outputs)
-    elif run.channel is not None:
-        raise UsageError("--channel applies to scoring, but every INPUT has its scores already.")
+    elif run.channel is not None or run.track is not None:
+        flag = "--track" if run.channel is None else "--channel"
+        raise UsageError(f"{flag} applies to scoring, but every INPUT has its scores already.")
 
     compared = systems.finish()
     results = comparison.compare(compared, options)

@@ -34,8 +34,8 @@ def command(
         str,
         typer.Argument(
             metavar="TABLE",
-            help="A row for each file or rating: mos (and noi, dis, col, loud), optionally db and con, "
-            "and either predictions (mos_pred, ...) or, with --model, paths. "
+            help="A row for each file or rating: mos (and noi, dis, col, loud), optionally db "
+            "and con, and either predictions (mos_pred, ...) or, with --model, paths. "
             "Without a header: a path and a rating.",
         ),
     ],
@@ -103,10 +103,10 @@ def command(
 
 
 def _with_saved_scores(run: AudioRun, files: Ratings, scores: str | None) -> Ratings:
-    for flag in ("channel", "scheduler", "threads", "provider"):
+    for flag in ("channel", "track", "scheduler", "threads", "provider"):
         if getattr(run, flag) not in (None, []):
             raise UsageError(f"--{flag} applies to scoring, so it needs --model.")
-    files = files.counted_once(run.list_options.segments)
+    files = files.counted_once(run.segments)
     predicted = files if scores is None else read_ratings(scores, ListOptions())
     predicted.require_predictions()
     return files if scores is None else files.with_predictions_of(predicted)
@@ -125,4 +125,4 @@ def _score(
         files.check(mos_column, scale)
         rows = ScoreRows(run.loader(QualityModel), run.channel)
         files = files.with_predictions(predict(run, rows, inputs, outputs))
-    return files.counted_once(run.list_options.segments)
+    return files.counted_once(run.segments)

@@ -17,6 +17,7 @@ from speechzoo.batch.rows import Column, Request, Row, Rows
 from speechzoo.errors import InputError, first_line
 from speechzoo.notices import warn
 from speechzoo.tables.formats import Format
+from speechzoo.tasks.resolver import ModelLoader
 from speechzoo.tasks.vocos.framing import Floats
 from speechzoo.tasks.vocos.options import DecodeOptions
 from speechzoo.tasks.vocos.settings import VocosSettings
@@ -45,6 +46,7 @@ class WaveformRows(Rows[Vocos]):
     tables: ClassVar[Mapping[str, type[Format]]] = {}
     documents: ClassVar[Mapping[str, type[Format]]] = {"wav": Wav}
 
+    loader: ModelLoader[Vocos]
     channel: Channel = None
     bandwidth: float | None = None
     as_float: bool = False

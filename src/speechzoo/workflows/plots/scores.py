@@ -26,7 +26,8 @@ class ScorePlot:
         overwrite = output.overwrite or output.resume
         self._picture = Picture(path, overwrite=overwrite, results=output.path)
         if output.resume and output.format == "table":
-            raise UsageError("`plot` with `resume` needs CSV or JSON Lines results, not a table.")
+            text = "`plot` with `resume` needs CSV or JSON Lines results, not a table."
+            raise UsageError(text, option="format")
         self._rows = rows
         columns = [column.name for column in rows.columns]
         self._resumed = output.path if output.resume else None

@@ -29,7 +29,7 @@ logger = logging.getLogger(__name__)
 MANIFEST = "manifest.jsonl"
 
 # In a list these describe the whole recording, and a reader would take them for the clip's.
-_OF_THE_RECORDING = {"id", "mos", "text", "normalized_text", "sentence"}
+_OF_THE_RECORDING = {"id", "channel", "mos", "text", "normalized_text", "sentence"}
 _STEM_BYTES = 80
 _KEY_DIGITS = 12
 
@@ -64,7 +64,7 @@ def earlier_clips(folder: Path) -> Path | None:
 
 def _check(folder: Path, rows: ClipRows, inputs: Inputs) -> None:
     if folder.exists() and not folder.is_dir():
-        raise UsageError(f"{folder} is a file, and the clips need a folder.")
+        raise UsageError("{path} is a file, and the clips need a folder.", path=folder)
     if inputs.has_streams:
         raise UsageError("Each recording is read twice, which a pipe cannot be. Save it to a file.")
     protect_inputs([folder / MANIFEST, journal_of(folder / MANIFEST)], files_read(rows, inputs))
@@ -72,9 +72,8 @@ def _check(folder: Path, rows: ClipRows, inputs: Inputs) -> None:
         clips = (folder / CLIPS).resolve()
         for item in inputs:
             if item.file is not None and clips in Path(os.path.realpath(item.file)).parents:
-                raise UsageError(
-                    f"{item.path} is an input, and lies where the clips go. Choose another output."
-                )
+                text = "{path} is an input, and lies where the clips go. Choose another output."
+                raise UsageError(text, path=item.path)
 
 
 def clip_stem(item: Item, folder: Path) -> str:
@@ -107,7 +106,13 @@ class _Manifest(JsonLines):
     lists_failures = False
 
     def render(self, rows: list[Row]) -> str:
-        return super().render([row for row in rows if "audio_filepath" in row])
+        return "".join(self._line(row) for row in rows if "audio_filepath" in row)
+
+    def _line(self, clip: Row) -> str:
+        """Only a clip of one talker's channel has a `source_channel`."""
+        has_channel = clip["source_channel"] is not None
+        columns = [c for name, c in self.columns.items() if has_channel or name != "source_channel"]
+        return JsonLines(columns).render([clip])
 
 
 class _EachOnce:

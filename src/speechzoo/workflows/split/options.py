@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import LiteralString
 
 from speechzoo.errors import OptionError
 
@@ -37,18 +38,23 @@ class SplitOptions:
         _check("max_length", self.max_length, SHORTEST_CLIP, LONGEST_CLIP)
         if self.max_length <= self.min_length:
             raise OptionError(
-                f"`max_length` ({self.max_length:g} s) must be more than `min_length` "
-                f"({self.min_length:g} s)."
+                "`max_length` ({most:g} s) must be more than `min_length` ({least:g} s).",
+                most=self.max_length,
+                least=self.min_length,
+                option="max_length",
             )
         _check("max_pause", self.max_pause, 0, LONGEST_CLIP)
         _check("padding", self.padding, 0, LONGEST_CLIP)
         _check("threshold", self.threshold, 0, 1)
         if self.min_mos is not None and not math.isfinite(self.min_mos):
-            raise OptionError(f"`min_mos` must be a score, such as 3.5, not {self.min_mos}.")
+            text = "`min_mos` must be a score, such as 3.5, not {value}."
+            raise OptionError(text, value=self.min_mos, option="min_mos")
         if self.format not in CLIP_FORMATS:
-            raise OptionError(f"`format` must be {' or '.join(CLIP_FORMATS)}, not {self.format!r}.")
+            text = "`format` must be wav or flac, not {value!r}."
+            raise OptionError(text, value=self.format, option="format")
 
 
-def _check(name: str, value: float, least: float, most: float) -> None:
+def _check(name: LiteralString, value: float, least: float, most: float) -> None:
     if not least <= value <= most:
-        raise OptionError(f"`{name}` must be from {least:g} to {most:g}, not {value:g}.")
+        text = "`" + name + "` must be from {least:g} to {most:g}, not {value:g}."
+        raise OptionError(text, least=least, most=most, value=value, option=name)

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from speechzoo.workflows.split.options import SplitOptions
 
 _GOOD_PAUSE_SECONDS = 0.3  # Longer ones mostly fall between phrases.
+_DITHER_POWER = 32768.0**-2  # One step of 16 bits.
 
 
 class Span(NamedTuple):
@@ -46,36 +47,40 @@ class Limits:
 
 
 @dataclass(frozen=True)
-class Recording:
-    """What is known of one after listening to it once."""
+class Timeline:
+    """What is known of a recording after listening to it once."""
 
     length: int
     speech: Sequence[Span]
     power: NDArray[np.float32]
-    """The mean square of each `frame` samples."""
+    """The variance of each `frame` samples."""
     frame: int
+
+    @property
+    def has_sound(self) -> bool:
+        return bool(np.any(self.power > _DITHER_POWER))
 
 
 @dataclass(frozen=True)
-class Plan:
+class Cuts:
     clips: list[Span]
     speech_left_out: int
     """It was too short for a clip, and too far from other speech to join one."""
     cuts_without_pause: int
 
 
-def plan_clips(recording: Recording, limits: Limits) -> Plan:
+def plan_clips(timeline: Timeline, limits: Limits) -> Cuts:
     """Keep as much speech as the limits allow and, that done, cut at the longest pauses."""
-    speech = [part for span in recording.speech for part in _divide(span, recording, limits)]
+    speech = [part for span in timeline.speech for part in _divide(span, timeline, limits)]
     clips, kept = [], 0
-    for first, last in _best_groups(speech, recording.length, limits):
-        clips.append(_padded(speech, first, last, recording.length, limits))
+    for first, last in _best_groups(speech, timeline.length, limits):
+        clips.append(_padded(speech, first, last, timeline.length, limits))
         kept += sum(span.length for span in speech[first : last + 1])
     left_out = sum(span.length for span in speech) - kept
-    return Plan(clips, left_out, len(speech) - len(recording.speech))
+    return Cuts(clips, left_out, len(speech) - len(timeline.speech))
 
 
-def _divide(span: Span, recording: Recording, limits: Limits) -> Iterator[Span]:
+def _divide(span: Span, timeline: Timeline, limits: Limits) -> Iterator[Span]:
     """Speech that has no pause within the longest clip is cut where it is quietest."""
     start = span.start
     while span.end - start > limits.longest:
@@ -83,11 +88,11 @@ def _divide(span: Span, recording: Recording, limits: Limits) -> Iterator[Span]:
         latest = start + limits.longest
         if span.end - limits.shortest >= earliest:  # Leave enough for another clip.
             latest = min(latest, span.end - limits.shortest)
-        first_frame = math.ceil(earliest / recording.frame)
-        power = recording.power[first_frame : latest // recording.frame]
+        first_frame = math.ceil(earliest / timeline.frame)
+        power = timeline.power[first_frame : latest // timeline.frame]
         cut = latest
         if len(power):
-            cut = (first_frame + int(power.argmin())) * recording.frame + recording.frame // 2
+            cut = (first_frame + int(power.argmin())) * timeline.frame + timeline.frame // 2
         yield Span(start, cut)
         start = cut
     yield Span(start, span.end)
