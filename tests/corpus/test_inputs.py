@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 
 from speechzoo.errors import InputError, SpeechZooWarning
 from speechzoo.notices import collect_warnings
-from speechzoo.tables.inputs import Inputs, Numeral
+from speechzoo.tables.inputs import Inputs
+from speechzoo.tables.items import Numeral
 from speechzoo.tables.lists import ListOptions
 
 PATHS = ["clips/a.wav", "clips/café b.wav"]
@@ -230,12 +231,6 @@ def test_thousands_beside_decimal_commas_stay_text():
     cells = [item.cells["n"] for item in listed(f"path;n\n{PATHS[0]};1.234\n{PATHS[1]};2,5\n")]
     assert cells == ["1.234", "2,5"]
     assert not isinstance(cells[0], Numeral)
-
-
-@pytest.mark.parametrize("columns", ["start,end", "offset,duration", "Start Time,End Time"])
-def test_a_list_of_segments_is_not_silently_taken_for_one(columns):
-    with pytest.warns(SpeechZooWarning, match="result is for its whole file"):
-        listed(f"path,{columns}\n{PATHS[0]},1,2\n")
 
 
 def test_an_empty_array_and_a_missing_data_folder_are_refused():

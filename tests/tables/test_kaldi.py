@@ -73,4 +73,4 @@ def test_kaldi_archives_by_kaldiio():
     *sound, features = items("wav.scp")
     for seed, item in enumerate(sound):
         assert_holds(item, pcm(seed))
-    assert "holds no WAV audio" in features.error
+    assert "holds no audio" in features.error

@@ -65,18 +65,6 @@ def test_common_voice():
     assert (item.path, item.cells["sentence"]) == ("cv/clips/0.mp3", "Hi")
 
 
-def test_nemo():
-    write("set/a.wav", clip(0))
-    rows = [{"duration": 1.0, "text": "all"}, {"offset": 0.5, "duration": 0.25, "text": "part"}]
-    lines = [json.dumps({"audio_filepath": "a.wav"} | row) + "\n" for row in rows]
-    whole, part = items(write("set/train.json", "".join(lines)), segments=True)
-    assert_holds(whole, pcm(0))
-    assert_holds(part, pcm(0)[4000:6000])
-    assert part.cells == rows[1]
-    assert len(listing("set/train.json")[1]) == 1
-    assert items(write("set/clips.json", lines[0])), "a duration alone is not worth a warning"
-
-
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
 def test_lhotse_cuts_and_recordings_equal_its_own_audio():

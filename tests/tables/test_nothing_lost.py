@@ -10,8 +10,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from speechzoo.errors import InputError
+from speechzoo.tables.formats import Column, Csv
 from tests.audio.builders import ffmpeg_encoded, speech
-from tests.tables.builders import assert_holds, clip, items, listing, pcm, write
+from tests.tables.builders import archive, clip, items, listing, write, write_parquet
 
 
 def paths(found):
@@ -53,7 +54,7 @@ def test_a_hash_in_another_column_is_no_comment():
         ),
         ("l.csv", "My test,\n,\na.wav,3\n", [1]),
         ("l.csv", "sep=;\na.wav;3\n", [1]),
-        ("l.csv", "lost,2\na.wav,3\n", [1]),
+        ("l.csv", "clip,1,2\na.wav,3,4\n", [1]),
         ("l.txt", "My files\n# b.wav\na.wav\n#the end\n", [1, 2, 4]),
         ("l.jsonl", '// mine\n{"path": "a.wav"}\n', [1]),
     ],
@@ -142,51 +143,46 @@ def test_a_folder_gives_every_kind_of_recording():
     assert paths(items("in")) == [f"in/{name}" for name in taken]
 
 
-@pytest.mark.parametrize("name", [".take.wav", "take.wav.part", "take.pcm", "all.tar"])
+@pytest.mark.parametrize("name", [".take.wav", "take.wav.part"])
 def test_what_a_folder_leaves_out_is_named(name):
     write("in/a.wav")
-    write(f"in/{name}", bytes(100) if name == "take.pcm" else clip(0))
+    write(f"in/{name}", clip(0))
     found, [message] = listing("in")
     assert paths(found) == ["in/a.wav"]
     assert f"in/{name}" in message
 
 
-@pytest.mark.parametrize(
-    ("columns", "cells"),
-    [
-        ("start;end", "0.25;0.75"),
-        ("Start Time;End Time", "0,25;0,75"),
-        ("offset;duration", "0.25;0.5"),
-        ("start;duration;end", "0.25;9;0.75"),
-        ("begin_ms;end_ms", "250;750"),
-        ("Start (s);Stop (s)", "0:00.25;00:00:00,75"),
-        ("onset;offset", ".25;7.5e-1"),
-    ],
+def test_audio_that_cannot_be_read_is_an_error_until_it_is_converted():
+    write("in/take.pcm", bytes(100))
+    assert "in/take.pcm is audio that we cannot read" in items("in")[0].error
+    write("in/take.wav")
+    assert paths(items("in")) == ["in/take.wav"]
+
+
+def test_archives_beside_audio_give_what_was_not_unpacked():
+    write("in/a.wav", clip(0))
+    write("in/all.tar", archive({"a.wav": clip(0), "new/a.wav": clip(1), "b.wav": clip(2)}))
+    write("in/code.tar", archive({"run.py": b""}))
+    write_parquet("in/metadata.parquet", file_name=["a.wav"])
+    write_parquet("in/x.parquet", audio=[{"bytes": clip(n), "path": "a.wav"} for n in (0, 1)])
+    in_archives = ["in/all.tar/new/a.wav", "in/all.tar/b.wav", "in/x.parquet/1"]
+    assert paths(items("in")) == ["in/a.wav", *in_archives]
+
+
+def test_a_first_row_whose_file_is_missing_is_no_header():
+    assert paths(items(write("l.csv", "lost,2\na.wav,3\n"))) == ["lost", "a.wav"]
+
+
+@settings(
+    max_examples=100, derandomize=True, suppress_health_check=[HealthCheck.function_scoped_fixture]
 )
-def test_times_choose_a_stretch_only_when_asked(columns, cells):
-    write("a.wav", clip(0))
-    name = write("list.csv", f"path;{columns}\n" + f"a.wav;{cells}\n" * 2)
-    assert_holds(items(name, segments=True)[0], pcm(0)[2000:6000])
-    found, [message] = listing(name)
-    assert_holds(found[0], pcm(0))
-    assert "ignored without `segments`" in message
-
-
-def test_open_and_wrong_times():
-    rows = ["0.5,", ",0.5", ",", "soon,1", "-1,1", "2,1", "nan,1"]
-    name = write("list.csv", "path,start,end\n" + "".join(f"a.wav,{row}\n" for row in rows))
-    found = items(name, segments=True)
-    assert [(item.start, item.end) for item in found[:3]] == [
-        (0.5, None),
-        (None, 0.5),
-        (None, None),
-    ]
-    assert [item.error.partition(":")[0] for item in found[3:]] == [
-        f"list.csv, line {line}" for line in (5, 6, 7, 8)
-    ]
-    assert len({item.part for item in found[:3]}) == 3
-    with pytest.raises(InputError, match="`segments` needs the columns start and end"):
-        items(write("plain.txt", "a.wav"), segments=True)
+@given(st.text("'=+-@1a ./", min_size=1, max_size=4).filter(lambda text: text == text.strip()))
+def test_our_guard_against_formulas_is_undone_in_our_results_alone(text):
+    row = {"path": "=a.wav", "=note": text, "model": "m", "error": None}
+    table = Csv([Column(name, path=name == "path") for name in row])
+    [item] = items(write("ours.csv", table.header() + table.render([row])))
+    assert (item.path, item.cells["=note"]) == ("=a.wav", text)
+    assert items(write("theirs.csv", f"path,note\na.wav,{text}\n"))[0].cells["note"] == text
 
 
 def test_an_items_stamp_follows_its_file():

@@ -63,7 +63,7 @@ def test_a_named_encoding_is_not_second_guessed():
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
     "start",
-    ["x\n" * 150_000, "\x1b[0m ", "a.wav\x1a", "+AGE- ~{x~}", "# coding: cp1251\n"],
+    ["x\n" * 150_000, "\x1b[0m ", "a.wav\x1a", "+AGE- ~{x~}"],
     ids=len,
 )
 def test_utf_8_is_never_taken_for_something_else(start):
@@ -76,14 +76,6 @@ def test_a_foreign_byte_far_into_the_file_is_shown():
     with pytest.raises(InputError, match=r"byte 0xE9 after .*un caf'.*`encoding`"):
         read(data)
     assert read(data, "cp1252").endswith("café noir\n")
-
-
-@pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("word", ["café", "Привет", "今天天气很好"])
-def test_utf_8_with_a_damaged_byte_is_not_taken_for_a_code_page(word):
-    data = f"path\n{word}.wav\nb".encode() + b"\xe9.wav\n"
-    with pytest.raises(InputError, match=r"not valid UTF-8: it has the byte 0xE9 after .*\\nb'"):
-        read(data)
 
 
 def test_a_pipe_is_read_as_it_fills(monkeypatch):

@@ -14,10 +14,12 @@ from speechzoo.cli.console import say
 from speechzoo.cli.runs import Run
 from speechzoo.errors import BundleError, InputError, UsageError
 from speechzoo.files import expand_home, hash_file
-from speechzoo.tables.delimited import Row, find_column
+from speechzoo.tables.delimited import find_column
 from speechzoo.tables.formats import AlignedTable, Column
-from speechzoo.tables.inputs import Inputs, Item
-from speechzoo.tables.lists import ListOptions, has_audio_suffix
+from speechzoo.tables.inputs import Inputs
+from speechzoo.tables.items import Item, Row
+from speechzoo.tables.lists import ListOptions
+from speechzoo.tables.paths import has_audio_suffix
 from speechzoo.tasks.nisqa.rows import PredictRows
 from speechzoo.tasks.nisqa.task import Nisqa
 from speechzoo.tasks.ready import prepare

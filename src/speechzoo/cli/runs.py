@@ -31,8 +31,8 @@ from speechzoo.errors import InputError, UsageError
 from speechzoo.files import expand_home
 from speechzoo.tables.inputs import Inputs
 from speechzoo.tables.items import Item, is_stream
-from speechzoo.tables.lists import AUDIO_SUFFIXES, ListOptions
-from speechzoo.tables.paths import leads_to_a_file
+from speechzoo.tables.lists import ListOptions
+from speechzoo.tables.paths import AUDIO_SUFFIXES, leads_to_a_file
 from speechzoo.tasks.base import Task
 from speechzoo.tasks.resolver import ModelLoader, resolve
 

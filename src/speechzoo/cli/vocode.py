@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from speechzoo.cli.runs import AudioRun, Summary, batch_command
-from speechzoo.tables.lists import AUDIO_SUFFIXES
+from speechzoo.tables.paths import AUDIO_SUFFIXES
 from speechzoo.tasks.vocos.rows import ARRAY_SUFFIXES, WaveformRows
 from speechzoo.tasks.vocos.task import Vocos
 

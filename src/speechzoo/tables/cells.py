@@ -5,9 +5,11 @@ import itertools
 import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 from typing import NamedTuple, TextIO
 
 from speechzoo.errors import InputError
+from speechzoo.messages import Message
 
 MAX_LINE_CHARACTERS = 64_000_000
 _INVISIBLE = " \t\n\r\f\v\x1a\u00a0\u200b\u202a\u202c\u3000\ufeff"
@@ -35,9 +37,18 @@ def clean(text: str) -> str:
     return text.strip(_INVISIBLE)
 
 
+def cell_text(cell: object) -> str:
+    return "" if cell is None else clean(str(cell))
+
+
 def unquote(cell: str) -> str:
     match = _QUOTED.fullmatch(clean(cell))
     return match[1].replace('""', '"') if match else cell
+
+
+def at_line(path: str | Path, line: int, problem: str) -> Message:
+    """A sentence about a line, which `problem` ends."""
+    return Message("{path}, line {line} {problem}.", path=path, line=line, problem=problem)
 
 
 def read_lines(file: TextIO, name: str) -> Iterator[Line]:
@@ -55,7 +66,7 @@ def read_lines(file: TextIO, name: str) -> Iterator[Line]:
             if not text or text.endswith("\n"):
                 break
         else:
-            raise InputError(f"{name}, line {number} {too_long}. Check that it is a list.")
+            raise InputError(at_line(name, number, f"{too_long}. Check that it is a list"))
         yield Line(number, "", too_long)
 
 

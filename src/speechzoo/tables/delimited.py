@@ -5,8 +5,10 @@ was skipped.
 """
 
 import contextlib
+import dataclasses
 import itertools
 import json
+import os
 import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator
@@ -14,18 +16,19 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from speechzoo.errors import InputError
+from speechzoo.messages import Message
 from speechzoo.notices import warn
-from speechzoo.tables.cells import Cells, Line, Splitter, clean, read_lines, unquote
+from speechzoo.tables.cells import Cells, Line, Splitter, at_line, clean, read_lines, unquote
+from speechzoo.tables.formulas import are_results, unguarded
 from speechzoo.tables.header import Expected, Header, find_header, is_number, is_remark
 from speechzoo.tables.items import Row
 from speechzoo.tables.textio import open_text
-
-__all__ = ["Damage", "Expected", "Row", "Table", "find_column", "key", "open_table"]
 
 _T = TypeVar("_T")
 _SAMPLE_LINES = 200
 _MOST_WARNINGS = 10
 _JSON_START = re.compile(r'\{\s*("|$)|\[\s*(\{|"|\]?$)')
+_KEYED_OBJECT = re.compile(r'\{\s*"([^"]*)"\s*:\s*\{')
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
 _FENCE = re.compile(r"```\w*\s*")  # Round a table that was pasted from Markdown.
 
@@ -34,7 +37,7 @@ _FENCE = re.compile(r"```\w*\s*")  # Round a table that was pasted from Markdown
 class Damage:
     """A line that cannot be read as a row."""
 
-    message: str
+    message: Message
 
 
 Entries = Iterator[tuple[int, Row | Damage]]
@@ -50,6 +53,8 @@ class Table:
     delimiter: str | None
     """None where values have types, as in JSON, whose later rows may add columns."""
     has_header: bool = True
+    root: str | None = None
+    """The folder that a fairseq manifest names on its first line."""
 
     @property
     def rows(self) -> Iterator[tuple[int, Row]]:
@@ -70,7 +75,10 @@ def find_column(columns: Iterable[str], name: str, table: str) -> str | None:
     found = [column for column in columns if key(re.sub(r"\.\d+$", "", column)) == key(name)]
     if len(found) > 1:
         raise InputError(
-            f"{table} has {len(found)} columns called {name!r}, which is ambiguous. Rename one."
+            "{path} has {count} columns called {name!r}, which is ambiguous. Rename one.",
+            path=table,
+            count=len(found),
+            name=name,
         )
     return found[0] if found else None
 
@@ -97,12 +105,25 @@ class _Reader:
         sample, lines = look_ahead(lines)
         texts = [clean(line.text) for line in sample if not is_remark(line.text)]
         if not any(line.problem or clean(line.text) for line in sample):
-            raise InputError(f"{self._name} is empty. List some files in it.")
+            raise InputError("{path} is empty. List some files in it.", path=self._name)
         if texts and texts[0].startswith("[") and _JSON_START.match(texts[0]):
-            return self._json_table(self._json_array(lines))
+            return self._json_table(self._json_document(lines))
+        if self._is_keyed_object(texts):
+            return self._json_table(self._json_document(lines))
         is_json = re.search(r"\.(nd)?jsonl?(\.gz)?$", self._name.lower())
         if any(_JSON_START.match(text) for text in texts[: None if is_json else 1]):
             return self._json_table(self._json_lines(lines))
+        return self._text_table(sample, lines)
+
+    def _text_table(self, sample: list[Line], lines: Iterator[Line]) -> Table:
+        words = (word for line in sample for word in re.split(r'[\s,;|"]+', line.text))
+        if not any(map(self._expected.is_value, words)):
+            self._expected = dataclasses.replace(self._expected, is_value=self._expected.is_stem)
+        if root := self._root_folder(sample):
+            unnamed = Header("\t", root.number + 1, ["", ""], is_missing=True)
+            columns, below = ["path", "samples"], (line for line in lines if line != root)
+            rows = self._delimited_rows(below, unnamed, columns)
+            return Table(self._name, columns, rows, "\t", False, unquote(clean(root.text)))
         is_csv = re.search(r"\.(csv|tsv|tab)(\.gz)?$", self._name.lower()) is not None
         header = find_header(sample, self._expected, is_csv=is_csv)
         if header is None:
@@ -110,20 +131,55 @@ class _Reader:
             return Table(self._name, ["path"], rows, "\n", has_header=False)
         columns = _unique_names(header)
         entries = self._delimited_rows(lines, header, columns)
+        if are_results(columns):
+            columns, entries = list(map(unguarded, columns)), map(self._unguarded, entries)
         return Table(self._name, columns, entries, header.delimiter, not header.is_missing)
+
+    def _root_folder(self, sample: list[Line]) -> Line | None:
+        """fairseq writes a folder on the first line, and then each file and its length."""
+        lines = [line for line in sample if not is_remark(line.text)]
+        rows = [re.fullmatch(r"([^\t]+)\t\d+", clean(line.text)) for line in lines[1:]]
+        if not rows or not all(row and self._expected.is_value(unquote(row[1])) for row in rows):
+            return None
+        first = unquote(clean(lines[0].text))
+        is_folder = re.match(r"[/~.]|[A-Z]:[/\\]|\S+/\S*$", first) or os.path.isdir(first)  # noqa: PTH112
+        is_alone = "\t" not in first and not self._expected.is_value(first)
+        return lines[0] if is_folder and is_alone else None
+
+    def _unguarded(self, entry: tuple[int, Row | Damage]) -> tuple[int, Row | Damage]:
+        line, row = entry
+        if isinstance(row, Damage):
+            return entry
+        return line, {
+            unguarded(name): unguarded(
+                cell, is_path=cell.startswith("./") and self._expected.is_value(cell)
+            )
+            for name, cell in row.items()
+        }
 
     def close(self) -> None:
         if more := self._skipped[_MOST_WARNINGS:]:
             numbers = ", ".join(map(str, more[:100])) + (", ..." if len(more) > 100 else "")
-            warn(f"{self._name}: {len(more):,} more lines are skipped likewise: {numbers}.")
+            warn(
+                "{path}: {count:,} more lines are skipped likewise: {numbers}.",
+                path=self._name,
+                count=len(more),
+                numbers=numbers,
+            )
 
     def _skip(self, number: int, text: str, reason: str) -> None:
         self._skipped.append(number)
         if len(self._skipped) <= _MOST_WARNINGS:
-            warn(f"{self._name}, line {number} ({clean(text)[:60]!r}) {reason}, and is skipped.")
+            warn(
+                "{path}, line {line} ({text!r}) {reason}, and is skipped.",
+                path=self._name,
+                line=number,
+                text=clean(text)[:60],
+                reason=reason,
+            )
 
     def _damage(self, number: int, problem: str) -> tuple[int, Damage]:
-        return number, Damage(f"{self._name}, line {number} {problem}.")
+        return number, Damage(at_line(self._name, number, problem))
 
     def _delimited_rows(self, lines: Iterator[Line], header: Header, columns: list[str]) -> Entries:
         delimiter, names = header.delimiter, header.names[: len(columns)]
@@ -151,7 +207,11 @@ class _Reader:
                 )
             else:
                 if row.has_stray_quote and delimiter in ",;":
-                    warn(f"{self._name}, line {row.line}: a stray quotation mark is read as text.")
+                    warn(
+                        "{path}, line {line}: a stray quotation mark is read as text.",
+                        path=self._name,
+                        line=row.line,
+                    )
                 cells = itertools.zip_longest(columns, values[: len(columns)], fillvalue="")
                 yield row.line, dict(cells)
 
@@ -182,6 +242,7 @@ class _Reader:
         for row in rows:
             label = next(filter(None, row.values), "")
             could_sum_up = _SUMMARY.fullmatch(label) and len(held) < 3
+            could_sum_up = could_sum_up and not self._expected.is_value(label)
             if could_sum_up and not any(re.search(r"\.\d?[A-Za-z]", cell) for cell in row.values):
                 held.append(row)
             else:
@@ -224,27 +285,47 @@ class _Reader:
                 yield self._damage(line.number, line.problem)
             elif not is_remark(line.text):
                 try:
-                    yield self._json_row(line.number, _parse_json(clean(line.text)))
+                    yield self._json_row(line.number, json.loads(clean(line.text)))
                 except (ValueError, RecursionError) as error:
                     advice = "JSON Lines needs one whole object on each line"
                     yield self._damage(line.number, f"{_not_json(error)}. {advice}")
             elif clean(line.text):
                 self._skip(line.number, line.text, "is taken for a comment")
 
-    def _json_array(self, lines: Iterator[Line]) -> Entries:
+    def _is_keyed_object(self, texts: list[str]) -> bool:
+        """Whether it is one JSON object with a row under each id, as SpeechBrain writes."""
+        start = _KEYED_OBJECT.match(" ".join(text[:1000] for text in texts[:4]))
+        if start is None or self._expected.is_heading(start[1]):
+            return False
+        try:
+            first_line = json.loads(texts[0])
+        except (ValueError, RecursionError):
+            return True
+        return len(texts) == 1 and all(isinstance(row, dict) for row in first_line.values())
+
+    def _json_document(self, lines: Iterator[Line]) -> Entries:
         text = "".join(line.text if not is_remark(line.text) else "\n" for line in lines)
         try:
-            values = _parse_json(text)
+            values = json.loads(text)
         except (ValueError, RecursionError) as error:
             _, damage = self._damage(getattr(error, "lineno", 1), _not_json(error))
             raise InputError(damage.message) from None
-        for number, value in enumerate(values if isinstance(values, list) else [], 1):
+        if isinstance(values, dict):
+            values = [
+                {"id": name} | row if isinstance(row, dict) else None
+                for name, row in values.items()
+            ]
+        for number, value in enumerate(values, 1):
             yield self._json_row(number, {"path": value} if isinstance(value, str) else value)
 
     def _json_row(self, number: int, value: object) -> tuple[int, Row | Damage]:
         if not isinstance(value, dict):
             return number, Damage(
-                f"{self._name}, entry {number} is not a JSON object. Make it one."
+                Message(
+                    "{path}, entry {number} is not a JSON object. Make it one.",
+                    path=self._name,
+                    number=number,
+                )
             )
         return number, {clean(column): cell for column, cell in value.items()}
 
@@ -282,10 +363,6 @@ def _unique_names(header: Header) -> list[str]:
             column = f"{name}.{copies}"
         columns[column] = None
     return list(columns)
-
-
-def _parse_json(text: str) -> object:
-    return json.loads(text, parse_constant=lambda _: None)
 
 
 def _not_json(error: Exception) -> str:

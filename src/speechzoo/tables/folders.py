@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from speechzoo.audio.signatures import HEAD_BYTES, MEDIA, SOUND
+from speechzoo.messages import Message
 from speechzoo.notices import warn
 from speechzoo.tables.items import Item
-from speechzoo.tables.paths import below, is_file
+from speechzoo.tables.paths import Stems, below, is_file
 
 _CLUTTER = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
 _NEVER_AUDIO = (
@@ -31,13 +32,14 @@ class FolderScan:
         self._wants_audio = ".wav" in suffixes
         self._skip = skip if skip and skip.is_dir() and not skip.samefile(folder) else None
         self._left_out: dict[str, tuple[int, str]] = {}
+        self._stems = Stems()
 
     def __iter__(self) -> Iterator[Item]:
         closed = [] if self._skip is None else [_identity(self._skip)]
         yield from self._walk(str(self._folder), frozenset(closed))
         for reason, (count, example) in self._left_out.items():
             others = f" and {count - 1:,} more" if count > 1 else ""
-            warn(f"Left out {example}{others}: {reason}.")
+            warn("Left out {path}{others}: {reason}.", path=example, others=others, reason=reason)
 
     def _walk(self, folder: str, closed: frozenset[tuple[int, int]]) -> Iterator[Item]:
         try:
@@ -47,13 +49,22 @@ class FolderScan:
             with os.scandir(folder) as entries:
                 names = sorted((entry.name, _is_folder(entry)) for entry in entries)
         except OSError as error:
-            yield Item(folder, error=f"The folder {folder} cannot be listed: {error.strerror}.")
+            problem = Message(
+                "The folder {path} cannot be listed: {why}.", path=folder, why=error.strerror
+            )
+            yield Item(folder, error=problem)
             return
         for name, is_folder in names:
             path = name if folder == "." else folder.rstrip(os.sep) + os.sep + name
             if not is_folder:
                 if self._takes(path, name.lower()):
                     yield Item(path, relative=below(self._folder, path))
+                elif self._is_unreadable(path):
+                    problem = Message(
+                        "{path} is audio that we cannot read. Put a WAV copy beside it.",
+                        path=path,
+                    )
+                    yield Item(path, error=problem)
             elif not name.startswith(".") and name not in _CLUTTER:
                 yield from self._walk(path, closed | {identity})
 
@@ -67,13 +78,22 @@ class FolderScan:
         if not self._wants_audio or name.endswith(_NEVER_AUDIO):
             return False
         if not holds_audio(path, or_media=True):
-            if name.endswith(_UNREADABLE):
-                self._leave_out(path, "this kind of audio must be converted to WAV first")
             return False
         if name.endswith(_UNFINISHED):
             self._leave_out(path, "a backup or an unfinished download is read only if you name it")
             return False
         return True
+
+    def _is_unreadable(self, path: str) -> bool:
+        """Unless a converted copy lies beside it."""
+        file = Path(path)
+        if (
+            not self._wants_audio
+            or file.name.startswith(".")
+            or file.suffix.lower() not in _UNREADABLE
+        ):
+            return False
+        return not self._stems.files(file.parent, file.stem)
 
     def _leave_out(self, path: str, reason: str) -> None:
         count, example = self._left_out.get(reason, (0, path))

@@ -11,10 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
+from speechzoo.tables.formulas import guarded
 from speechzoo.tables.items import Numeral, Row
 
-_FORMULA_START = ("=", "+", "-", "@", "\t", "\r")
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?|[+-]", re.ASCII)
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
@@ -78,7 +77,7 @@ class Csv(Format):
         return not column.nested
 
     def header(self) -> str:
-        return self._line([_defused(name, is_path=False) for name in self.columns])
+        return self._line([guarded(name) for name in self.columns])
 
     def render(self, rows: list[Row]) -> str:
         return "".join(self._line(self._cells(row)) for row in rows)
@@ -87,7 +86,7 @@ class Csv(Format):
         return len(next(csv.reader([line], delimiter=self.delimiter))) >= len(self.columns)
 
     def _cells(self, row: Row) -> list[str]:
-        return [_defused(row.get(name), column.path) for name, column in self.columns.items()]
+        return [_csv_cell(row.get(name), column) for name, column in self.columns.items()]
 
     def _line(self, cells: list[str]) -> str:
         buffer = io.StringIO()
@@ -184,14 +183,8 @@ def encode(text: str) -> bytes:
     return text.encode("utf-8", "backslashreplace")
 
 
-def _defused(value: object, is_path: bool) -> str:
-    """Text that a spreadsheet would run as a formula is made plain. A path stays a valid path."""
-    text = _text(value)
-    if not isinstance(value, str) or not text.lstrip(" ").startswith(_FORMULA_START):
-        return text
-    if is_path and text != "-":
-        return f"./{text}"
-    return text if _NUMBER.fullmatch(text) else f"'{text}"
+def _csv_cell(value: object, column: Column) -> str:
+    return guarded(value, is_path=column.path) if isinstance(value, str) else _text(value)
 
 
 def _aligned(value: object, column: Column) -> str:

@@ -27,6 +27,8 @@ class Expected:
     """Whether it is surely data: the name of an audio file."""
     exists: Callable[[str], bool] = _never
     """Whether there is a file of this name."""
+    is_stem: Callable[[str], bool] = _never
+    """Whether it names an audio file without its extension."""
 
     def may_be_value(self, cell: str) -> bool:
         return _FILE_NAME.fullmatch(cell) is not None or self.exists(cell)
@@ -130,7 +132,9 @@ def _by_value(rows: list[Cells], delimiter: str, expected: Expected, is_csv: boo
         if is_padded_title and not expected.may_be_value(above.values[column]):
             break
         is_under_another = index > 1 and len(rows[index - 2].values) == len(values)
-        is_like_data = is_under_another and any(map(is_number, above.values))
+        is_like_data = any(map(is_number, above.values)) and (
+            is_under_another or _is_name_and_numbers(above.values, column)
+        )
         if not (is_like_data or expected.may_be_value(above.values[column])):
             return Header(delimiter, above.line, above.values)
         index -= 1
@@ -138,6 +142,14 @@ def _by_value(rows: list[Cells], delimiter: str, expected: Expected, is_csv: boo
     if is_one_path:  # As "Smith, J/a.wav" is, in a plain list.
         return None
     return Header(delimiter, rows[index].line, [""] * len(values), is_missing=True)
+
+
+def _is_name_and_numbers(values: list[str], column: int) -> bool:
+    """As in `lost,3.5`, but not in the header `clip,1,2,3`."""
+    others = values[:column] + values[column + 1 :]
+    counts_up = any(others == [str(first + n) for n in range(len(others))] for first in (0, 1))
+    is_numbered_header = counts_up and (len(others) > 1 or values[column] == "0")
+    return all(map(is_number, others)) and not is_numbered_header
 
 
 def is_number(cell: object) -> bool:

@@ -1,6 +1,7 @@
 """The items of a run, from its arguments: files, folders, lists and datasets."""
 
 import dataclasses
+import json
 import os
 import re
 import tempfile
@@ -10,32 +11,32 @@ from typing import Self
 
 from speechzoo.errors import InputError
 from speechzoo.files import expand_home
-from speechzoo.notices import collect_warnings, warn
 from speechzoo.spool import Spool
-from speechzoo.tables.datasets.kaldi import kaldi_files, kaldi_items
+from speechzoo.tables.datasets.archives import (
+    ARCHIVE_SUFFIXES,
+    ArchiveIndex,
+    archive_items,
+    items_not_unpacked,
+)
+from speechzoo.tables.datasets.kaldi import is_kaldi, kaldi_files, kaldi_items
 from speechzoo.tables.datasets.lhotse import is_lhotse, lhotse_items
 from speechzoo.tables.datasets.ljspeech import find_metadata, ljspeech_items
-from speechzoo.tables.datasets.parquet import parquet_items
-from speechzoo.tables.datasets.shards import SHARD_SUFFIXES, shard_items
-from speechzoo.tables.delimited import Table
+from speechzoo.tables.delimited import Table, look_ahead
+from speechzoo.tables.extent import Extents
 from speechzoo.tables.folders import FolderScan, holds_audio
-from speechzoo.tables.items import Item, Numeral, is_stream
-from speechzoo.tables.lists import ListOptions, list_items, open_list
+from speechzoo.tables.items import Item, is_stream
+from speechzoo.tables.list_channels import ListChannels
+from speechzoo.tables.list_times import ListTimes
+from speechzoo.tables.lists import ListOptions, open_list, read_list
 from speechzoo.tables.numerals import ColumnSpelling
 from speechzoo.tables.paths import AUDIO_SUFFIXES, below, is_file
 from speechzoo.tables.textio import DamagedFileError
-from speechzoo.tables.times import Segmenter
-
-__all__ = ["Inputs", "Item", "Numeral", "is_dataset", "is_table"]
 
 _LIST = re.compile(r"\.(csv|tsv|tab|jsonl|ndjson|json|txt|lst|list|scp)(\.gz)?$", re.IGNORECASE)
-_CONTAINER_SUFFIXES = (*SHARD_SUFFIXES, ".parquet")
-_INSIDE_CONTAINER = re.compile(rf"(.+?(?:{'|'.join(map(re.escape, _CONTAINER_SUFFIXES))}))/.+")
-_MOST_REMEMBERED_MEMBERS = 100_000
 
 
 class Inputs:
-    """A fixed sequence of items, kept on disk so that a million cost no more memory than ten.
+    """A fixed sequence of items, of any length.
 
     Everything is listed, and so every list is checked, before the first file is processed.
 
@@ -53,29 +54,28 @@ class Inputs:
         """Whether some input is a pipe, which only this process can read."""
         self.only_files = True
         """Whether every item was named outright, not found in a folder or a list."""
-        self._times: set[str] = set()
-        self._without_root: list[range] = []
         self._suffixes = tuple(suffixes)
         self._wants_audio = ".wav" in suffixes
         self._skip = skip
+        self._times: set[str] = set()
+        self._without_root: list[range] = []
         self._spellings: dict[str, ColumnSpelling] = {}
         self._widths: dict[str, int] = {}
-        self._members: dict[str, dict[str, Item]] = {}
-        self._items: Spool[Item] = Spool()
+        self._archives = ArchiveIndex(on_open=self.lists.append)
+        self._spool: Spool[Item] = Spool()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._items.close()
+        self._spool.close()
 
     def __iter__(self) -> Iterator[Item]:
-        for index, item in enumerate(self._items):
+        for index, item in enumerate(self._spool):
             cells = {column: self._spellings[column].convert(v) for column, v in item.cells.items()}
             has_root = not any(index in items for items in self._without_root)
-            yield dataclasses.replace(
-                item, cells=cells, relative=item.relative if has_root else None
-            )
+            relative = item.relative if has_root else None
+            yield dataclasses.replace(item, cells=cells, relative=relative)
 
     @property
     def times(self) -> list[str] | None:
@@ -88,7 +88,21 @@ class Inputs:
         return dict(self._widths)
 
     def add(self, item: Item, delimiter: str | None = None) -> None:
-        """Add one item. `delimiter` is that of the text table which its cells come from."""
+        """Add one item as it is. `delimiter` is that of the text table which its cells are from."""
+        try:
+            if item.cells and delimiter is None:  # Results in JSON cannot hold a NaN.
+                cells = json.loads(json.dumps(item.cells), parse_constant=lambda _: None)
+                item = dataclasses.replace(item, cells=cells)
+            self._spool.append(item)
+        except OSError as error:
+            raise InputError(
+                f"The list of inputs cannot be kept in {tempfile.gettempdir()}: {error.strerror}. "
+                "Make room there, or name another folder in TMPDIR."
+            ) from error
+        except RecursionError:
+            raise InputError(
+                "The row for {path} is nested too deeply. Flatten it.", path=item.path
+            ) from None
         self.count += 1
         self.longest_path = max(self.longest_path, len(item.path))
         for column, value in item.cells.items():
@@ -96,62 +110,45 @@ class Inputs:
                 self._spellings[column], self._widths[column] = ColumnSpelling(), 0
             self._spellings[column].see(value, delimiter)
             self._widths[column] = max(self._widths[column], len(str(value)))
-        try:
-            self._items.append(item)
-        except OSError as error:
-            raise InputError(
-                f"The list of inputs cannot be kept in {tempfile.gettempdir()}: {error.strerror}. "
-                "Make room there, or name another folder in TMPDIR."
-            ) from error
 
     def add_arguments(self, arguments: Sequence[str], options: ListOptions) -> None:
         """Add audio files, folders, lists and datasets, telling them by their extension."""
         for argument in arguments:
-            path, name = expand_home(argument), argument.lower()
+            path = expand_home(argument)
             if argument and os.path.isdir(path):  # noqa: PTH112 (never raises)
                 self.add_folder(path, options)
-            elif name.endswith((".xlsx", ".xls", ".ods")):
-                raise InputError(f"{argument} is a spreadsheet. Save it as CSV.")
+            elif argument.lower().endswith((".xlsx", ".xls", ".ods")):
+                raise InputError("{path} is a spreadsheet. Save it as CSV.", path=argument)
             elif self._is_list(path):
                 self.add_list(argument, options)
             else:
                 self.has_streams |= is_stream(argument)
-                item = Item(str(path) if argument.startswith("~") else argument)
-                self._extend([self._found_in_container(item)], options)
+                name = str(path) if argument.startswith("~") else argument
+                self.add(self._archives.locate(Item(name, track=options.track)))
 
-    def add_folder(self, folder: Path, options: ListOptions | None = None) -> None:
-        """Add a Kaldi data folder; else the folder's audio files; else its shards."""
+    def add_folder(self, folder: Path, options: ListOptions) -> None:
+        """Add a Kaldi data folder; else the folder's audio files, and those in its archives."""
         self.only_files = False
-        options = options or ListOptions()
         if self._wants_audio and is_file(folder / "wav.scp"):
             self.add_list(str(folder / "wav.scp"), options)
             return
-        before, containers = self.count, []
-        suffixes = self._suffixes + (_CONTAINER_SUFFIXES if self._wants_audio else ())
+        before, archives = self.count, []
+        suffixes = self._suffixes + (ARCHIVE_SUFFIXES if self._wants_audio else ())
         for item in FolderScan(folder, suffixes, self._skip):
-            if item.error is None and item.path.lower().endswith(_CONTAINER_SUFFIXES):
-                containers.append(item.path)
+            if item.error is None and item.path.lower().endswith(ARCHIVE_SUFFIXES):
+                archives.append(item.path)
             else:
-                self._extend([item], options)
+                self.add(dataclasses.replace(item, track=options.track))
+        if archives:
+            self._add_archives(archives, folder, options, has_files=self.count > before)
         if self.count == before:
-            for container in containers:
-                self.lists.append(Path(container))
-                found = _container_items(container, options)
-                rooted = (
-                    dataclasses.replace(i, relative=below(folder, i.path or container))
-                    for i in found
-                )
-                self._extend(rooted, options)
-        elif containers:  # The audio was probably unpacked from them.
-            warn(
-                f"{folder} holds audio files, so its {len(containers):,} tar or parquet file(s), "
-                f"such as {containers[0]}, are left out. Name them to have them read."
-            )
-        if self.count == before:
-            kind = "audio files" if self._wants_audio else "files to read"
-            usual = ".wav, .flac, .mp3 and the like" if self._wants_audio else ", ".join(suffixes)
             raise InputError(
-                f"{folder} holds no {kind} ({usual}). Others can be named one by one, or in a list."
+                "{path} holds no {kind} ({usual}). Others can be named one by one, or in a list.",
+                path=folder,
+                kind="audio files" if self._wants_audio else "files to read",
+                usual=".wav, .flac, .mp3 and the like"
+                if self._wants_audio
+                else ", ".join(suffixes),
             )
 
     def add_list(self, path: str, options: ListOptions, *, keep_column: bool = False) -> None:
@@ -160,83 +157,93 @@ class Inputs:
         file = expand_home(path)
         self.lists.append(file)
         try:
-            if file.name.lower().endswith(".scp") or _is_kaldi_segments(file):
-                script = file.with_name("wav.scp") if file.name == "segments" else file
-                self.lists += kaldi_files(script)
-                self._extend(kaldi_items(script, options), options)
-            elif file.name.lower().endswith(_CONTAINER_SUFFIXES):
-                self._extend(_container_items(str(file), options), options)
+            if is_kaldi(file):
+                self.lists += kaldi_files(file)
+                self._add_all(_on_track(kaldi_items(file, options), options))
+            elif file.name.lower().endswith(ARCHIVE_SUFFIXES):
+                self._add_rows(archive_items(str(file), options), path, options)
             elif metadata := find_metadata(path, options):
-                self._extend(ljspeech_items(metadata, options.encoding), options)
+                self._add_rows(ljspeech_items(metadata, options.encoding), path, options)
             else:
                 with open_list(path, options) as table:
                     self.add_table(table, path, options, keep_column=keep_column)
         except DamagedFileError as error:
-            self.add(Item(path, error=str(error)))
+            self.add(Item(path, error=error.message))
 
     def add_table(
         self, table: Table, path: str, options: ListOptions, *, keep_column: bool = False
     ) -> None:
         """Add the rows of a list that is open already."""
         if is_lhotse(table):
-            self._extend(lhotse_items(table, path, options), options)
+            self._add_all(_on_track(lhotse_items(table, path, options), options))
             return
-        items = list_items(table, path, options, keep_column=keep_column)
-        self._extend(map(self._found_in_container, items), options, table.delimiter)
+        column, items = read_list(table, path, options, keep_column=keep_column)
+        located = map(self._archives.locate, items)
+        self._add_rows(located, table.name, options, column, table.delimiter)
 
-    def _extend(
-        self, items: Iterable[Item], options: ListOptions, delimiter: str | None = None
+    def _add_archives(
+        self, archives: list[str], folder: Path, options: ListOptions, *, has_files: bool
     ) -> None:
-        first, roots = self.count, set()
+        files: dict[str, list[str]] = {}
+        for item in self._spool if has_files else ():
+            files.setdefault(Path(item.path).name, []).append(item.path)
+        for archive in archives:
+            self.lists.append(Path(archive))
+            if has_files:
+                items = items_not_unpacked(archive, options, files)
+            else:
+                items = archive_items(archive, options)
+            rooted = (
+                dataclasses.replace(i, relative=below(folder, i.path or archive)) for i in items
+            )
+            self._add_rows(rooted, archive, options)
+
+    def _add_rows(
+        self,
+        items: Iterable[Item],
+        name: str,
+        options: ListOptions,
+        path_column: str = "",
+        delimiter: str | None = None,
+    ) -> None:
+        """Add items whose cells may choose a stretch and a channel."""
+        first, rows = look_ahead(_on_track(items, options))
+        extents = Extents()
+        if self._wants_audio and options.channel_column:
+            rows = map(ListChannels(name, first, extents).apply, rows)
+        if self._wants_audio and options.segments is not False:
+            times = ListTimes(name, first, options, extents, self._times, path_column)
+            rows = map(times.apply, rows)
+        self._add_all(rows, delimiter)
+
+    def _add_all(self, items: Iterable[Item], delimiter: str | None = None) -> None:
+        first, leaves_its_root = self.count, False
         for item in items:
-            self.add(dataclasses.replace(item, track=options.track), delimiter)
-            if item.error is None:
-                roots.add(item.relative is not None)
-        if len(roots) > 1:
+            self.add(item, delimiter)
+            leaves_its_root |= item.error is None and item.relative is None
+        if leaves_its_root:
             self._without_root.append(range(first, self.count))
 
     def _is_list(self, path: Path) -> bool:
         name = path.name.lower()
         if name.endswith(self._suffixes):
             return False
-        is_dataset = name.endswith(_CONTAINER_SUFFIXES) or _is_kaldi_segments(path)
+        is_dataset = name.endswith(ARCHIVE_SUFFIXES) or is_kaldi(path)
         return is_dataset or (_LIST.search(name) is not None and not holds_audio(path))
-
-    def _found_in_container(self, item: Item) -> Item:
-        """Results name a recording in a shard as `shard.tar/a.flac`, and may be a list in turn."""
-        inside = _INSIDE_CONTAINER.fullmatch(item.path)
-        if inside is None or item.error or not is_file(container := inside[1]):
-            return item
-        if container not in self._members:
-            if sum(map(len, self._members.values())) > _MOST_REMEMBERED_MEMBERS:
-                self._members.clear()
-            with collect_warnings():  # They are about other members.
-                found = _container_items(container, ListOptions())
-                self._members[container] = {m.path: dataclasses.replace(m, cells={}) for m in found}
-            self.lists.append(Path(container))
-        member = self._members[container].get(item.path)
-        if member is None:
-            return dataclasses.replace(item, error=f"{item.path} is not in {container}.")
-        return dataclasses.replace(item, error=member.error, embedded=member.embedded)
 
 
 def is_table(path: str) -> bool:
     """Whether this is named as a CSV, JSON or text table is."""
-    is_kaldi = path.lower().endswith((".scp", ".scp.gz"))
-    return _LIST.search(path) is not None and not is_kaldi and not expand_home(path).is_dir()
+    is_script = path.lower().endswith((".scp", ".scp.gz"))
+    return _LIST.search(path) is not None and not is_script and not expand_home(path).is_dir()
 
 
 def is_dataset(path: str) -> bool:
     """Whether this is a folder, a shard or a parquet file."""
-    return path.lower().endswith(_CONTAINER_SUFFIXES) or expand_home(path).is_dir()
+    return path.lower().endswith(ARCHIVE_SUFFIXES) or expand_home(path).is_dir()
 
 
-def _is_kaldi_segments(path: Path) -> bool:
-    return path.name == "segments" and is_file(path.with_name("wav.scp"))
-
-
-def _container_items(path: str, options: ListOptions) -> Iterator[Item]:
-    is_parquet = path.lower().endswith(".parquet")
-    segmenter = Segmenter(path, enabled=bool(options.segments))
-    for item in parquet_items(path, options) if is_parquet else shard_items(path, options.column):
-        yield item if item.embedded is None else segmenter.apply(item, item.path)
+def _on_track(items: Iterable[Item], options: ListOptions) -> Iterator[Item]:
+    if options.track is None:
+        return iter(items)
+    return (dataclasses.replace(item, track=options.track) for item in items)

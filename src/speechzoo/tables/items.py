@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from speechzoo.audio.sources import AudioSource, Excerpt
+from speechzoo.messages import Message
 
 Row = dict[str, Any]
 """Cells by the name of their column: text, or any JSON value."""
@@ -25,7 +26,7 @@ class Item:
     """As it is shown, from the current folder: `a.wav`, `shard.tar/a.flac` or `train.parquet/7`."""
     cells: Row = field(default_factory=dict)
     """Its list's other columns, which pass through to the results."""
-    error: str | None = None
+    error: Message | None = None
     """Why it cannot be processed, if that is known already."""
     id: str | None = None
     """The dataset's name for it, which is among the cells too."""
@@ -40,6 +41,8 @@ class Item:
 
     None for a file that was named outright, and throughout a list whose paths leave that folder.
     """
+    line: int | None = field(default=None, compare=False)
+    """Where it stands in its list."""
     working_folder: str = field(default_factory=os.getcwd, compare=False, repr=False)
     """Where `path` starts, since a worker may have another current folder."""
 

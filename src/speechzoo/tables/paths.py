@@ -1,5 +1,6 @@
 """The paths in a list: which are audio, and which folder they start from."""
 
+import contextlib
 import os
 import re
 import sys
@@ -10,7 +11,6 @@ from pathlib import Path
 from speechzoo.errors import InputError
 from speechzoo.files import expand_home
 from speechzoo.tables.cells import clean
-from speechzoo.tables.items import Item, Row
 
 AUDIO_SUFFIXES = (
     *(".wav", ".wave", ".rf64", ".w64", ".bwf", ".aif", ".aiff", ".aifc", ".au", ".snd", ".caf"),
@@ -52,10 +52,28 @@ def locate(base: Path, entry: str) -> str:
     return f".{os.sep}-" if str(paths[0]) == "-" else str(paths[0])
 
 
-def listed(base: Path, entry: str, cells: Row | None = None) -> Item:
-    """The item for an entry of a list whose paths start from `base`."""
-    path = locate(base, entry)
-    return Item(path, cells or {}, relative=below(base, path))
+class Stems:
+    """Finds the audio files that a list names without their extension, as `utt1`."""
+
+    def __init__(self) -> None:
+        self._folders: dict[Path, dict[str, list[str]]] = {}
+
+    def files(self, base: Path, entry: str) -> list[str]:
+        """Empty if the entry is a whole name."""
+        if not entry or has_audio_suffix(entry) or is_file(path := Path(locate(base, entry))):
+            return []
+        if path.parent not in self._folders:
+            self._folders[path.parent] = _audio_by_stem(path.parent)
+        names = self._folders[path.parent].get(unicodedata.normalize("NFC", path.name), [])
+        return [str(path.parent / name) for name in names]
+
+
+def _audio_by_stem(folder: Path) -> dict[str, list[str]]:
+    names: dict[str, list[str]] = {}
+    with contextlib.suppress(OSError, ValueError):  # A cell need not be a path at all.
+        for name in sorted(filter(has_audio_suffix, os.listdir(folder))):  # noqa: PTH208
+            names.setdefault(unicodedata.normalize("NFC", name.rpartition(".")[0]), []).append(name)
+    return names
 
 
 def below(folder: Path, path: str) -> str | None:
@@ -68,26 +86,35 @@ def possible_bases(list_path: str, data_dir: Path | None) -> list[Path]:
     """Where a list's paths may start, likeliest first. Common Voice keeps its audio in `clips`."""
     if data_dir is not None:
         if not data_dir.is_dir():
-            raise InputError(f"The data folder {data_dir} is not a folder. Check the path.")
-        return [data_dir, data_dir / "clips"]
+            raise InputError(
+                "The data folder {path} is not a folder. Check the path.", path=data_dir
+            )
+        return [data_dir, data_dir / "clips", data_dir / "wavs", data_dir / "wav"]
     beside, here = expand_home(list_path).parent, Path()
     own = [here] if beside.resolve() == here.resolve() else [beside, here]
-    return [*own, own[0] / "clips", own[0] / "wavs"]
+    return [*own, own[0] / "clips", own[0] / "wavs", own[0] / "wav"]
 
 
-def choose_base(list_path: str, bases: Sequence[Path], entries: Iterable[str]) -> Path:
+def choose_base(
+    list_path: str, bases: Sequence[Path], entries: Iterable[str], stems: Stems | None = None
+) -> Path:
     """The folder that holds most of a list's first entries."""
     found = dict.fromkeys(bases, 0)
     for entry in filter(None, entries):
-        places = {base: Path(locate(base, entry)) for base in found}
+        files = {base: stems.files(base, entry) if stems else [] for base in found}
+        places = {base: Path(*files[base][:1] or [locate(base, entry)]) for base in found}
         places = {base: path for base, path in places.items() if leads_to_a_file(path)}
         for base in places:
             found[base] += 1
         beside, here = places.get(bases[0]), places.get(Path())
         if beside and here and exists(beside) and exists(here) and not beside.samefile(here):
             raise InputError(
-                f"The paths in {list_path} are ambiguous: both {beside} and ./{here} exist. "
-                "Say where they start with `data_dir`."
+                "The paths in {path} are ambiguous: both {beside} and ./{here} exist. "
+                "Say where they start with `data_dir`.",
+                path=list_path,
+                beside=beside,
+                here=here,
+                option="data_dir",
             )
     return max(found, key=found.__getitem__)
 

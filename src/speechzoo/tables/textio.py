@@ -16,8 +16,6 @@ from speechzoo.notices import warn
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
-__all__ = ["open_text"]
-
 _HEAD_BYTES = 200_000
 _UNMISTAKABLE = ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 # One page for each script. Offered a second Latin one, chardet misreads a third of short Western
@@ -48,11 +46,13 @@ def open_text(path: str | os.PathLike[str], encoding: str | None = None) -> Iter
             encoding = _encoding_of(file.peek(_HEAD_BYTES), name, encoding)
             text = io.TextIOWrapper(file, encoding)
         except FileNotFoundError:
-            raise InputError(f"{name} does not exist. Check the path.") from None
+            raise InputError("{path} does not exist. Check the path.", path=name) from None
         except _GZIP_ERRORS as error:
             raise _damaged(name, error) from error
         except OSError as error:
-            raise InputError(f"{name} cannot be opened: {error.strerror}.") from error
+            raise InputError(
+                "{path} cannot be opened: {why}.", path=name, why=error.strerror
+            ) from error
         except LookupError:
             raise InputError(
                 f"Unknown encoding {encoding!r}. Use a name such as utf-8, cp1252 or shift_jis."
@@ -63,14 +63,22 @@ def open_text(path: str | os.PathLike[str], encoding: str | None = None) -> Iter
         except UnicodeDecodeError as error:
             before = error.object[max(0, error.start - 30) : error.start].decode(encoding, "ignore")
             raise InputError(
-                f"{name} is not valid {encoding.upper()}: it has the byte "
-                f"0x{error.object[error.start]:02X} after {before!r}. Unless it is damaged there "
-                "or cut short, name its `encoding` (such as cp1252), or save it as UTF-8."
+                "{path} is not valid {encoding}: it has the byte "
+                "0x{byte:02X} after {before!r}. Unless it is damaged there "
+                "or cut short, name its `encoding` (such as cp1252), or save it as UTF-8.",
+                path=name,
+                encoding=encoding.upper(),
+                byte=error.object[error.start],
+                before=before,
+                option="encoding",
             ) from None
         except UnicodeError as error:  # UTF-16 or UTF-32 was named, and there is no mark
             raise InputError(
-                f"{name} cannot be read: {error}. Put the byte order in its `encoding`, as in "
-                "utf-16-le."
+                "{path} cannot be read: {why}. Put the byte order in its `encoding`, as in "
+                "utf-16-le.",
+                path=name,
+                why=str(error),
+                option="encoding",
             ) from None
         except _GZIP_ERRORS as error:
             raise _damaged(name, error) from error
@@ -105,21 +113,27 @@ def _encoding_of(head: bytes, name: str, stated: str | None) -> str:
     )
     encoding, kind = found["encoding"], found["mime_type"]
     if encoding is None and kind != "application/octet-stream":
-        raise InputError(f"{name} is not plain text, but {kind}. Save it as UTF-8 text or CSV.")
+        raise InputError(
+            "{path} is not plain text, but {kind}. Save it as UTF-8 text or CSV.",
+            path=name,
+            kind=kind,
+        )
     if encoding in _UNMISTAKABLE:
         return encoding
-    if stated is None and encoding in _CODE_PAGES and not _is_mostly_utf8(head):
-        warn(f"{name} is not UTF-8, so it is read as {encoding}. If wrong, name its `encoding`.")
+    if stated is None and encoding in _CODE_PAGES:
+        warn(
+            "{path} is not UTF-8, so it is read as {encoding}. If wrong, name its `encoding`.",
+            path=name,
+            encoding=encoding,
+            option="encoding",
+        )
         return encoding
     return stated or "utf-8"
 
 
-def _is_mostly_utf8(head: bytes) -> bool:
-    """A damaged byte makes chardet rule UTF-8 out, but a code page seldom spells it by chance."""
-    text = head.decode("utf-8", "ignore")
-    stray_bytes = len(head) - len(text.encode())
-    return sum(not character.isascii() for character in text) >= stray_bytes
-
-
 def _damaged(name: str, error: Exception) -> DamagedFileError:
-    return DamagedFileError(f"{name} is truncated or damaged ({error}). Copy or download it again.")
+    return DamagedFileError(
+        "{path} is truncated or damaged ({why}). Copy or download it again.",
+        path=name,
+        why=str(error),
+    )

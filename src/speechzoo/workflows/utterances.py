@@ -18,7 +18,7 @@ from speechzoo.tables.delimited import Table, find_column
 from speechzoo.tables.items import Item, Row
 from speechzoo.tables.lists import path_column
 from speechzoo.tables.paths import has_audio_suffix, is_parquet_row
-from speechzoo.tables.times import time_columns
+from speechzoo.tables.times import stated_times
 
 Times = tuple[float, float]
 """A start and an end in seconds."""
@@ -161,11 +161,7 @@ def _name(path: str, cells: Row) -> tuple[str, ...]:
 
 
 def _times(row: Row) -> Times:
-    try:
-        columns = time_columns(tuple(row))
-        start, end = columns.read(row) if columns.start else (None, None)
-    except InputError:  # They are not times after all.
-        return WHOLE
+    start, end = stated_times(row)
     return start or 0.0, end or math.inf
 
 

@@ -11,7 +11,7 @@ from speechzoo.errors import RecipeError
 from speechzoo.files import expand_home
 from speechzoo.probes import Probe
 from speechzoo.records import read_record
-from speechzoo.tables.lists import AUDIO_SUFFIXES
+from speechzoo.tables.paths import AUDIO_SUFFIXES
 from speechzoo.tasks.transcription.options import TranscribeOptions
 from speechzoo.tasks.wav2vec2.settings import Wav2Vec2Settings
 

@@ -14,11 +14,12 @@ from typing import TYPE_CHECKING
 
 from speechzoo.audio.embedded import MAX_EMBEDDED_BYTES, ArchiveMember, too_large
 from speechzoo.errors import InputError
+from speechzoo.messages import Message
 from speechzoo.notices import warn
-from speechzoo.tables.cells import clean, read_lines, unquote
+from speechzoo.tables.cells import at_line, clean, read_lines, unquote
 from speechzoo.tables.items import Item, Row
 from speechzoo.tables.lists import ListOptions
-from speechzoo.tables.paths import choose_base, is_file, listed, locate, possible_bases
+from speechzoo.tables.paths import below, choose_base, is_file, locate, possible_bases
 from speechzoo.tables.textio import open_text
 
 if TYPE_CHECKING:
@@ -28,24 +29,33 @@ _COLUMN_FILES = {"text": "text", "utt2spk": "speaker"}
 _ARCHIVE_OFFSET = re.compile(r"(.+):(\d{1,18})")
 
 
-def kaldi_files(script: Path) -> list[Path]:
-    """The files that are read. The others in a folder describe `wav.scp` alone."""
+def is_kaldi(path: Path) -> bool:
+    is_segments = path.name == "segments" and is_file(path.with_name("wav.scp"))
+    return is_segments or path.name.lower().endswith(".scp")
+
+
+def kaldi_files(named: Path) -> list[Path]:
+    """The script, and then the files beside it that are read. Those describe `wav.scp` alone."""
+    script = named.with_name("wav.scp") if named.name == "segments" else named
     names = ("segments", *_COLUMN_FILES) if script.name.lower() == "wav.scp" else ()
     return [script, *(file for name in names if is_file(file := script.with_name(name)))]
 
 
-def kaldi_items(script: Path, options: ListOptions) -> Iterator[Item]:
+def kaldi_items(named: Path, options: ListOptions) -> Iterator[Item]:
     """An item for each segment or, without `segments`, for each recording."""
     import sqlite3
 
+    script = kaldi_files(named)[0]
     with contextlib.closing(sqlite3.connect("")) as database:
         try:
             folder = _DataFolder(script, options, database)
             yield from folder.segments() if "segments" in folder.files else folder.recordings()
         except sqlite3.OperationalError as error:
             raise InputError(
-                f"{script} cannot be indexed in a temporary file: {error}. Name a folder that has "
-                "room in TMPDIR."
+                "{path} cannot be indexed in a temporary file: {why}. Name a folder that has "
+                "room in TMPDIR.",
+                path=script,
+                why=str(error),
             ) from error
 
 
@@ -62,10 +72,10 @@ class _DataFolder:
         database.execute("CREATE INDEX by_id ON entries (file, id)")
         first = [value for _, value, _ in itertools.islice(self._entries(script.name), 200)]
         if not first:
-            raise InputError(f"{script} lists no recordings. Add some lines to it.")
+            raise InputError("{path} lists no recordings. Add some lines to it.", path=script)
         bases = possible_bases(str(script), options.data_dir)
-        if options.data_dir is None:  # Recipes run two folders above, as in data/train/wav.scp.
-            bases += [script.parent / "..", script.parent / "../.."]
+        if options.data_dir is None:  # Recipes run above, as in data/train or dump/raw/org/train.
+            bases += [script.parent / ("../" * steps) for steps in range(1, 5)]
         paths = [unquote(re.sub(r":\d+$", "", value)) for value in first]
         self._base = choose_base(str(script), bases, paths)
 
@@ -75,17 +85,29 @@ class _DataFolder:
 
     def segments(self) -> Iterator[Item]:
         if next(self._entries("segments"), None) is None:
-            raise InputError(f"{self.files['segments']} is empty. Delete it to take whole files.")
+            raise InputError(
+                "{path} is empty. Delete it to take whole files.", path=self.files["segments"]
+            )
         for name, value, line in self._entries("segments"):
             try:
                 yield self._segment(name, value.split())
             except InputError as error:
-                problem = f"{self.files['segments']}, line {line}: {error}"
+                problem = Message(
+                    "{path}, line {line}: {why}",
+                    path=self.files["segments"],
+                    line=line,
+                    why=error.message,
+                )
                 yield self._described(Item("", error=problem), name, {})
         unused = "SELECT COUNT(*), MIN(id) FROM entries WHERE file = ? AND NOT used"
         count, example = self._database.execute(unused, [self._script.name]).fetchone()
         if count:
-            warn(f"{self._script}: {count:,} recording(s), such as {example}, have no segment.")
+            warn(
+                "{path}: {count:,} recording(s), such as {example}, have no segment.",
+                path=self._script,
+                count=count,
+                example=example,
+            )
 
     def _segment(self, name: str, fields: list[str]) -> Item:
         try:
@@ -111,19 +133,24 @@ class _DataFolder:
         return self._described(item, name, {"recording": recording, "start": start, "end": stop})
 
     def _recording(self, name: str, value: str, line: int) -> Item:
-        where = f"{self._script}, line {line}"
         if value.endswith("|") or value.startswith("|"):
             return Item(
                 "",
-                error=f"{where}: {name} is a command ({value[:80]}), and commands are never run. "
-                "Name the audio file itself; SPHERE, FLAC and MP3 need no converting.",
+                error=Message(
+                    "{path}, line {line}: {name} is a command ({command}), and commands are never "
+                    "run. Name the audio file itself; SPHERE, FLAC and MP3 need no converting.",
+                    path=self._script,
+                    line=line,
+                    name=name,
+                    command=value[:80],
+                ),
             )
         if not value:
-            return Item("", error=f"{where} names no file, or is too long.")
+            return Item("", error=at_line(self._script, line, "names no file, or is too long"))
         path = locate(self._base, unquote(value))
         if not is_file(path) and (match := _ARCHIVE_OFFSET.fullmatch(value)):
-            return _archived_wave(locate(self._base, match[1]), int(match[2]), name)
-        return listed(self._base, unquote(value))
+            return _archived_audio(locate(self._base, match[1]), int(match[2]), name)
+        return Item(path, relative=below(self._base, path))
 
     def _described(self, item: Item, name: str, times: Row) -> Item:
         cells = {"id": name, **times}
@@ -146,24 +173,31 @@ class _DataFolder:
             for line in read_lines(text, str(file)):
                 name, value = [*clean(line.text).split(maxsplit=1), "", ""][:2]
                 if name == "#":
-                    warn(f"{file}, line {line.number} is taken for a comment, and is skipped.")
+                    warn(at_line(file, line.number, "is taken for a comment, and is skipped"))
                 elif name or line.problem:
                     yield name, value, line.number
 
 
-def _archived_wave(archive: str, offset: int, name: str) -> Item:
-    """`wav.ark:12`, as `wav-copy` and kaldiio write it: a whole WAV file at that offset."""
+def _archived_audio(archive: str, offset: int, name: str) -> Item:
+    """`wav.ark:12`: at that offset, a WAV file as `wav-copy` writes it, or any as ESPnet does."""
     path = f"{archive}/{name}"
     try:
         with Path(archive).open("rb") as file:
             file.seek(offset)
-            header = file.read(8)
+            header = file.read(16)
     except (OSError, ValueError) as error:
-        reason = getattr(error, "strerror", None) or error
-        return Item(path, error=f"{archive} cannot be opened: {reason}.")
-    if not header.startswith(b"RIFF"):
-        return Item(path, error=f"{archive} holds no WAV audio at byte {offset}. Is it features?")
-    size = 8 + int.from_bytes(header[4:], "little")
+        why = getattr(error, "strerror", None) or str(error)
+        return Item(path, error=Message("{path} cannot be opened: {why}.", path=archive, why=why))
+    if header.startswith(b"RIFF"):
+        size = 8 + int.from_bytes(header[4:8], "little")
+    elif header.startswith(b"AUDIO") and len(header) > 5:  # Then the size's own size, and the size.
+        end = 6 + header[5]
+        offset, size = offset + end, int.from_bytes(header[6:end], "little")
+    else:
+        problem = Message(
+            "{path} holds no audio at byte {offset}. Is it features?", path=archive, offset=offset
+        )
+        return Item(path, error=problem)
     if size > MAX_EMBEDDED_BYTES:
-        return Item(path, error=too_large(path, size))
+        return Item(path, error=Message(too_large(path, size)))
     return Item(path, embedded=ArchiveMember(str(Path(archive).absolute()), name, offset, size))

@@ -9,7 +9,9 @@ from typing import Annotated, Any
 import msgspec
 
 from speechzoo.errors import InputError
+from speechzoo.messages import Message
 from speechzoo.records import Json, Record, read_record
+from speechzoo.tables.cells import at_line
 from speechzoo.tables.delimited import Damage, Table, look_ahead
 from speechzoo.tables.items import Item, Row
 from speechzoo.tables.lists import ListOptions
@@ -20,14 +22,14 @@ _SAVE_FIRST = "Write it to a file first, with Lhotse's save_audios."
 _Seconds = Annotated[float, msgspec.Meta(ge=0, le=1e9)]
 
 
-class _Source(Record, frozen=True):
+class _LhotseSource(Record, frozen=True):
     type: str
     channels: list[int]
     source: Any = None
 
 
-class _Recording(Record, frozen=True):
-    sources: list[_Source]
+class _LhotseRecording(Record, frozen=True):
+    sources: list[_LhotseSource]
     sampling_rate: Annotated[int, msgspec.Meta(gt=0, le=10**9)]
     transforms: list[Json] | None = None
 
@@ -44,7 +46,7 @@ class _Cut(Record, frozen=True):
     start: _Seconds
     duration: _Seconds
     channel: int | list[int]
-    recording: _Recording | None = None
+    recording: _LhotseRecording | None = None
     supervisions: tuple[_Supervision, ...] = ()
     custom: Json | None = None
 
@@ -72,15 +74,22 @@ def lhotse_items(table: Table, path: str, options: ListOptions) -> Iterator[Item
         try:
             yield _item(row, base)
         except InputError as error:
-            yield Item("", {"id": name}, f"{table.name}, line {line}: {name} {error}", name)
+            problem = Message(
+                "{path}, line {line}: {name} {why}",
+                path=table.name,
+                line=line,
+                name=name,
+                why=error.message,
+            )
+            yield Item("", {"id": name}, problem, name)
         except msgspec.ValidationError as error:
-            yield Item("", {"id": name}, f"{table.name}, line {line} is damaged: {error}.", name)
+            yield Item("", {"id": name}, at_line(table.name, line, f"is damaged: {error}"), name)
 
 
 def _item(row: Row, base: Path) -> Item:
     name = str(row.get("id", ""))
     if "sources" in row:
-        path, _ = _file(read_record(row, _Recording), None, base)
+        path, _ = _file(read_record(row, _LhotseRecording), None, base)
         return Item(
             path, {"id": name, "duration": row.get("duration")}, id=name, relative=below(base, path)
         )
@@ -102,7 +111,7 @@ def _item(row: Row, base: Path) -> Item:
 
 
 def _file(
-    recording: _Recording, wanted: list[int] | None, base: Path
+    recording: _LhotseRecording, wanted: list[int] | None, base: Path
 ) -> tuple[str, tuple[int, ...] | None]:
     """The one file that has the wanted channels, and their places in it unless it has no others."""
     if recording.transforms:

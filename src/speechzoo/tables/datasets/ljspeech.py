@@ -1,5 +1,9 @@
-"""LJSpeech: `metadata.csv` has `id|text|normalized text`, and the audio is `wavs/ID.wav`."""
+"""LJSpeech: `metadata.csv` has `id|text|normalized text`, and the audio is `wavs/ID.wav`.
 
+Piper has `id|text` or `id|speaker|text`. Its ids may have an extension, and its folder be `wav`.
+"""
+
+import difflib
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,14 +12,14 @@ from pathlib import Path
 from speechzoo.errors import InputError
 from speechzoo.files import expand_home
 from speechzoo.notices import collect_warnings, warn
-from speechzoo.tables.cells import Cells, Line, Splitter, clean, read_lines, unquote
+from speechzoo.tables.cells import Cells, Line, Splitter, at_line, clean, read_lines, unquote
 from speechzoo.tables.delimited import key
 from speechzoo.tables.items import Item
 from speechzoo.tables.lists import ListOptions
 from speechzoo.tables.paths import below, has_audio_suffix, is_file, locate
 from speechzoo.tables.textio import open_text
 
-_COLUMNS = ("id", "text", "normalized_text")
+_MOST_WORDS_IN_A_NAME = 3
 _HEADINGS = ("id", "name", "file", "file_name", "filename", "path", "audio", "audio_file", "wav")
 
 
@@ -26,34 +30,61 @@ class Metadata:
     path: str
     delimiter: str
     audio_folder: Path
+    columns: tuple[str, ...]
 
 
 def find_metadata(path: str, options: ListOptions) -> Metadata | None:
-    """Recognise the layout: no cell names an audio file, but first cells are their ids."""
-    if not is_file(expand_home(path)) or options.column is not None:
+    """Recognise the layout: first cells are the ids of audio files, and no other names one."""
+    named = expand_home(path)
+    if not is_file(named) or options.column is not None:
         return None
     with collect_warnings(), open_text(path, options.encoding) as file:  # They come again later.
         lines = [file.readline(10_000) for _ in range(20)]
-    root = options.data_dir or expand_home(path).parent
-    for delimiter in "|\t;,":
-        rows = [list(map(unquote, line.split(delimiter))) for line in lines if delimiter in line]
-        if any(has_audio_suffix(cell) for row in rows for cell in row):
+    root = options.data_dir or named.parent
+    is_so_named = named.name.lower().startswith("metadata")
+    for delimiter in "|\t;," if is_so_named else "|":
+        rows = [
+            [clean(unquote(cell)) for cell in line.split(delimiter)]
+            for line in lines
+            if delimiter in line
+        ]
+        ids = [row[0] for row in rows]
+        may_have_suffix = is_so_named and delimiter == "|" and all(map(has_audio_suffix, ids))
+        if any(has_audio_suffix(cell) for row in rows for cell in row[may_have_suffix:]):
             return None
-        ids = [clean(row[0]) for row in rows]
-        for folder in (root / "wavs", root) if delimiter == "|" else (root / "wavs",):
-            if any(is_file(_audio_path(folder, name)) for name in ids):
-                return Metadata(path, delimiter, folder)
+        for folder in (root / "wavs", root / "wav", *([root] if delimiter == "|" else [])):
+            if found := [row for row in rows if is_file(_audio_path(folder, row[0]))]:
+                return Metadata(path, delimiter, folder, _columns(found))
         if delimiter == "|" and any(name.startswith("LJ0") for name in ids):
-            raise InputError(f"The audio of {path} is not in {root / 'wavs'}. Name its `data_dir`.")
+            raise InputError(
+                "The audio of {path} is not in {folder}. Name its `data_dir`.",
+                path=path,
+                folder=root / "wavs",
+                option="data_dir",
+            )
     return None
 
 
+def _columns(rows: list[list[str]]) -> tuple[str, ...]:
+    """LJSpeech's last two cells say the same. Where they do not, the shorter is the speaker."""
+    pairs = [
+        (row[1].casefold(), row[2].casefold()) for row in rows if len(row) > 2 and all(row[1:3])
+    ]
+    alike = sum(difflib.SequenceMatcher(None, *pair).ratio() > 0.5 for pair in pairs)
+    if 2 * alike >= len(pairs):
+        return "id", "text", "normalized_text"
+    second, third = (max(len(cell.split()) for cell in cells) for cells in zip(*pairs, strict=True))
+    if second <= min(third, _MOST_WORDS_IN_A_NAME):
+        return "id", "speaker", "text"
+    return "id", "text", "speaker" if third <= _MOST_WORDS_IN_A_NAME else "normalized_text"
+
+
 def ljspeech_items(metadata: Metadata, encoding: str | None) -> Iterator[Item]:
-    path, columns, has_begun = metadata.path, list(_COLUMNS), False
+    path, columns, has_begun = metadata.path, list(metadata.columns), False
     with open_text(path, encoding) as file:
         for row in _rows(read_lines(file, path), metadata.delimiter):
             if row.problem:
-                yield Item("", error=f"{path}, line {row.line} {row.problem}.")
+                yield Item("", error=at_line(path, row.line, row.problem))
                 continue
             name, *texts = row.values
             audio = _audio_path(metadata.audio_folder, name)
@@ -61,12 +92,13 @@ def ljspeech_items(metadata: Metadata, encoding: str | None) -> Iterator[Item]:
             if is_missing and not has_begun and key(name) in _HEADINGS:
                 columns = ["id", *texts]
             elif is_missing and (name.startswith(("#", "```")) or not (has_begun or any(texts))):
-                warn(f"{path}, line {row.line} is taken for a title or a comment, and is skipped.")
+                warn(at_line(path, row.line, "is taken for a title or a comment, and is skipped"))
             else:
                 has_begun = True
                 more = (f"column_{number}" for number in itertools.count(len(columns) + 1))
                 cells = dict(zip(itertools.chain(columns, more), row.values, strict=False))
-                yield Item(audio, cells, id=name, relative=below(metadata.audio_folder, audio))
+                relative = below(metadata.audio_folder, audio)
+                yield Item(audio, cells, id=name, relative=relative, line=row.line)
 
 
 def _rows(lines: Iterator[Line], delimiter: str) -> Iterator[Cells]:
@@ -83,6 +115,8 @@ def _rows(lines: Iterator[Line], delimiter: str) -> Iterator[Cells]:
 
 
 def _audio_path(folder: Path, name: str) -> str:
+    if has_audio_suffix(name):
+        return locate(folder, name)
     wav = locate(folder, f"{name}.wav")
     if is_file(wav):
         return wav

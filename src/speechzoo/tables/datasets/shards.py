@@ -1,11 +1,12 @@
 """Tar shards as WebDataset writes them: `KEY.flac`, `KEY.txt` and `KEY.json` make one sample."""
 
+import contextlib
 import io
 import json
 import re
 import tarfile
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO
 
@@ -17,7 +18,9 @@ from speechzoo.audio.embedded import (
     too_large,
 )
 from speechzoo.errors import InputError, first_line
+from speechzoo.messages import Message
 from speechzoo.notices import warn
+from speechzoo.spool import Spool
 from speechzoo.tables.items import Item, Row
 from speechzoo.tables.paths import has_audio_suffix
 
@@ -33,31 +36,45 @@ class _Sample:
     key: str
     audio: list[tarfile.TarInfo] = field(default_factory=list)
     cells: Row = field(default_factory=dict)
-    error: str | None = None
+    error: Message | None = None
 
 
 def shard_items(path: str, column: str | None) -> Iterator[Item]:
     """An item for each audio member or, with `column`, for those that end as it does."""
-    shard = _Shard(path, column)
-    try:
-        with open_archive(path) as file:
-            yield from shard.items(file)
-    except (*ARCHIVE_ERRORS, tarfile.TarError, ValueError, RecursionError) as error:
-        yield from shard.finish_sample()
-        reason = getattr(error, "strerror", None) or first_line(error)
-        after = f" after {shard.last_name}" if shard.last_name else ""
-        yield Item(path, error=f"{path} cannot be read{after}: {reason}. Check or copy it again.")
-        return
-    if not shard.count:
-        wanted = "audio" if column is None else f"audio in members that end in {column!r}"
-        yield Item(path, error=f"{path} holds no {wanted}.")
-    elif shard.without_audio:
-        warn(f"{path}: {shard.without_audio:,} sample(s) have no audio, and are left out.")
+    shard, damage = _Shard(path, column), None
+    with contextlib.closing(shard.items):
+        try:
+            with open_archive(path) as file:
+                shard.read(file)
+        except (*ARCHIVE_ERRORS, tarfile.TarError, ValueError, RecursionError) as error:
+            damage = Message(
+                "{path} cannot be read{after}: {why}. Check or copy it again.",
+                path=path,
+                after=f" after {shard.last_name}" if shard.last_name else "",
+                why=getattr(error, "strerror", None) or first_line(error),
+            )
+        shard.finish_sample()
+        without_audio, has_audio = set(shard.strays), False
+        for item in shard.items:  # tar stores a folder's files in any order.
+            stray = shard.strays.get(item.id or "", _Sample(""))
+            without_audio.discard(stray.key)
+            has_audio = True
+            yield replace(item, cells=item.cells | stray.cells, error=item.error or stray.error)
+    if damage:
+        yield Item(path, error=damage)
+    elif without_audio and has_audio:
+        warn(
+            "{path}: {count:,} sample(s) have no audio, and are left out.",
+            path=path,
+            count=len(without_audio),
+        )
 
 
 class _Shard:
     def __init__(self, path: str, column: str | None) -> None:
-        self.count = self.without_audio = 0
+        self.items: Spool[Item] = Spool()
+        self.strays: dict[str, _Sample] = {}
+        """The members that lie apart from their sample's audio, or have none."""
         self.last_name = ""
         self._path = path
         self._container = str(Path(path).absolute())
@@ -65,7 +82,7 @@ class _Shard:
         self._is_compressed = False
         self._sample = _Sample("")
 
-    def items(self, file: IO[bytes]) -> Iterator[Item]:
+    def read(self, file: IO[bytes]) -> None:
         self._is_compressed = not isinstance(file, io.BufferedReader)
         for member in _members(file):
             name = member.name.removeprefix("./")
@@ -73,14 +90,13 @@ class _Shard:
             if parts is None or member.isdir() or "__MACOSX/" in name:  # Such as `._a.wav`.
                 parts = None
             elif parts["key"] != self._sample.key:
-                yield from self.finish_sample()
+                self.finish_sample()
                 self._sample = _Sample(parts["key"])
             if self._is_compressed and member.size > MAX_EMBEDDED_BYTES:  # Skipping it takes long.
                 raise InputError(f"{name} has {member.size:,} bytes, over the limit of 1 GB")
             if parts is not None:
                 self._add(member, parts["field"], file)
             self.last_name = name
-        yield from self.finish_sample()
 
     def _add(self, member: tarfile.TarInfo, name: str, file: IO[bytes]) -> None:
         ending = f".{name.lower()}"
@@ -93,35 +109,44 @@ class _Shard:
         elif member.isfile() and ending.rpartition(".")[2] in _TEXT_SUFFIXES:
             where = f"{self._path}/{member.name}"
             if member.size > MAX_TEXT_BYTES:
-                self._sample.error = f"{where} is over the limit of 16 MB for a sample's text."
+                self._sample.error = Message(
+                    "{path} is over the limit of 16 MB for a sample's text.", path=where
+                )
                 return
             file.seek(member.offset_data)
             try:
                 self._sample.cells |= _cells(name, file.read(member.size))
             except (ValueError, RecursionError) as error:
-                self._sample.error = f"{where} is damaged: {first_line(error)}."
+                self._sample.error = Message(
+                    "{path} is damaged: {why}.", path=where, why=first_line(error)
+                )
 
-    def finish_sample(self) -> Iterator[Item]:
+    def finish_sample(self) -> None:
         sample, self._sample = self._sample, _Sample("")
-        self.count += len(sample.audio)
-        self.without_audio += bool(sample.key and not sample.audio)
+        if sample.key and not sample.audio:
+            stray = self.strays.setdefault(sample.key, sample)
+            stray.cells |= sample.cells
+            stray.error = stray.error or sample.error
         for member in sample.audio:
             name = member.name.removeprefix("./")
             path, error = f"{self._path}/{name}", sample.error
             if not member.isfile() or member.issparse():
-                error = f"{path} is a link or a sparse file. Put the whole file in the shard."
+                error = Message(
+                    "{path} is a link or a sparse file. Put the whole file in the shard.", path=path
+                )
             elif member.size > MAX_EMBEDDED_BYTES:
-                error = too_large(path, member.size)
+                error = Message(too_large(path, member.size))
             place = (member.offset_data, member.size, self._is_compressed)
             source = ArchiveMember(self._container, name, *place)
-            yield Item(path, {"id": sample.key} | sample.cells, error, sample.key, embedded=source)
+            cells = {"id": sample.key} | sample.cells
+            self.items.append(Item(path, cells, error, sample.key, embedded=source))
 
 
 def _cells(name: str, data: bytes) -> Row:
     text = data.decode("utf-8-sig").strip()
     if not name.lower().endswith("json"):
         return {"text" if name == "txt" else name: text}
-    value = json.loads(text, parse_constant=lambda _: None)
+    value = json.loads(text)
     return value if isinstance(value, dict) else {name: value}
 
 

@@ -9,7 +9,8 @@ import numpy as np
 
 from speechzoo.batch.output import Output
 from speechzoo.errors import UsageError
-from speechzoo.tables.delimited import Row, open_table
+from speechzoo.tables.delimited import open_table
+from speechzoo.tables.items import Row
 from speechzoo.tasks.quality.rows import ScoreRows
 from speechzoo.workflows.plots.picture import COLOURS, TITLES, Picture, literal, score_range
 

@@ -21,7 +21,7 @@ from speechzoo.tables.formats import Column, JsonLines, escape_controls
 from speechzoo.tables.inputs import Inputs
 from speechzoo.tables.items import Item, Row
 from speechzoo.tables.lists import is_path_heading
-from speechzoo.tables.times import time_columns
+from speechzoo.tables.times import is_time_heading
 from speechzoo.workflows.split.rows import CLIPS, ClipRows
 
 logger = logging.getLogger(__name__)
@@ -85,7 +85,7 @@ def clip_stem(item: Item, folder: Path) -> str:
 
 def _says_where_audio_is(column: str) -> bool:
     """Under its own name, such a column would mislead a run that reads the manifest."""
-    return is_path_heading(column) or bool(time_columns((column,)).names)
+    return is_path_heading(column) or is_time_heading(column)
 
 
 class ClipLayout:
