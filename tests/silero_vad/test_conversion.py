@@ -1,20 +1,28 @@
 """The released files, the converter's refusals, and the encoder that is rewritten for speed."""
 
 from importlib.resources import files
+from unittest.mock import ANY
 
 import numpy as np
 import pytest
 import torch
+from msgspec.structs import replace
 from torch import nn
 
 import speechzoo
 from speechzoo import CheckpointError
 from speechzoo.audio import read_audio
-from speechzoo_conversion.silero_vad.converter import read_vad
+from speechzoo_conversion.silero_vad import carried
+from speechzoo_conversion.silero_vad.converter import convert
+from speechzoo_conversion.sources import Sources
 from speechzoo_conversion.torchscript import load_script
 from speechzoo_models.silero_vad.fast import accelerate
 from speechzoo_models.silero_vad.model import VadConfig, VadModel
 from speechzoo_pipeline.recipes import compose_jobs
+
+
+def converted(path):
+    return convert(Sources("silero_vad", checkpoint=path))
 
 
 def save(module, path):
@@ -36,8 +44,10 @@ def test_the_fast_model_gives_the_plain_models_numbers(frame, strides):
 def test_the_blueprint_states_what_the_released_file_holds(package):
     [job] = compose_jobs(["model=silero_vad"])
     stated = job.part("blueprint")()
-    found = read_vad(files(package) / "data" / "silero_vad.jit", narrowband=True)
+    found = converted(files(package) / "data" / "silero_vad.jit")
     assert (stated.hyperparameters, stated.settings) == (found.hyperparameters, found.settings)
+    assert found.hyperparameters == {**carried.SIZES, "narrowband": ANY}
+    assert replace(found.settings, narrowband=None) == carried.SETTINGS
 
 
 @pytest.mark.slow
@@ -57,10 +67,10 @@ def test_version_5_exports_and_matches_at_both_rates(export, vad, checkpoints, t
 
 def test_another_torchscript_model_is_refused(tmp_path):
     with pytest.raises(CheckpointError, match=r"not Silero VAD 5 or 6 \(its class is Linear\)"):
-        read_vad(save(nn.Linear(2, 2), tmp_path / "other.jit"))
+        converted(save(nn.Linear(2, 2), tmp_path / "other.jit"))
 
 
 def test_a_state_dictionary_is_refused(tmp_path):
     torch.save(nn.Linear(2, 2).state_dict(), tmp_path / "other.pt")
     with pytest.raises(CheckpointError, match="not a TorchScript file"):
-        read_vad(tmp_path / "other.pt")
+        converted(tmp_path / "other.pt")

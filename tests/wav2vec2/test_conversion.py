@@ -29,8 +29,10 @@ def converted(folder):
 def fast_and_plain(conversion):
     fast = Wav2Vec2(**conversion.hyperparameters)
     plain = Wav2Vec2ForCtc(Config(**conversion.hyperparameters["config"]))
-    for network in (fast, plain):
-        load_strictly(network.eval().requires_grad_(False), conversion.state_dict)
+    state = conversion.state_dict
+    without_vad = {name: state[name] for name in state if not name.startswith("vad.")}
+    load_strictly(fast.eval().requires_grad_(False), state)
+    load_strictly(plain.eval().requires_grad_(False), without_vad)
     return fast, plain
 
 

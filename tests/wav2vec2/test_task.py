@@ -1,6 +1,8 @@
 """The methods and the exported graph, on a small XLSR-like model with random weights."""
 
 import itertools
+import json
+import shutil
 import tracemalloc
 
 import numpy as np
@@ -115,3 +117,37 @@ def test_memory_does_not_grow_with_length(stt, speech, tmp_path, noise):
         tracemalloc.stop()
     assert all(a.start < a.end <= b.start + 0.011 for a, b in itertools.pairwise(words))
     assert 59 * len(speech) / RATE < words[-1].end <= 60 * len(speech) / RATE
+
+
+def test_the_bundle_carries_the_vad_and_its_licence(stt):
+    assert list(stt.bundle.manifest.graphs) == ["model", "vad"]
+    assert "Silero Team" in stt.bundle.path("LICENSE-vad.txt").read_text()
+
+
+@pytest.fixture(scope="module")
+def early(stt, tmp_path_factory):
+    """As the first releases wrote it: with no VAD, and with special tokens spelled out."""
+    folder = shutil.copytree(stt.bundle.folder, tmp_path_factory.mktemp("early") / "bundle")
+    manifest = json.loads((folder / "manifest.json").read_text())
+    settings = manifest["settings"]
+    del settings["vad"], manifest["graphs"]["vad"], manifest["files"]["vad.onnx"]
+    settings["spellings"][-2:] = ["<s>", "</s>"]
+    (folder / "manifest.json").write_text(json.dumps(manifest))
+    (folder / "vad.onnx").unlink()
+    return speechzoo.load(folder, threads=1)
+
+
+def test_a_bundle_with_no_vad_finds_speech_by_its_level(stt, early, speech):
+    assert early.transcribe(speech, RATE) == stt.transcribe(speech, RATE)
+    hiss = np.random.default_rng(0).normal(0, 1e-5, 40 * RATE)
+    words = early.transcribe(np.concatenate([hiss, speech / 100, hiss]), RATE).words
+    assert 39 <= words[0].start < 42 and 46 < words[-1].end <= 49
+
+
+@pytest.mark.parametrize("bundle", ["stt", "early"])
+def test_a_blank_from_fairseq_writes_nothing(request, bundle, speech, monkeypatch):
+    model = request.getfixturevalue(bundle)
+    letter = next(each for each in model.settings.spellings if each.isalpha())
+    frames = [model.labels.index(label) for label in ("<s>", letter, "<s>", letter, "</s>")]
+    monkeypatch.setattr(model, "_run", lambda _: np.eye(len(model.labels))[frames])
+    assert model.transcribe(speech, RATE).text == 2 * letter

@@ -98,11 +98,17 @@ class Sources:
         )
 
     def fetch(
-        self, name: str, url: str, *, sha256: str | None = None, md5: str | None = None
+        self,
+        name: str,
+        url: str,
+        *,
+        sha256: str | None = None,
+        md5: str | None = None,
+        wheel: str | None = None,
     ) -> Path:
         """Any other file. ``name`` is its path below the family's folder."""
         algorithm = "md5" if md5 and not sha256 else "sha256"
-        return self._fetch(Original(self.family, name, url, sha256 or md5, algorithm))
+        return self._fetch(Original(self.family, name, url, sha256 or md5, algorithm, wheel=wheel))
 
     def use(self, path: Path, name: str | None = None) -> Path:
         """Record a file that the converter found by itself, such as one in the user's folder."""

@@ -14,10 +14,14 @@ source:
       year={2020}
     }
 
+license:
+  note: vad.onnx is under the MIT licence; see LICENSE-vad.txt.
+
 changes:
   - The waveform is normalised inside the graph, and the output is probabilities, not logits.
   - Padding is masked, so each item of a batch gives the answer that it would give alone.
   - The weight norm is folded into the weights, and the convolutions are matrix products.
+  - Silero VAD is included as vad.onnx (MIT licence, see LICENSE-vad.txt) to find the speech.
 
 card:
   pipeline_tag: automatic-speech-recognition
@@ -31,6 +35,7 @@ network:
   _target_: speechzoo_models.wav2vec2.graphs.Wav2Vec2
   config: ???
   spellings: ???
+  vad: ???
 
 reference: {_target_: speechzoo_conversion.wav2vec2.reference.Reference}
 
@@ -44,6 +49,8 @@ tolerances:
   text: {metric: mismatch_rate, limit: 0}
   words: {metric: edit_rate, limit: 0}
   word_times: {metric: max_abs, limit: 0.021}   # one frame
+  vad: {metric: max_abs, limit: 1.0e-4}
 
 tolerances_int8:
   words: {metric: edit_rate, limit: 0.01}
+  vad: {metric: max_abs, limit: 1.0e-4}

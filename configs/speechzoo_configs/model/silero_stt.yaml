@@ -22,10 +22,6 @@ source:
       howpublished = {\url{https://github.com/snakers4/silero-models}}
     }
   # Silero publishes no checksums for its STT files; the manifest records the one that was seen.
-  files:
-    silero_vad.jit:
-      url: package:silero_vad/data/silero_vad.jit
-      sha256: 07b3e9d41c520f59db3ca3f38fb944eb87e641bc3108ba14254f062b3fd9b24a
 
 license:
   id: cc-by-nc-sa-4.0
@@ -35,7 +31,7 @@ license:
 changes:
   - The STFT is computed by matrix products, inside the graph.
   - Short clips are extended with zeros inside the graph, as Silero's loader extends them.
-  - Silero VAD is included as vad.onnx (MIT licence, see LICENSE-vad.txt) to cut long audio at pauses.
+  - Silero VAD is included as vad.onnx (MIT licence, see LICENSE-vad.txt) to find the speech.
 
 card:
   pipeline_tag: automatic-speech-recognition

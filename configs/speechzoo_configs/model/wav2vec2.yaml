@@ -24,6 +24,10 @@ source:
     special_tokens_map.json:
       url: ${...homepage}/resolve/${...revision}/special_tokens_map.json
       sha256: bb7068de1150661a10b55f9e4b12a0e77af8bf91f5e45e1b58afaf1d0e17f675
+    silero_vad.jit:
+      url: package:silero_vad/data/silero_vad.jit
+      wheel: silero-vad==6.3
+      sha256: 07b3e9d41c520f59db3ca3f38fb944eb87e641bc3108ba14254f062b3fd9b24a
 
 license: {id: apache-2.0, holder: "Facebook, Inc. and its affiliates"}
 

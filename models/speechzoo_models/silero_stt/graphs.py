@@ -1,4 +1,4 @@
-"""The graphs of a Silero STT bundle: the recogniser, and Silero VAD to cut long audio at pauses."""
+"""The graphs of a Silero STT bundle: the recogniser, and Silero VAD to find the speech."""
 
 import json
 from collections.abc import Mapping, Sequence

@@ -1,12 +1,13 @@
-"""The graph that wav2vec2 exports: its inputs, outputs and axes."""
+"""The graphs of a wav2vec2 bundle: the recogniser, and Silero VAD to find the speech."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
 
 from speechzoo_models.graph import GraphSpec, Input, Network, Output
+from speechzoo_models.silero_vad.graphs import SileroVad
 from speechzoo_models.wav2vec2.config import Config
 from speechzoo_models.wav2vec2.fast import speed_up
 from speechzoo_models.wav2vec2.int8 import quantize
@@ -19,12 +20,16 @@ class Wav2Vec2(Wav2Vec2ForCtc, Network):
     Args:
         config: The fields of `Config`, as a recipe holds them.
         spellings: What each label writes, for someone who has only the graph.
+        vad: The sizes of the VAD.
     """
 
-    def __init__(self, config: dict[str, Any], spellings: Sequence[str]) -> None:
+    def __init__(
+        self, config: dict[str, Any], spellings: Sequence[str], vad: Mapping[str, Any]
+    ) -> None:
         super().__init__(Config(**config))
         self.spellings = list(spellings)
         speed_up(self)
+        self.vad = SileroVad(**vad)
 
     def use_int8(self) -> None:
         quantize(self)
@@ -60,4 +65,4 @@ class Wav2Vec2(Wav2Vec2ForCtc, Network):
             "spellings": json.dumps(self.spellings, ensure_ascii=False),
             "decoding": "Take each frame's best label, merge repeats, and join their spellings",
         }
-        return [GraphSpec("model", self, inputs, outputs, metadata)]
+        return [GraphSpec("model", self, inputs, outputs, metadata), self.vad.graph("vad")]

@@ -7,7 +7,6 @@
 
 import logging
 from dataclasses import replace
-from importlib import metadata
 from pathlib import Path
 
 import torch
@@ -27,7 +26,7 @@ from speechzoo_conversion.silero_stt.reference import (
 )
 from speechzoo_conversion.silero_stt.reimplementation import reimplement
 from speechzoo_conversion.silero_stt.structure import UnknownStructureError
-from speechzoo_conversion.silero_vad.converter import SAMPLE_RATE, read_vad
+from speechzoo_conversion.silero_vad import carried
 from speechzoo_conversion.sources import Sources
 from speechzoo_conversion.torchscript import InputDependentError, UnsupportedError, load_script
 from speechzoo_conversion.torchscript.replay import Replay
@@ -35,6 +34,7 @@ from speechzoo_models.silero_stt.graphs import ReplayedStt
 
 logger = logging.getLogger(__name__)
 
+_SAMPLE_RATE = 16_000
 _LONGEST_SECONDS = 120  # the most that the task gives a graph at once
 
 
@@ -102,7 +102,6 @@ def _find_file(sources: Sources, lang: str, version: str | int, size: str | None
 
 def _shared_parts(sources: Sources, original: Reference) -> Conversion:
     """What both routes need: the labels, and Silero VAD with its notice."""
-    vad = read_vad(sources.file("silero_vad.jit"))
     notes = {"checksum": "none is known for Silero STT; the manifest has the one that was seen"}
     if not has_decoder(original.labels):
         notes["decoder"] = "not compared with Silero's, which could not run"
@@ -115,23 +114,23 @@ def _shared_parts(sources: Sources, original: Reference) -> Conversion:
         hyperparameters={
             "min_samples": MIN_SAMPLES,
             "labels": original.labels,
-            "vad": vad.hyperparameters,
+            "vad": carried.SIZES,
         },
-        state_dict={f"vad.{name}": tensor for name, tensor in vad.state_dict.items()},
+        state_dict=carried.tensors(sources),
         settings={
-            "sample_rate": SAMPLE_RATE,
+            "sample_rate": _SAMPLE_RATE,
             "min_samples": MIN_SAMPLES,
             "labels": original.labels,
-            "vad": vad.settings,
+            "vad": carried.SETTINGS,
         },
-        assets={"LICENSE-vad.txt": _vad_notice()},
+        assets=carried.assets(),
         notes=notes,
         released=sources.checkpoint is None,
     )
 
 
 def _check_replay(replay: Replay, original: Reference, clips: list[Tensor]) -> None:
-    longest = torch.zeros(1, _LONGEST_SECONDS * SAMPLE_RATE)
+    longest = torch.zeros(1, _LONGEST_SECONDS * _SAMPLE_RATE)
     replay.check([clip[None] for clip in clips], longest)
     if written := replay.program.state:
         before = original.scores(clips[0])
@@ -155,16 +154,7 @@ def _wrap_replay(
 
 def _clips() -> list[Tensor]:
     """Three lengths that leave different remainders in the hop and in the strides."""
-    speech = torch.from_numpy(noisy_speech(SAMPLE_RATE)).float()
-    words = speech[SAMPLE_RATE // 2 :]
+    speech = torch.from_numpy(noisy_speech(_SAMPLE_RATE)).float()
+    words = speech[_SAMPLE_RATE // 2 :]
     over_full_scale = 8 * words[40001:59200]
     return [words[:40001], over_full_scale, words[-MIN_SAMPLES:]]
-
-
-def _vad_notice() -> bytes:
-    """The licence that comes with the VAD's weights, which every copy of them must carry."""
-    package = metadata.distribution("silero-vad")
-    text = package.read_text("licenses/LICENSE") or package.read_text("LICENSE")
-    if text is None:
-        raise CheckpointError("The silero-vad package has lost its LICENSE. Install it again.")
-    return f"vad.onnx holds Silero VAD's weights, under this licence.\n\n{text}".encode()

@@ -9,7 +9,8 @@ from speechzoo.probes import Probe
 from speechzoo.records import read_record
 from speechzoo.tasks.silero_stt.settings import SileroSttSettings
 from speechzoo_conversion.silero_stt.reference import has_decoder
-from speechzoo_conversion.silero_vad.probes import noise, probe, speech_at
+from speechzoo_conversion.silero_vad import carried
+from speechzoo_conversion.silero_vad.probes import carried_probe, noise, probe, speech_at
 
 __all__ = ["probes"]
 
@@ -40,7 +41,7 @@ def probes(settings: Mapping[str, object]) -> list[Probe]:
     found = [
         *(probe(name, "probabilities", clip, rate) for name, clip in clips.items()),
         probe("whole_speech", "best_labels", speech, rate),
-        probe("pauses", "vad", speech, rate),
+        carried_probe(carried.SETTINGS),
     ]
     if has_decoder(model.labels):
         found.append(probe("transcript", "transcribe", speech, rate))

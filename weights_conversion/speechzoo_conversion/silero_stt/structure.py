@@ -274,13 +274,13 @@ _READERS: dict[str, Callable[[Script], list[Layer]]] = {
     "ReLU": lambda _: [Layer(ReluSpec())],
     # Nothing at inference; and the network ends in a softmax of its own.
     **dict.fromkeys(("Dropout", "Identity", "Softmax", "LogSoftmax"), lambda _: []),
-    # Family A: separable convolutions, then PyTorch's own transformer.
+    # Separable models: such convolutions, then PyTorch's own transformer.
     "SeparableRepeatBlock": _separable_repeat_block,
     "Conv1dSamePadding": _same_padding_conv,
     "SCSE": _squeeze_excite,
     "TransformerEncoder": _children,
     "TransformerEncoderLayer": _stock_transformer,
-    # Family B: the blocks of Silero's early VAD models.
+    # VAD-style models: the blocks of Silero's early VAD models.
     "ConvBlock": _conv_block,
     "TransformerLayer": _silero_transformer,
 }

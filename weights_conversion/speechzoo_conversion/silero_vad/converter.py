@@ -1,7 +1,6 @@
 """Silero VAD's TorchScript file in our terms. It holds two networks, for 16 and for 8 kHz."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -9,29 +8,24 @@ import msgspec
 from speechzoo.errors import CheckpointError
 from speechzoo.tasks.silero_vad.settings import VadSettings
 from speechzoo_conversion.base import Architecture, Conversion
-from speechzoo_conversion.mapping import Drop, Rename, remap
+from speechzoo_conversion.mapping import remap
+from speechzoo_conversion.silero_vad.rules import network_rules
 from speechzoo_conversion.sources import Sources
 from speechzoo_conversion.torchscript import load_script
 from speechzoo_models.silero_vad.model import VadConfig
 
-__all__ = ["SAMPLE_RATE", "architecture", "convert", "read_vad"]
-
-SAMPLE_RATE = 16_000
+_WIDEBAND_RATE = 16_000
 _NARROWBAND_RATE = 8_000
 _FRAME_SECONDS = 0.032  # stated only in the original's code
 
 
 def convert(sources: Sources) -> Conversion:
-    return read_vad(sources.original(), narrowband=True)
-
-
-def read_vad(path: Path, narrowband: bool = False) -> Conversion:
-    """The 16 kHz network, which is all that other families carry, and perhaps the 8 kHz one."""
+    path = sources.original()
     script = load_script(path)
     try:
         found = architecture(
-            _sizes(script._model, SAMPLE_RATE),
-            _sizes(script._model_8k, _NARROWBAND_RATE) if narrowband else None,
+            _sizes(script._model, _WIDEBAND_RATE),
+            _sizes(script._model_8k, _NARROWBAND_RATE),
         )
     except (AttributeError, msgspec.ValidationError) as error:
         raise CheckpointError(
@@ -46,32 +40,15 @@ def read_vad(path: Path, narrowband: bool = False) -> Conversion:
     )
 
 
-def architecture(
-    wideband: Mapping[str, object], narrowband: Mapping[str, object] | None
-) -> Architecture:
+def architecture(wideband: Mapping[str, object], narrowband: Mapping[str, object]) -> Architecture:
     """All that follows from each network's `VadConfig`. A blueprint is built from this alone."""
-    settings = _settings(wideband, SAMPLE_RATE)
-    rules = _rules("_model", "wideband")
-    if narrowband is None:
-        rules.append(Drop(r"_model_8k\..*", "the network for 8 kHz"))
-        return Architecture(hyperparameters=wideband, rules=rules, settings=settings)
     return Architecture(
         hyperparameters={**wideband, "narrowband": dict(narrowband)},
-        rules=rules + _rules("_model_8k", "narrowband"),
+        rules=network_rules("_model", "wideband") + network_rules("_model_8k", "narrowband"),
         settings=msgspec.structs.replace(
-            settings, narrowband=_settings(narrowband, _NARROWBAND_RATE)
+            _settings(wideband, _WIDEBAND_RATE), narrowband=_settings(narrowband, _NARROWBAND_RATE)
         ),
     )
-
-
-def _rules(theirs: str, ours: str) -> list[Rename | Drop]:
-    return [
-        Drop(rf"{theirs}\.adaptive_normalization\.filter_", "version 5.0 never calls this module"),
-        Rename(rf"{theirs}\.stft\.forward_basis_buffer", f"{ours}.encoder.basis"),
-        Rename(rf"{theirs}\.encoder\.(\d)\.reparam_conv\.(\w+)", rf"{ours}.encoder.conv\1.\2"),
-        Rename(rf"{theirs}\.decoder\.rnn\.(\w+)", rf"{ours}.rnn.\1_l0"),
-        Rename(rf"{theirs}\.decoder\.decoder\.2\.(\w+)", rf"{ours}.output.\1"),
-    ]
 
 
 def _sizes(network: Any, sample_rate: int) -> dict[str, object]:

@@ -10,14 +10,18 @@ from speechzoo.probes import Probe
 from speechzoo.records import read_record
 from speechzoo.tasks.silero_vad.settings import VadSettings
 
-__all__ = ["probes"]
-
 
 def probes(settings: Mapping[str, object]) -> list[Probe]:
     wideband = read_record(settings, VadSettings)
     if wideband.narrowband is None:
         return _probes_for(wideband, "")
     return _probes_for(wideband, "") + _probes_for(wideband.narrowband, "_8k")
+
+
+def carried_probe(network: VadSettings) -> Probe:
+    """For the VAD in a recogniser's bundle: words, and a pause between them."""
+    rate = network.sample_rate
+    return probe("pauses", "vad", _nearest_samples(rate)[rate // 2 : 5 * rate // 2], rate)
 
 
 def _probes_for(network: VadSettings, suffix: str) -> list[Probe]:

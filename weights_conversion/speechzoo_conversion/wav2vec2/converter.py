@@ -11,6 +11,7 @@ from speechzoo.records import Json, read_record
 from speechzoo.tasks.wav2vec2.settings import Wav2Vec2Settings
 from speechzoo_conversion.base import Architecture, Conversion
 from speechzoo_conversion.mapping import Drop, Rename, remap
+from speechzoo_conversion.silero_vad import carried
 from speechzoo_conversion.sources import Sources
 from speechzoo_conversion.wav2vec2.files import Checkpoint
 from speechzoo_conversion.wav2vec2.vocabulary import Tokenizer, read_vocabulary
@@ -40,8 +41,9 @@ def convert(sources: Sources) -> Conversion:
     return Conversion(
         original=checkpoint.folder,
         hyperparameters=found.hyperparameters,
-        state_dict=state,
+        state_dict={**state, **carried.tensors(sources)},
         settings=found.settings,
+        assets=found.assets,
     )
 
 
@@ -54,10 +56,13 @@ def architecture(labels: list[str], config: Json | None = None) -> Architecture:
 def _describe(config: Config, labels: list[str], tokenizer: Tokenizer) -> Architecture:
     spellings = [tokenizer.spell(label) for label in labels]
     return Architecture(
-        hyperparameters={"config": asdict(config), "spellings": spellings},
-        rules=RULES,
+        hyperparameters={"config": asdict(config), "spellings": spellings, "vad": carried.SIZES},
+        rules=RULES + carried.RULES,
+        carried=[carried.FILE],
+        assets=carried.assets(),
         settings=Wav2Vec2Settings(
             sample_rate=config.sampling_rate,
+            vad=carried.SETTINGS,
             labels=labels,
             spellings=spellings,
             frame_samples=config.frame_samples,

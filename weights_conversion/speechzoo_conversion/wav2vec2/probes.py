@@ -14,6 +14,7 @@ from speechzoo.records import read_record
 from speechzoo.tables.paths import AUDIO_SUFFIXES
 from speechzoo.tasks.transcription.options import TranscribeOptions
 from speechzoo.tasks.wav2vec2.settings import Wav2Vec2Settings
+from speechzoo_conversion.silero_vad.probes import carried_probe
 
 __all__ = ["probes"]
 
@@ -39,6 +40,8 @@ def probes(settings: Mapping[str, object], speech: str | None = None) -> list[Pr
     waveform = (_pcm(words[: 3 * (rate // 2)]) / np.float32(32768)).reshape(3, -1)
     lengths = np.array([rate // 3, rate // 2, frame + hop])
     found.append(Probe("padded_batch", "padded_batch", {"waveform": waveform, "lengths": lengths}))
+    if model.vad:
+        found.append(carried_probe(model.vad))
 
     paths = [builtin_speech()] if speech is None else _recordings(expand_home(speech))
     whole = int(TranscribeOptions.max_piece * rate)  # the original would not cut a longer one

@@ -9,12 +9,13 @@ from numpy.typing import ArrayLike, NDArray
 from speechzoo.audio import read_audio
 from speechzoo.errors import CheckpointError, first_line, require
 from speechzoo.probes import Observation, Probe
+from speechzoo_conversion.silero_vad import reference as silero_vad
 
 __all__ = ["Reference"]
 
 
 class Reference:
-    packages = ("transformers",)
+    packages = ("transformers", "silero-vad")
 
     def __init__(self, original: Path) -> None:
         transformers = require("transformers", "reference")
@@ -37,6 +38,8 @@ class Reference:
 
     def observe(self, probe: Probe) -> Observation:
         inputs = probe.inputs
+        if probe.call == "vad":
+            return {"vad": silero_vad.Reference().observe(probe)["probabilities"]}
         if probe.call == "probabilities":
             return {"probabilities": self.probabilities(inputs["audio"])}
         if probe.call == "padded_batch":  # alone, since the original's answers depend on padding
