@@ -20,10 +20,10 @@ torch.jit.load({checkpoint!r}).eval()(samples[None]).argmax(2)
 
 
 def run(bench: Bench) -> Iterator[Result]:
-    for family in "BA":
-        checkpoint = realistic(bench.scratch / f"silero_stt_{family}.jit", family)
+    for design in ("VAD-style", "separable"):
+        checkpoint = realistic(bench.scratch / f"silero_stt_{design}.jit", design)
         bundle = bench.export("model=silero_stt", f"checkpoint={checkpoint}")
-        name = f"Silero STT (random weights, family {family}, 512 wide)"
+        name = f"Silero STT (random weights, {design}, 512 wide)"
         for threads in (1, 2):
             with bench.threads(threads), torch.no_grad():
                 yield _against_the_original(bench, name, checkpoint, bundle, threads)

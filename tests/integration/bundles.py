@@ -76,7 +76,7 @@ RECIPES = {
     "nisqa_plain": lambda folder: [*_random_nisqa(folder), "model.network.fast=false"],
     "silero_vad": lambda folder: ["model=silero_vad"],
     "silero_stt": _silero_stt("model.route=reimplementation"),
-    "silero_stt_family_b": _silero_stt("model.route=reimplementation", family="B"),
+    "silero_stt_vad_style": _silero_stt("model.route=reimplementation", design="VAD-style"),
     "silero_stt_replayed": _silero_stt("model.route=replay"),
     "vocos": _vocos("vocos", "mel_config"),
     "vocos_encodec_fp16": _vocos("vocos_encodec", "encodec_config", "precision=fp16"),

@@ -3,7 +3,7 @@
 Silero publishes no source for these models. The classes here carry the class and attribute names
 that its TorchScript files are known or expected to have, because the converter goes by those.
 
-    path = random_checkpoint(tmp_path / "a.jit", family="B", width=48)
+    path = random_checkpoint(tmp_path / "a.jit", design="VAD-style", width=48)
     export("model=silero_stt", f"checkpoint={path}")
 """
 
@@ -151,7 +151,7 @@ class TransformerLayer(nn.Module):
 
 
 class GatedBlock(nn.Module):
-    """A block of neither family, with a loop and arithmetic on sizes."""
+    """A block of neither design, with a loop and arithmetic on sizes."""
 
     def __init__(self, width):
         super().__init__()
@@ -181,7 +181,7 @@ class RecurrentBlock(nn.Module):
 
 
 class Transformers(nn.Module):
-    """What family A's model does around its stock encoder."""
+    """What a separable model does around its stock encoder."""
 
     def __init__(self, width, heads, feed_forward, depth, **options):
         super().__init__()
@@ -243,7 +243,7 @@ class QuantisableModel(Model):
 
 
 def model(
-    family="A",
+    design="separable",
     *,
     width=40,
     units=(2, 1),
@@ -271,7 +271,7 @@ def model(
         encoder, inputs = [], fft_size // 2 + 1
         for stage, count in enumerate(units):
             step = 2 if 2**stage < stride else 1
-            if family == "A":
+            if design == "separable":
                 options = {"kernel": kernel or 7, "swish": swish}
                 if step == 2:
                     encoder.append(SeparableRepeatBlock(inputs, width, stride=2, **options))
@@ -284,7 +284,7 @@ def model(
             inputs = width
         if unknown_block:
             encoder += [GatedBlock(width), RecurrentBlock(width)]
-        if family == "A":
+        if design == "separable":
             decoder = Transformers(width, heads, 2 * width, depth, **transformer_options)
         else:
             decoder = nn.Sequential(*(TransformerLayer(width, heads, width) for _ in range(depth)))
@@ -297,16 +297,16 @@ def model(
     return built.eval()
 
 
-def random_checkpoint(path, family="A", **options):
+def random_checkpoint(path, design="separable", **options):
     """Write a test model to `path`, and return `path`. See `model` for the options."""
-    return save(model(family, **options), path)
+    return save(model(design, **options), path)
 
 
-def realistic(path, family="A"):
+def realistic(path, design="separable"):
     """A test model as large as the early releases: 512 wide, 999 labels, 25 frames a second."""
     labels = ["_", *(f"t{index}" for index in range(996)), "2", " "]
     sizes = {"width": 512, "units": (4, 4, 2), "depth": 4, "heads": 8}
-    return random_checkpoint(path, family, labels=labels, **sizes)
+    return random_checkpoint(path, design, labels=labels, **sizes)
 
 
 def save(module, path):

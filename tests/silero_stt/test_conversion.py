@@ -58,9 +58,15 @@ def test_the_file_from_torch_1_7(export, checkpoints, test_data, route):
     [
         {"stride": 8, "units": (1, 2, 1), "width": 48, "depth": 2, "kernel": 5},
         {"stride": 2, "window": "rectangular", "output": "log", "batch_first": True},
-        {"family": "B", "width": 24, "depth": 3},
-        {"family": "B", "fft_size": 256, "hop": 100, "window_size": 200, "window": "hamming"},
-        {"family": "B", "quantisable": True},
+        {"design": "VAD-style", "width": 24, "depth": 3},
+        {
+            "design": "VAD-style",
+            "fft_size": 256,
+            "hop": 100,
+            "window_size": 200,
+            "window": "hamming",
+        },
+        {"design": "VAD-style", "quantisable": True},
         {"trained": True},
     ],
     ids=str,
@@ -79,7 +85,7 @@ def test_known_blocks_are_reimplemented(tmp_path, speech, options):
     [
         (
             {
-                "family": "B",
+                "design": "VAD-style",
                 "stride": 8,
                 "units": (1, 1, 2),
                 "heads": 1,
@@ -90,7 +96,7 @@ def test_known_blocks_are_reimplemented(tmp_path, speech, options):
         ),
         ({"unknown_block": True, "output": "log", "batch_first": True}, "replay"),
     ],
-    ids=["family B", "unknown block"],
+    ids=["VAD-style", "unknown block"],
 )
 def test_exported_test_models(export, tmp_path, speech, options, route):
     path = random_checkpoint(tmp_path / "model.jit", **options)
@@ -112,14 +118,14 @@ def test_the_self_check_catches_what_the_weights_cannot_show(tmp_path, speech, o
 
 
 def test_a_demanded_reimplementation_does_not_fall_back(tmp_path):
-    path = random_checkpoint(tmp_path / "model.jit", "B", unknown_block=True)
+    path = random_checkpoint(tmp_path / "model.jit", "VAD-style", unknown_block=True)
     with pytest.raises(CheckpointError, match="the block GatedBlock is unknown"):
         converted(f"checkpoint={path}", "model.route=reimplementation")
 
 
 @pytest.mark.filterwarnings("ignore")
 def test_a_traced_part_keeps_its_length_open(tmp_path, speech):
-    model = builders.model("B")
+    model = builders.model("VAD-style")
     model.decoder = torch.jit.trace(model.decoder, torch.ones(2, 40, 33))
     path = save(model, tmp_path / "model.jit")
     network, example = converted(f"checkpoint={path}").network, torch.ones(1, 20000)
@@ -144,7 +150,7 @@ class HalvedWhenLong(builders.Spectrum):
 
 
 def test_a_branch_that_the_self_check_never_takes_rules_out_the_reimplementation(tmp_path):
-    model = builders.model("B")
+    model = builders.model("VAD-style")
     model.spectrum = HalvedWhenLong(320, 160, 320, "hann")
     with pytest.raises(CheckpointError, match=r"a branch .* depends on the input's length"):
         converted(f"checkpoint={save(model, tmp_path / 'model.jit')}")
@@ -153,7 +159,7 @@ def test_a_branch_that_the_self_check_never_takes_rules_out_the_reimplementation
 class WithSkips(nn.Module):
     def __init__(self):
         super().__init__()
-        self.inner = builders.model("B")
+        self.inner = builders.model("VAD-style")
         self.labels = self.inner.labels
 
     def forward(self, x: Tensor) -> tuple[Tensor, list[Tensor]]:
@@ -168,7 +174,7 @@ def test_further_outputs_are_left_out(tmp_path, speech):
 
 
 def test_half_precision_halves_the_weights(export, tmp_path):
-    path = random_checkpoint(tmp_path / "model.jit", "B", width=256)
+    path = random_checkpoint(tmp_path / "model.jit", "VAD-style", width=256)
     bundle = export("model=silero_stt", f"checkpoint={path}", "precision=fp16")
     weights = sum(weight.numel() for weight in torch.jit.load(path).parameters())
     assert (bundle / "model.onnx").stat().st_size < 0.6 * 4 * weights
@@ -252,7 +258,7 @@ def test_a_bad_download(checkpoint, tmp_path, damage, message):
 
 @pytest.mark.filterwarnings("ignore")
 def test_a_quantised_file_points_to_the_float_one(tmp_path):
-    model = torch.ao.quantization.quantize_dynamic(builders.model("B"), {nn.Linear})
+    model = torch.ao.quantization.quantize_dynamic(builders.model("VAD-style"), {nn.Linear})
     with pytest.raises(CheckpointError, match=r"quantised.*float file"):
         converted(f"checkpoint={save(model, tmp_path / 'model.jit')}")
 

@@ -1,7 +1,7 @@
 """Moves a stride towards the input, so that frames which it would drop are never computed.
 
-Family B halves its frame rate with a 1x1 convolution, which reads only every second frame of the
-block before it. No layer that has weights changes its place in a list, so their names still fit.
+A VAD-style model halves its frame rate with a 1x1 convolution, which reads only every second frame
+of the block before it. No layer with weights changes its place in a list, so their names still fit.
 """
 
 from collections.abc import Sequence
