@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from speechzoo.tasks.transcription.subtitles import to_srt, to_vtt
 
 import speechzoo
 from speechzoo.audio import builtin_speech
 from speechzoo.batch.local import run_in_processes
 from speechzoo.batch.rows import Request
+from speechzoo.subtitles import to_srt, to_vtt
 from speechzoo.tables.items import Item
 from speechzoo.tasks.resolver import ModelLoader, resolve
 from speechzoo.tasks.transcription.error_rates import normalise
@@ -155,13 +155,14 @@ def test_detect(run, vad):
     rows = run("detect", builtin_speech(), "quiet.wav", "-m", vad, "--min-silence", 0.4, "-j1").rows
     segments = speechzoo.load(vad).detect(builtin_speech(), min_silence=0.4)
     assert [(float(row["start"]), float(row["end"])) for row in rows[:-1]] == [
-        astuple(s) for s in segments
+        (s.start, s.end) for s in segments
     ]
     assert len(segments) == 2
     assert rows[-1] == {
         "path": "quiet.wav",
         "start": "",
         "end": "",
+        "channel": "",
         "model": "silero_vad",
         "error": "",
     }
@@ -199,9 +200,9 @@ def test_transcribe_one_file(run, stt):
     command = ("transcribe", builtin_speech(), "-m", stt)
     assert run(*command).out == transcript.text + "\n"
     document = json.loads(run(*command, "-f", "json").out)
-    assert [tuple(word.values()) for word in document["words"]] == list(
-        map(astuple, transcript.words)
-    )
+    assert [tuple(word.values()) for word in document["words"]] == [
+        (word.text, word.start, word.end, word.confidence) for word in transcript.words
+    ]
     for name, render in (("a.srt", to_srt), ("a.vtt", to_vtt)):
         run(*command, "-o", name)
         assert Path(name).read_text() == render(transcript)

@@ -3,6 +3,7 @@
 import functools
 import itertools
 import json
+import re
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from speechzoo.bundle.parity import compare, judged_cases, replay
 from speechzoo.bundle.session import OnnxBackend
 from speechzoo.probes import Probe
 from speechzoo.records import to_builtins
+from speechzoo.subtitles import to_vtt
 from speechzoo.tasks.transcription import count_errors
 from speechzoo.tasks.wav2vec2.greedy import decode
 from speechzoo_conversion.sources import Sources
@@ -21,6 +23,7 @@ from speechzoo_pipeline.recipes import compose_jobs
 from tests.integration.environments import python_environment
 from tests.integration.test_runtimes import OLDEST, failures
 from tests.integration.web_runtime import load_on_web
+from tests.transcription.builders import hiss, music
 
 pytestmark = pytest.mark.integration
 
@@ -45,9 +48,9 @@ def remembering(function):
 @pytest.fixture(scope="module")
 def stt():
     bundle = speechzoo.load("wav2vec2", threads=1).bundle
-    graph = OnnxBackend(bundle, threads=1, tune=speechzoo.Wav2Vec2.tune_session)("model")
-    graph.run = remembering(graph.run)
-    return speechzoo.Wav2Vec2(bundle, lambda name: graph)
+    model = speechzoo.Wav2Vec2(bundle, OnnxBackend(bundle, 1, tune=speechzoo.Wav2Vec2.tune_session))
+    model.graph().run = remembering(model.graph().run)
+    return model
 
 
 @pytest.fixture(scope="module")
@@ -108,7 +111,7 @@ def test_an_int8_item_is_untouched_by_its_neighbours_and_its_padding(clips):
     np.testing.assert_array_equal(batch["probabilities"][0], alone["probabilities"][0])
 
 
-@pytest.mark.filterwarnings("ignore:.*digital silence")
+@pytest.mark.filterwarnings("ignore:.*(digital silence|No speech)")
 @pytest.mark.parametrize("derived", [False, True], ids=["recorded", "derived"])
 def test_every_clip_alone(stt, original, clips, expected, derived):
     for name in (name for name in clips if name.startswith(DERIVED) == derived):
@@ -159,9 +162,71 @@ def test_twenty_minutes_give_the_words_of_their_clips(stt, clips, tmp_path, pref
         assert any(start - 0.02 <= word.start and word.end <= end + 0.02 for start, end in spans)
 
 
-def test_noise_alone_has_no_words(stt):
-    hiss = np.random.default_rng(0).normal(0, 1e-4, 3 * RATE)
-    assert stt.transcribe(hiss, RATE).text == ""
+@pytest.mark.parametrize(
+    "sound", [hiss(3, 1e-4), hiss(3, 0.1), music(8)], ids=["hiss", "loud_hiss", "music"]
+)
+def test_what_is_no_speech_has_no_words(stt, sound):
+    with pytest.warns(speechzoo.SpeechZooWarning, match="No speech"):
+        assert stt.transcribe(sound, RATE).text == ""
+
+
+WIZARD = (
+    "HE BEGAN A CONFUSED COMPLAINT AGAINST THE WIZARD WHO HAD VANISHED BEHIND THE CURTAIN ON THE "
+    "LEFT"
+)
+MODERN = "IN BEING COMPARATIVELY MODERN"
+PROOF = "AS YOU KNOW AND AS I HAVE GIVEN YOU PROOF I HAVE THE"
+READER = "IF THE READER WILL EXCUSE ME I WILL SAY NOTHING OF MY ANTECEDENTS"
+WELCOME = "WELCOME BACK TO THE SHOW TO DAY WE ARE TALKING ABOUT THE HISTORY OF THE RAILWAY"
+CALL = f"[channel 0] {PROOF} GREATEST ADMIRATION IN THE\n[channel 1] {READER}"
+
+
+@pytest.mark.parametrize(
+    ("case", "text"),
+    [
+        ("speech/soft_middle.flac", f"{WIZARD} {MODERN} {WIZARD}"),
+        ("speech/quiet_speaker.flac", f"{PROOF} GREAT {READER}"),
+        ("speech/music_intro.flac", WELCOME),
+        ("speech/zero_padded.flac", MODERN),
+        ("channels/call.flac", CALL),
+        ("channels/antiphase.flac", MODERN),
+    ],
+)
+def test_no_speech_is_lost_and_none_invented(stt, cases, case, text):
+    assert stt.transcribe(cases / "defaults" / case).text == text
+
+
+def test_a_talker_forty_decibels_down_is_heard(stt, clips):
+    loud, soft = clips["libri_61_16k.flac"], clips["lj_0002_22k.wav"] / 100
+    assert stt.transcribe(np.concatenate([loud, soft]), RATE).text == f"{WIZARD} {MODERN}"
+
+
+def test_music_between_sentences_has_no_words(stt, clips):
+    sentence = clips["lj_0002_22k.wav"]
+    audio = np.concatenate([sentence, music(1.6), sentence, music(5)])
+    assert stt.transcribe(audio, RATE).text == f"{MODERN} {MODERN}"
+
+
+def test_a_video_gives_its_default_track_or_the_chosen_one(stt, cases):
+    video = cases / "defaults/channels/two_tracks.mkv"
+    texts = [stt.transcribe(video, track=track).text for track in (None, 0, 1)]
+    assert texts == ["?"]
+
+
+def cues(stt, path):
+    """Each cue's start and end, in seconds."""
+    found = re.findall(r"00:00:(\S+) --> 00:00:(\S+)", to_vtt(stt.transcribe(path)))
+    return np.array(found, float)
+
+
+def test_one_word_is_shown_for_a_second(stt, cases):
+    (start, end), _ = cues(stt, cases / "defaults/speech/one_word.flac")
+    assert end - start == pytest.approx(1)
+
+
+@pytest.mark.parametrize(("case", "starts"), [("delayed.mp4", [4.96]), ("gap.mkv", [0.34, 7.38])])
+def test_cues_keep_the_players_clock(stt, cases, case, starts):
+    np.testing.assert_allclose(cues(stt, cases / "defaults/timeline" / case)[:, 0], starts, 0, 0.05)
 
 
 def test_int8_on_the_oldest_onnxruntime_and_on_the_web():

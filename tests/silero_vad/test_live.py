@@ -71,7 +71,7 @@ def test_events_come_while_the_audio_does(vad, rate, resampling):
     assert min(delays["end"]) == pytest.approx(0.160, abs=resampling + 1e-6)
 
 
-@pytest.mark.parametrize("channel", [None, 1])
+@pytest.mark.parametrize("channel", ["mix", 1])
 def test_a_callbacks_buffer_of_stereo_pcm_may_be_reused(vad, speech, channel):
     pcm = (np.stack([speech[:64_000], speech[32_000:96_000]], axis=1) * 32767).astype(np.int16)
     live, buffer, found = vad.live(RATE, channel=channel), np.empty((20, 2), np.int16), []

@@ -8,7 +8,7 @@ from speechzoo.tasks.transcription.transcript import Transcript, Word
 
 
 def transcript(*words):
-    return Transcript(" ".join(text for text, _, _ in words), [Word(*word) for word in words])
+    return Transcript(" ".join(word[0] for word in words), [Word(*word) for word in words])
 
 
 TWO_CUES = transcript(("grüß", 0.1, 0.5), ("dich", 0.5, 0.99), ("später", 3659.5, 3661.07))
@@ -16,14 +16,14 @@ TWO_CUES = transcript(("grüß", 0.1, 0.5), ("dich", 0.5, 0.99), ("später", 365
 
 def test_srt():
     assert to_srt(TWO_CUES) == (
-        "1\n00:00:00,100 --> 00:00:00,990\ngrüß dich\n\n"
+        "1\n00:00:00,100 --> 00:00:01,100\ngrüß dich\n\n"
         "2\n01:00:59,500 --> 01:01:01,070\nspäter\n\n"
     )
 
 
 def test_vtt():
     assert to_vtt(TWO_CUES) == (
-        "WEBVTT\n\n00:00:00.100 --> 00:00:00.990\ngrüß dich\n\n"
+        "WEBVTT\n\n00:00:00.100 --> 00:00:01.100\ngrüß dich\n\n"
         "01:00:59.500 --> 01:01:01.070\nspäter\n\n"
     )
 
@@ -37,8 +37,32 @@ def test_vtt_keeps_markup_as_text():
     assert found.endswith("\n&lt;unk&gt; --&gt; it's&amp;\n\n")
 
 
-def test_a_cue_never_ends_as_it_starts():
-    assert "00:00:01,000 --> 00:00:01,001" in to_srt(transcript(("a", 1, 1)))
+def spans(*words):
+    return re.findall(r"00:00:(\S+) --> 00:00:(\S+)", to_srt(transcript(*words)))
+
+
+def test_a_short_cue_lasts_a_second():
+    assert spans(("a", 1, 1), ("b", 5, 5.22)) == [("01,000", "02,000"), ("05,000", "06,000")]
+
+
+def test_it_comes_earlier_if_the_next_cue_is_near():
+    assert spans(("a", 1, 1.1), ("b", 1.8, 3)) == [("00,800", "01,800"), ("01,800", "03,000")]
+
+
+def test_it_stays_short_only_where_there_is_no_room():
+    assert spans(("a", 0, 0.1), ("b", 0.8, 3))[0] == ("00,000", "00,800")
+
+
+def test_one_long_word_is_shown_for_seven_seconds():
+    assert spans(("aaah", 1, 20)) == [("01,000", "08,000")]
+
+
+def test_each_cue_is_one_talkers_and_names_the_channel():
+    call = transcript(("so", 0, 1, None, 0), ("then", 1, 3, None, 0), ("yes", 0.5, 2, None, 1))
+    assert to_vtt(call) == (
+        "WEBVTT\n\n00:00:00.000 --> 00:00:03.000\n[channel 0] so then\n\n"
+        "00:00:00.500 --> 00:00:02.000\n[channel 1] yes\n\n"
+    )
 
 
 @given(st.lists(st.tuples(st.text("ab-", min_size=1, max_size=15), st.integers(1, 9)), max_size=80))
@@ -46,12 +70,14 @@ def test_cues_are_short_and_hold_every_word(items):
     words, time = [], 0
     for text, tenths in items:
         words.append((text, time / 10, (time := time + tenths) / 10))
-    found = []
+    found, free_from = [], 0
     for number, cue in enumerate(to_srt(transcript(*words)).split("\n\n")[:-1], 1):
         index, span, *lines = cue.split("\n")
         clocks = re.findall(r"00:(\d\d):(\d\d),(\d{3})", span)
         start, end = (60000 * int(m) + 1000 * int(s) + int(ms) for m, s, ms in clocks)
         assert int(index) == number and 0 < end - start <= 7000
+        assert start >= free_from
+        free_from = end
         assert len(lines) <= 2 and max(map(len, lines)) <= 42
         found += " ".join(lines).split()
     assert found == [text for text, _ in items]

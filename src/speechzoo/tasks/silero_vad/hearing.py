@@ -16,7 +16,7 @@ from speechzoo.bundle.session import Graph
 from speechzoo.tasks.silero_vad.scoring import Floats, FrameScorer, block_samples
 from speechzoo.tasks.silero_vad.settings import VadSettings
 
-_EVEN_LEVEL = 0.1  # -20 dB, for the loud frames
+_EVEN_LEVEL = 0.1  # -20 dB, for the loud frames. At -10 dB, room noise passes for speech
 _FAINTEST = 1e-5  # -100 dB: nothing is lifted further than this would be
 _REACH = 16  # frames, or half a second. A dip that is shorter than twice this keeps its depth
 

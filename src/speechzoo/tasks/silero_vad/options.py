@@ -44,9 +44,14 @@ class DetectOptions:
 
 def _check_probability(name: str, value: object, most: float) -> None:
     if not (isinstance(value, Real) and 0 <= float(value) <= most):
-        raise OptionError(f"`{name}` must be from 0 to {most:g}, not {value!r}.")
+        raise _refusal(name, f"from 0 to {most:g}", value)
 
 
 def _check_seconds(name: str, value: object, least: float = 0) -> None:
     if not (isinstance(value, Real) and least <= float(value) < math.inf):
-        raise OptionError(f"`{name}` must be at least {least:g} seconds, not {value!r}.")
+        raise _refusal(name, f"at least {least:g} seconds", value)
+
+
+def _refusal(name: str, allowed: str, value: object) -> OptionError:
+    template = f"`{name}`" + " must be {allowed}, not {value!r}."
+    return OptionError(template, allowed=allowed, value=value, option=name)

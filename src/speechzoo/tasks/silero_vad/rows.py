@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 
 from speechzoo.audio.raw import RawPcm
+from speechzoo.audio.sources import Channel, Excerpt
 from speechzoo.batch.rows import Column, Request, Row, Rows
 from speechzoo.tasks.silero_vad.live import SpeechEvent
 from speechzoo.tasks.silero_vad.options import DetectOptions
@@ -13,14 +14,26 @@ from speechzoo.tasks.silero_vad.task import SileroVad
 @dataclass(frozen=True)
 class SegmentRows(Rows[SileroVad]):
     command = "detect"
-    columns = (Column("start", 8, number=True), Column("end", 8, number=True))
+    columns = (
+        Column("start", 8, number=True),
+        Column("end", 8, number=True),
+        Column("channel", number=True, added=True),
+    )
 
-    channel: int | None
+    channel: Channel
     options: DetectOptions
 
     def compute(self, model: SileroVad, request: Request) -> Iterator[Row]:
+        listed = _listed_channel(request)
         for segment in model.detect(request.audio, channel=self.channel, **asdict(self.options)):
-            yield {"start": segment.start, "end": segment.end}
+            channel = listed if segment.channel is None else segment.channel
+            yield {"start": segment.start, "end": segment.end, "channel": channel}
+
+
+def _listed_channel(request: Request) -> int | None:
+    """The one that a list chose. The rows keep it, since they may be read as a list in turn."""
+    channels = request.audio.channels if isinstance(request.audio, Excerpt) else None
+    return channels[0] if channels and len(channels) == 1 else None
 
 
 @dataclass(frozen=True)

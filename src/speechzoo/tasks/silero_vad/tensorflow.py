@@ -5,9 +5,7 @@ import math
 from speechzoo.bundle.manifest import MAIN_GRAPH
 from speechzoo.errors import OptionError
 from speechzoo.notices import warn
-from speechzoo.tasks.offers import (
-    FixedGraph,
-)
+from speechzoo.tasks.offers import FixedGraph
 from speechzoo.tasks.silero_vad.settings import NARROWBAND_GRAPH, VadSettings
 
 _MAX_SECONDS = 120  # LiteRT copies a loop's results at each step, so time grows with the square
@@ -22,15 +20,22 @@ def fixed_graph(
     seconds = frame_seconds if seconds is None else seconds
     if not frame_seconds <= seconds <= _MAX_SECONDS:
         raise OptionError(
-            f"`seconds` must be from {frame_seconds:g} to {_MAX_SECONDS} for Silero VAD, not "
-            f"{seconds:g}. A longer recording goes through in chunks, carrying the state."
+            "`seconds` must be from {least:g} to {most} for Silero VAD, not {given:g}. "
+            "A longer recording goes through in chunks, carrying the state.",
+            least=frame_seconds,
+            most=_MAX_SECONDS,
+            given=seconds,
+            option="seconds",
         )
     samples = round(seconds * network.sample_rate)
     if samples % network.frame_samples:
         whole = math.ceil(samples / network.frame_samples) * frame_seconds
         warn(
-            f"{seconds:g} s ends inside a frame, so next_state cannot continue a stream. For "
-            f"that, give `seconds` in whole frames, such as {whole:g}."
+            "{given:g} s ends inside a frame, so next_state cannot continue a stream. For "
+            "that, give `seconds` in whole frames, such as {whole:g}.",
+            given=seconds,
+            whole=whole,
+            option="seconds",
         )
     return FixedGraph(name, samples, network.sample_rate, {"lengths": [samples]})
 
@@ -43,7 +48,10 @@ def _network(settings: VadSettings, sample_rate: int | None) -> tuple[str, VadSe
         return MAIN_GRAPH, settings
     if sample_rate not in networks:
         raise OptionError(
-            f"`sample_rate` must be {' or '.join(map(str, networks))} for this Silero VAD, not "
-            f"{sample_rate}. The file does not resample, so do that before you call it."
+            "`sample_rate` must be {choices} for this Silero VAD, not {given}. "
+            "The file does not resample, so do that before you call it.",
+            choices=" or ".join(map(str, networks)),
+            given=sample_rate,
+            option="sample_rate",
         )
     return networks[sample_rate]

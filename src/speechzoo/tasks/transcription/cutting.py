@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 
 from speechzoo.tasks.silero_vad.scoring import Floats
 
+Flags = NDArray[np.bool_]
+
 FRAME_SECONDS = 0.032  # Silero VAD's
 
 
@@ -55,7 +57,8 @@ def next_cut(probabilities: Floats, levels: Floats, *, is_last: bool) -> range:
         skipped = phrases[0].start - _LONG_PAUSE - 1
         return range(skipped, skipped)
 
-    group = _first_group(phrases, decibels)
+    near_speech = _near_speech(probabilities)
+    group = _first_group(phrases, near_speech, decibels)
     if following := phrases[len(group) :]:
         limit = _quietest(decibels, range(group[-1].stop, following[0].start))
     elif is_last or count - group[-1].stop > _LONG_PAUSE:
@@ -65,11 +68,11 @@ def next_cut(probabilities: Floats, levels: Floats, *, is_last: bool) -> range:
         group = [range(each.start, min(each.stop, limit)) for each in group if each.start < limit]
 
     first, last = group[0].start, group[-1].stop
-    harmless = _harmless(probabilities, decibels, _level(decibels, group))
+    harmless = _harmless(near_speech, decibels, _level(decibels, group))
     return range(first - _margin(harmless[:first][::-1]), last + _margin(harmless[last:limit]))
 
 
-def runs(flags: NDArray[np.bool_], least: int = 1) -> list[range]:
+def runs(flags: Flags, least: int = 1) -> list[range]:
     """Each run of `least` or more true flags."""
     edges = np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
     return [range(*run) for run in edges[edges[:, 1] - edges[:, 0] >= least].tolist()]
@@ -98,15 +101,17 @@ def _level(decibels: Floats, phrases: list[range]) -> float:
     return float(np.quantile(np.concatenate([decibels[phrase] for phrase in phrases]), 0.95))
 
 
-def _first_group(phrases: list[range], decibels: Floats) -> list[range]:
-    """The phrases before the first long pause, change of level, or much louder sound."""
+def _first_group(phrases: list[range], near_speech: Flags, decibels: Floats) -> list[range]:
+    """The phrases before the first long pause, change of level, or other sound, as of music."""
     group = phrases[:1]
     for phrase in phrases[1:]:
         pause, level = range(group[-1].stop, phrase.start), _level(decibels, group)
+        intruding = ~_harmless(near_speech[pause], decibels[pause], level)
         if (
             len(pause) > _LONG_PAUSE
             or abs(_level(decibels, [phrase]) - level) > _OTHER_LEVEL
             or (decibels[pause] > level + _OTHER_LEVEL).any()
+            or np.count_nonzero(intruding) > _SHORTEST_PAUSE
         ):
             break
         group.append(phrase)
@@ -122,7 +127,7 @@ def _best_pause(group: list[range], decibels: Floats) -> int:
     pauses = [pause for pause in pauses if len(pause) >= _SHORTEST_PAUSE]
     pauses = [pause for pause in pauses if pause.start >= earliest] or pauses
     best = max(pauses, key=lambda pause: min(len(pause), _CLEAR_PAUSE), default=None)
-    return _quietest(decibels, best or range(earliest, count))
+    return _quietest(decibels, best or range(earliest, count - _MARGIN))  # Enough must remain.
 
 
 def _quietest(decibels: Floats, frames: range) -> int:
@@ -132,16 +137,24 @@ def _quietest(decibels: Floats, frames: range) -> int:
     return frames.start + int(np.argmin(sums)) + width // 2
 
 
-def _harmless(probabilities: Floats, decibels: Floats, level: float) -> NDArray[np.bool_]:
+def _near_speech(probabilities: Floats) -> Flags:
+    """The frames that a word may reach. One doubtful frame alone is no word."""
+    near_speech = np.zeros(len(probabilities), bool)
+    for run in runs(probabilities >= _DOUBTFUL, least=2):
+        near_speech[max(run.start - _ONSET, 0) : run.stop + _ONSET] = True
+    return near_speech
+
+
+def _harmless(near_speech: Flags, decibels: Floats, level: float) -> Flags:
     """The frames that may go with speech of this level: quiet ones, and those that may be words."""
-    is_doubtful = np.pad(probabilities >= _DOUBTFUL, _ONSET)
-    near_speech = sliding_window_view(is_doubtful, 2 * _ONSET + 1).any(axis=1)
-    harmless: NDArray[np.bool_] = decibels < level + np.where(near_speech, _DROWNING, -_QUIET)
+    harmless: Flags = decibels < level + np.where(near_speech, _DROWNING, -_QUIET)
     return harmless
 
 
-def _margin(harmless: NDArray[np.bool_]) -> int:
+def _margin(harmless: Flags) -> int:
     """How many frames to keep of a pause, counted from the speech. A short one is kept whole."""
     if harmless.all() and len(harmless) <= _LONG_PAUSE:
         return len(harmless)
-    return int(np.logical_and.accumulate(harmless[:_MARGIN]).sum())
+    if harmless[:_MARGIN].all():
+        return _MARGIN
+    return min(int(np.argmin(harmless)), _ONSET)  # Stay well clear of the other sound.

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from dataclasses import dataclass
 
+_CHANNEL_LABEL = re.compile(r"\[channel \d+\]")
 _APOSTROPHES = re.compile("[’ʼ]")
 _QUOTATION_MARK = re.compile(r"(?<!\S)'+|'+(?!\S)")  # an apostrophe at either end of a word
 
@@ -58,8 +59,10 @@ def normalise(text: str) -> str:
     """Unicode NFKC, lower case, and one space for each run of punctuation and white space.
 
     An apostrophe inside a word stays, as do accents, digits and symbols: "2" is not "two".
+    A label such as `[channel 1]` goes.
     """
     text = unicodedata.normalize("NFKC", text).casefold()
+    text = _CHANNEL_LABEL.sub(" ", text)
     text = "".join(map(_without_punctuation, _APOSTROPHES.sub("'", text)))
     return " ".join(_QUOTATION_MARK.sub("", text).split())
 

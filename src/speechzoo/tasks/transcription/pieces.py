@@ -23,8 +23,8 @@ _BLOCK_SECONDS = 8
 _SILENCE = 1e-6  # a thirtieth of a 16-bit step: zeros, and what a resampler makes of them
 _SILENCE_SECONDS = 0.25  # a noise gate or a lost packet leaves less than this inside a word
 _PADDING_SECONDS = 1.0  # a clip that fits in one piece stays whole across less than this
-_SOFTEST_PEAK = 0.1  # -20 dB
-_CERTAIN_RISE = 10  # dB. Half of it is as likely speech as not
+_SOFTEST_PEAK = 0.03  # -30 dB
+_CERTAIN_RISE = (10, 20)  # dB, in loud noise and in quiet. Half of it is as likely speech as not
 
 Listener = Callable[[Iterable[Samples]], Iterator[Heard]]
 """Takes the blocks of one sound, and says which of its frames are speech."""
@@ -69,7 +69,7 @@ def hear_by_level(blocks: Iterable[Samples], rate: int) -> Iterator[Heard]:
         levels = frame_levels(samples, frame)
         floor = sliding_window_view(np.pad(levels, reach, "edge"), 2 * reach + 1).min(axis=1)
         rise = 20 * np.log10((levels + _SILENCE) / (floor + _SILENCE))
-        return Heard(samples, np.minimum(rise / _CERTAIN_RISE, 1))
+        return Heard(samples, np.minimum(rise / np.clip(rise.max(), *_CERTAIN_RISE), 1))
 
     held = np.zeros(0, np.float32)
     for block in blocks:
@@ -125,5 +125,6 @@ def _cut(heard: Iterator[Heard], frame: int, longest: int) -> Iterator[tuple[int
 
 def _lifted(samples: Samples) -> Samples:
     """Speech at an ordinary level stays as it is, and so gives the original's answer."""
-    peak = max(float(np.ptp(samples)) / 2, _SILENCE)
+    low, high = np.quantile(samples, [0.005, 0.995]).tolist()  # but for a click
+    peak = max((high - low) / 2, _SILENCE)
     return samples if peak >= _SOFTEST_PEAK else samples * np.float32(_SOFTEST_PEAK / peak)

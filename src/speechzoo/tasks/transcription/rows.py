@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 from typing import ClassVar
 
+from speechzoo.audio.sources import Channel
 from speechzoo.batch.rows import Column, Request, Row, Rows
 from speechzoo.errors import InputError
 from speechzoo.subtitles import to_srt, to_vtt
@@ -11,7 +12,7 @@ from speechzoo.tables.formats import TABLES, Format, JsonDocument, escape_contro
 from speechzoo.tasks.transcription.error_rates import ErrorCounts, count_errors
 from speechzoo.tasks.transcription.options import TranscribeOptions
 from speechzoo.tasks.transcription.task import Transcriber
-from speechzoo.tasks.transcription.transcript import Transcript, Word
+from speechzoo.tasks.transcription.transcript import Transcript, Word, text_of, text_of_conversation
 
 
 class Text(Format):
@@ -28,6 +29,8 @@ class Text(Format):
         return self.document(Transcript(row["text"], [Word(**word) for word in row["words"]]))
 
     def document(self, transcript: Transcript) -> str:
+        if _channels(transcript):
+            return text_of_conversation(transcript.words) + "\n"
         return transcript.text + "\n"
 
 
@@ -65,7 +68,7 @@ class TranscriptRows(Rows[Transcriber]):
         format.name: format for format in (Text, JsonDocument, Srt, Vtt)
     }
 
-    channel: int | None = None
+    channel: Channel = None
     options: TranscribeOptions | None = None
     reference: str | None = None
 
@@ -77,13 +80,20 @@ class TranscriptRows(Rows[Transcriber]):
 
     def compute(self, model: Transcriber, request: Request) -> Iterator[Row]:
         if self.reference is not None and self.reference not in request.cells:
-            raise InputError(f"{request.name} has no {self.reference} in its list. Add its text.")
+            raise InputError(
+                "{path} has no {column} in its list. Add its text.",
+                path=request.name,
+                column=self.reference,
+            )
         options = asdict(self.options or TranscribeOptions())
         transcript = model.transcribe(request.audio, channel=self.channel, **options)
-        row: Row = {"text": transcript.text, "words": list(map(asdict, transcript.words))}
+        row: Row = {
+            "text": transcript.text.replace("\n", " "),  # A conversation's turns share one cell.
+            "words": [_as_cell(word) for word in transcript.words],
+        }
         if self.reference is not None:
             right_text = request.cells[self.reference]
-            counts = count_errors("" if right_text is None else str(right_text), transcript.text)
+            counts = _errors("" if right_text is None else str(right_text), transcript)
             request.totals.update(asdict(counts))
             row |= {"wer": _rounded(counts.wer), "cer": _rounded(counts.cer)}
         yield row
@@ -99,6 +109,28 @@ class TranscriptRows(Rows[Transcriber]):
             f"CER {counts.cer:.2%} ({counts.character_errors:,} of {counts.characters:,} "
             "characters), ignoring case, punctuation and any file that failed."
         )
+
+
+def _as_cell(word: Word) -> Row:
+    cell = asdict(word)
+    if word.channel is None:
+        del cell["channel"]
+    return cell
+
+
+def _channels(transcript: Transcript) -> list[int]:
+    return sorted({word.channel for word in transcript.words if word.channel is not None})
+
+
+def _errors(reference: str, transcript: Transcript) -> ErrorCounts:
+    """A conversation's reference may go turn by turn, or give one talker after the other."""
+    talkers = [
+        text_of(word for word in transcript.words if word.channel == channel)
+        for channel in _channels(transcript)
+    ]
+    texts = [transcript.text, " ".join(talkers), " ".join(reversed(talkers))]
+    counts = [count_errors(reference, text) for text in (texts if talkers else texts[:1])]
+    return min(counts, key=lambda each: each.word_errors)
 
 
 def _rounded(rate: float | None) -> float | None:

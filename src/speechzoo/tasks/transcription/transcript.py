@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import fmean
 
@@ -67,13 +67,19 @@ def conversation(talkers: Mapping[int | None, Transcript]) -> Transcript:
     ]
     utterances.sort(key=lambda utterance: utterance[0].start)
     words = [word for utterance in utterances for word in utterance]
+    return Transcript(text_of_conversation(words), words)
+
+
+def text_of_conversation(words: Iterable[Word]) -> str:
+    """A line for each turn."""
     turns = itertools.groupby(words, key=lambda word: word.channel)
-    lines = [f"{channel_label(channel)} {text_of(turn)}" for channel, turn in turns]
-    return Transcript("\n".join(lines), words)
+    return "\n".join(text_of_turn(list(turn)) for _, turn in turns)
 
 
-def channel_label(channel: int | None) -> str:
-    return f"[channel {channel}]"
+def text_of_turn(words: Sequence[Word]) -> str:
+    """One talker's words, after the number of their channel if they have one."""
+    channel = words[0].channel
+    return text_of(words) if channel is None else f"[channel {channel}] {text_of(words)}"
 
 
 def text_of(words: Iterable[Word]) -> str:
