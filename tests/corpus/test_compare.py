@@ -190,6 +190,7 @@ def test_a_systems_name_in_another_case(run):
     [
         ("system,mos_pred\nold,1\n,2\n", ["--by", "system"], "line 3: system is empty"),
         ("deg,mos_pred\na.wav,1\na.wav,2\n", [], "'a.wav' a mos_pred of both 1 and 2"),
+        ("deg,start,end,mos_pred\na.wav,0,?,1\na.wav,1,2,2\n", [], "with times and without"),
         ("deg,mos\na.wav,1\nb.wav,4\nc.wav,99\n", ["--score", "mos"], "a mos of 99"),
     ],
 )

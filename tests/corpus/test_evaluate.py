@@ -170,7 +170,7 @@ def test_a_code_among_ratings_is_refused_and_a_wider_scale_is_not(run, ratings, 
     assert run("evaluate", "t.csv", *options).rows[0]["n_files"] == str(len(ratings))
 
 
-@pytest.mark.parametrize("header", ["file,mos\n", "utterance,mos\n"])
+@pytest.mark.parametrize("header", ["", "file,mos\n", "utterance,mos\n"])
 def test_ratings_are_matched_to_earlier_scores_by_name(run, header):
     Path("small.csv").write_text(SMALL)
     Path("t.csv").write_text(header + "a,1\na,2\nb.1,2.5\nx/c,3.5\ny/c.wav,4.5\n")
@@ -274,7 +274,7 @@ def test_ratings_without_a_header(run, nisqa, delimiter):
     expected = run("evaluate", "named.csv", "-m", nisqa, "-j1")
     assert expected.rows[0]["n_files"] == "3"
     assert run("evaluate", "bare.txt", "-m", nisqa, "-j1").out == expected.out
-    Path("twice.csv").write_text("\n".join(["path,mos", *rows, *rows]))
+    Path("twice.csv").write_text("\n".join(["path,mos", *rows, *rows]).replace(".wav", ""))
     twice = run("evaluate", "twice.csv", "-m", nisqa, "-j1")
     assert (twice.out, "3 files in" in twice.err) == (expected.out, True)
 

@@ -3,6 +3,7 @@ import itertools
 import json
 import re
 import shutil
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -263,6 +264,17 @@ def test_resuming_gives_the_corpus_and_the_report_of_a_fresh_run(run):
     shutil.rmtree("out")
     assert run(*command).err.split("\n", 1)[1] == report
     assert (MANIFEST.read_bytes(), clip_files()) == resumed
+
+
+def test_the_released_run_resumes(run, released, checkpoints, monkeypatch):
+    subprocess.run(["tar", "xf", released / "d29d1f2" / "runs.tar.gz"], check=True)
+    monkeypatch.chdir("runs")
+    before = Path("corpus/manifest.jsonl").read_text()
+    run("split", "audio", "-o", "corpus", "--min-length", 0.3, "--score", "nisqa", "--resume")
+    after = Path("corpus/manifest.jsonl").read_text()
+    assert after.startswith(before)
+    added = [json.loads(line)["source"] for line in after.removeprefix(before).splitlines()]
+    assert added == ["audio/4.flac", "audio/5.flac"]
 
 
 def test_an_edited_clip_stays(run):

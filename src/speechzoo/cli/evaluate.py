@@ -81,14 +81,15 @@ def command(
     if conditions is not None:
         per_condition = read_ratings(conditions, ListOptions(encoding=run.encoding), mos_column)
         per_condition.check(mos_column, limits)
-    files = None if model is not None else read_ratings(table, run.list_options, mos_column)
+    earlier = None if scores is None else read_ratings(scores, ListOptions())
+    files = None if model else read_ratings(table, run.list_options, mos_column, earlier)
     if files is None or not (files.has_header or scores or table == "-"):
         outputs = [path for path in (destination.path, picture and picture.path) if path]
         scoring = dataclasses.replace(run, model=model or _DEFAULT_MODEL)
         files = _score(scoring, table, mos_column, limits, outputs)
     else:
         files.check(mos_column, limits)
-        files = _with_saved_scores(run, files, scores)
+        files = _with_saved_scores(run, files, earlier)
 
     results = evaluation.evaluate(files, per_condition, mapping)
     names = ["dimension", "db", *evaluation.FILE_COLUMNS]
@@ -102,14 +103,13 @@ def command(
         raise typer.Exit(1)
 
 
-def _with_saved_scores(run: AudioRun, files: Ratings, scores: str | None) -> Ratings:
+def _with_saved_scores(run: AudioRun, files: Ratings, earlier: Ratings | None) -> Ratings:
     for flag in ("channel", "track", "scheduler", "threads", "provider"):
         if getattr(run, flag) not in (None, []):
             raise UsageError(f"--{flag} applies to scoring, so it needs --model.")
     files = files.counted_once(run.segments)
-    predicted = files if scores is None else read_ratings(scores, ListOptions())
-    predicted.require_predictions()
-    return files if scores is None else files.with_predictions_of(predicted)
+    (earlier or files).require_predictions()
+    return files if earlier is None else files.with_predictions_of(earlier)
 
 
 def _score(

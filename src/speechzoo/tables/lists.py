@@ -52,9 +52,17 @@ class ListOptions:
 
 
 def open_list(
-    path: str, options: ListOptions, headings: frozenset[str] = frozenset()
+    path: str,
+    options: ListOptions,
+    headings: frozenset[str] = frozenset(),
+    names: frozenset[str] = frozenset(),
 ) -> contextlib.AbstractContextManager[Table]:
-    """Open a table of audio files. `headings` are further names that show where its header is."""
+    """Open a table of audio files.
+
+    Args:
+        headings: Further names of columns, which show where its header is.
+        names: Of files that may not be at hand, without extensions. They show where its rows are.
+    """
     bases, stems = possible_bases(path, options.data_dir), Stems()
 
     def is_heading(cell: str) -> bool:
@@ -68,7 +76,8 @@ def open_list(
         return any(is_file(locate(base, cell)) for base in bases)
 
     def is_stem(cell: str) -> bool:
-        return not is_heading(cell) and any(stems.files(base, cell) for base in bases)
+        is_known = cell in names or any(stems.files(base, cell) for base in bases)
+        return is_known and not is_heading(cell)
 
     expected = Expected(is_heading, has_audio_suffix, exists, is_stem)
     return open_table(path, options.encoding, expected)

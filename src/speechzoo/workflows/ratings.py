@@ -100,7 +100,7 @@ class Ratings:
     def counted_once(self, segments: bool | None) -> Self:
         """A row for each file or segment, with the mean of its listeners and of its windows."""
         listeners = [name for name in self.columns if _LISTENER.fullmatch(key(name))]
-        if listeners and not any(row.path or row.label for row in self.rows):
+        if listeners and self.rows and not any(row.path or row.label for row in self.rows):
             raise InputError(
                 "{path} has a row for each {listener}. Say which `column` names the files, so "
                 "that each file's ratings can be averaged.",
@@ -151,10 +151,17 @@ class Ratings:
         return f"only {', '.join(self.columns)}" if self.columns else "nor any but its paths"
 
 
-def read_ratings(path: str, options: ListOptions, mos_column: str = "mos") -> Ratings:
-    """Read a table with NISQA's column names, in which `mos_column` stands for `mos`."""
+def read_ratings(
+    path: str, options: ListOptions, mos_column: str = "mos", earlier: Ratings | None = None
+) -> Ratings:
+    """Read a table with NISQA's column names, in which `mos_column` stands for `mos`.
+
+    Args:
+        earlier: Scores of the same files, whose names tell a first row from a header.
+    """
+    known = frozenset(row.name[-1] for row in earlier.rows if row.name) if earlier else frozenset()
     headings = frozenset({key(mos_column), "mos", "mos_pred"})
-    with open_list(path, options, headings) as table:
+    with open_list(path, options, headings, known) as table:
         lines = list(table.rows)
         names = name_column(table, [row for _, row in lines], options.column)
     if list(table.columns[-2:]) == ["model", "error"]:  # Elsewhere, `model` may be a system.

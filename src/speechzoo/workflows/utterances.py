@@ -86,6 +86,8 @@ def count_once(rows: Sequence[Utterance], segments: bool | None, table: str) -> 
         _check_one_prediction(same, table)
     stretches = [_mean(same) for same in repeats]
     recordings = _grouped(stretches, _recording)
+    if segments is None:
+        _check_times(recordings, table)
     if segments or (segments is None and not _are_windows(recordings)):
         return stretches
     return [dataclasses.replace(_mean(each), times=each[0].within) for each in recordings]
@@ -137,7 +139,7 @@ def folded(label: str) -> str:
 
 def number_of(cell: object, where: str, column: str) -> float | None:
     """None for an empty cell. Scores are far below a thousand, so a comma is a decimal mark."""
-    text = label_of(cell).replace("\u2212", "-")
+    text = unicodedata.normalize("NFKC", label_of(cell)).replace("\u2212", "-")
     if text.casefold() in _MISSING:
         return None
     if DECIMAL.fullmatch(text) and abs(value := float(text.replace(",", "."))) < 1e100:
@@ -207,6 +209,19 @@ def _check_one_prediction(rows: list[Utterance], table: str) -> None:
                     other=score,
                     option="column",
                 )
+
+
+def _check_times(recordings: list[list[Utterance]], table: str) -> None:
+    """A window whose times are lost would pass for one more utterance."""
+    for stretches in recordings:
+        if len(stretches) > 1 and any(each.times == WHOLE for each in stretches):
+            raise InputError(
+                "{path} has rows of {name!r} with times and without. Correct its times, or count "
+                "each row apart with `segments`.",
+                path=table,
+                name=stretches[0].path or stretches[0].label,
+                option="segments",
+            )
 
 
 def _are_windows(recordings: list[list[Utterance]]) -> bool:
