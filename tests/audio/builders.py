@@ -18,8 +18,9 @@ def speech(rate=16000, seconds=2.0):
 
 
 def stereo(rate=16000, seconds=2.0):
+    """One talker, as two microphones hear them."""
     left = speech(rate, seconds)
-    return np.stack([left, 0.5 * left[::-1]], axis=1)
+    return np.stack([left, 0.5 * np.roll(left, rate // 200)], axis=1)
 
 
 def encoded(samples, rate, format="WAV", subtype=None, **options):
@@ -39,14 +40,17 @@ class _Pipe:
 
 
 def ffmpeg_encoded(samples, rate, format, codec, *, piped=False, options=None):
-    """A mono file's bytes, as FFmpeg writes them to a file or into a pipe."""
+    """A file's bytes, as FFmpeg writes them to a file or into a pipe."""
     import av
 
+    layout = "mono" if samples.ndim == 1 else "stereo"
     sink = _Pipe() if piped else io.BytesIO()
     with av.open(sink, "w", format=format, container_options=options or {}) as container:
-        stream = container.add_stream(codec, rate=rate, layout="mono")
-        pcm = np.rint(samples * 32768).astype(np.int16)[None]
-        frame = av.AudioFrame.from_ndarray(pcm, format="s16", layout="mono")
+        stream = container.add_stream(codec, rate=rate, layout=layout)
+        if codec == "wmav2":  # It has no default.
+            stream.bit_rate = 32000
+        pcm = np.rint(samples * 32768).astype(np.int16).reshape(1, -1)
+        frame = av.AudioFrame.from_ndarray(pcm, format="s16", layout=layout)
         frame.sample_rate, frame.pts = rate, 0
         container.mux(stream.encode(frame))
         container.mux(stream.encode(None))

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from speechzoo.audio import open_audio, read_audio, resample
-from speechzoo.errors import AudioError, SpeechZooWarning
+from speechzoo.errors import AudioError
 
 RAMP = np.arange(-128, 128) / 128
 
@@ -74,14 +74,13 @@ def test_bad_arrays(array, rate, message):
 @pytest.mark.parametrize(
     ("array", "message"),
     [
-        (np.zeros(100), "digital silence"),
-        (np.stack([RAMP, -RAMP]), "channels cancel"),
         (RAMP * 3000, "int16 scale"),
         ((RAMP * 3000).astype(np.int32), "pass it as int16"),
+        (np.array([1, -5_000_001, 77], np.int32), "24-bit PCM, multiply it by 256"),
     ],
 )
-def test_suspicious_levels_warn(array, message):
-    with pytest.warns(SpeechZooWarning, match=message):
+def test_samples_that_are_not_to_scale_are_refused(array, message):
+    with pytest.raises(AudioError, match=message):
         read_audio(array, 16000)
 
 
@@ -102,12 +101,10 @@ def test_resampled_blocks_equal_the_whole(length, chunk, size, rates):
         np.testing.assert_array_equal(np.concatenate(list(stream.blocks(size, target))), whole)
 
 
-def test_unscaled_24_bit_samples_warn_but_quiet_scaled_ones_do_not(recwarn):
-    samples = np.array([1, -5_000_001, 77], np.int32)
-    read_audio(samples // 256 * 256, 16000)
+def test_silence_and_quiet_24_bit_samples_are_read_without_a_word(recwarn):
+    assert not read_audio(np.zeros(100), 16000).samples.any()
+    assert read_audio(np.array([0, -(2**22)], np.int32), 16000).samples[1] == -(2**-9)
     assert not recwarn
-    with pytest.warns(SpeechZooWarning, match="24-bit PCM, multiply it by 256"):
-        read_audio(samples, 16000)
 
 
 def test_a_rate_from_an_npz_file():

@@ -44,8 +44,9 @@ def test_a_size_that_is_a_few_bytes_over(excess):
     assert_whole(stating(64000 + excess))
 
 
-def test_libsndfile_is_silent_about_truncation_and_we_are_not():
-    data = stating(57_600_000)  # Half an hour.
+@pytest.mark.parametrize("size", [57_600_000, 1_382_400_000])  # Half an hour, and 12 hours.
+def test_libsndfile_is_silent_about_truncation_and_we_are_not(size):
+    data = stating(size)
     assert len(soundfile.read(io.BytesIO(data))[0]) == 32000
     with pytest.raises(AudioError, match="truncated"):
         read_audio(data)
@@ -53,57 +54,110 @@ def test_libsndfile_is_silent_about_truncation_and_we_are_not():
 
 def test_metadata_and_padding_after_the_audio_are_not_audio():
     assert_whole(CLEAN + METADATA)
-    with pytest.warns(SpeechZooWarning, match="left unread"):
-        assert_whole(CLEAN + bytes(100_000))
+    assert_whole(CLEAN + bytes(100_000))
+    assert_whole(CLEAN + b"ID3\3\0\0\0\0\x40\0" + b"cover" * 1638 + b"..")
+
+
+def test_audio_past_the_stated_length_is_not_dropped():
+    with pytest.raises(AudioError, match="16,000 bytes past its stated length"):
+        read_audio(stating(48_000))
 
 
 @pytest.mark.parametrize(
-    "format", ["WAV", "RF64", "W64", "AIFF", "AU", "CAF", "NIST", "FLAC", "OGG", "MP3"]
+    "format", ["WAV", "RF64", "W64", "AIFF", "AU", "CAF", "NIST", "FLAC", "OGG"]
 )
-def test_joined_files_are_not_shortened_silently(format):
+def test_joined_files_are_refused(format):
     part = encoded(speech(), 16000, format)
     assert read_audio(part).duration == 2
-    with pytest.warns(SpeechZooWarning, match="only the first is read"):
+    with pytest.raises(AudioError, match="joined end to end"):
         read_audio(part + part)
 
 
-def test_files_joined_after_metadata():
-    with pytest.warns(SpeechZooWarning, match="only the first is read"):
-        assert_whole(CLEAN + METADATA + CLEAN)
+MP3 = encoded(speech(), 16000, "MP3")
 
 
-@pytest.mark.parametrize(("format", "codec"), [("ipod", "aac"), ("matroska", "flac")])
-def test_joined_media(format, codec):
-    part = ffmpeg_encoded(speech(), 16000, format, codec)
-    with pytest.warns(SpeechZooWarning, match="only the first is read"):
+@pytest.mark.parametrize(
+    "data",
+    [
+        CLEAN + METADATA + CLEAN,
+        stating(0x7FFF_FFFF) * 2,
+        CLEAN + encoded(speech(), 16000, "FLAC"),
+        MP3 + CLEAN,
+        MP3 + encoded(speech(), 22050, "MP3"),
+    ],
+    ids=["metadata", "piped", "WAV and FLAC", "MP3 and WAV", "two rates"],
+)
+def test_other_joins_are_refused(data):
+    with pytest.raises(AudioError, match="joined end to end"):
+        read_audio(data)
+
+
+@pytest.mark.parametrize(
+    ("format", "codec", "piped"),
+    [
+        ("ipod", "aac", False),
+        ("matroska", "flac", False),
+        ("webm", "libopus", True),
+        ("avi", "pcm_s16le", False),
+        ("asf", "wmav2", False),
+        ("tta", "tta", False),
+        ("flv", "aac", False),
+        ("au", "pcm_s16be", True),
+        ("aiff", "pcm_s16be", True),
+    ],
+)
+def test_joined_media_are_refused(format, codec, piped):
+    part = ffmpeg_encoded(speech(), 16000, format, codec, piped=piped)
+    assert read_audio(part).duration == pytest.approx(2, abs=0.1)
+    with pytest.raises(AudioError, match="joined end to end"):
         read_audio(part + part)
+
+
+@pytest.mark.parametrize(
+    ("format", "codec"), [("mp3", "libmp3lame"), ("adts", "aac"), ("mpegts", "aac")]
+)
+def test_joined_streams_are_read_whole(format, codec, capfd):
+    first, second = (
+        ffmpeg_encoded(part, 22050, format, codec) for part in np.split(speech(22050, 6), 2)
+    )
+    whole = read_audio(first + second).samples
+    assert len(whole) / 22050 == pytest.approx(6.1, abs=0.1)
+    assert capfd.readouterr().err == ""
+    for start in (1.5, 4.5):
+        part = read_audio(first + second, start=start).samples
+        assert np.std(part - whole[round(start * 22050) :]) < 0.05 * np.std(part)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "audio/joined.flac",
+        "audio/joined.au",
+        "audio/chained_one_serial.ogg",
+        "defaults/timeline/joined.ogg",
+    ],
+)
+def test_joined_cases(cases, name):
+    with pytest.raises(AudioError, match="joined end to end") as caught:
+        read_audio(cases / name)
+    assert caught.value.path == str(cases / name)
+
+
+def test_other_damaged_cases(cases):
+    assert read_audio(cases / "defaults/timeline/joined.mp3").duration == pytest.approx(
+        6.9, abs=0.15
+    )
+    for name in (
+        "audio/video_cut_short.webm",
+        *(f"defaults/page/half.{each}" for each in ("mp3", "ogg", "opus")),
+    ):
+        with pytest.raises(AudioError, match="truncated"):
+            read_audio(cases / name)
 
 
 @pytest.mark.parametrize("format", ["matroska", "avi", "mp4", "flv", "asf"])
 def test_a_video_that_is_cut_short(format):
     data = video(speech(), 16000, format)
     assert read_audio(data).duration >= 1.9
-    with pytest.raises((AudioError, SpeechZooWarning), match=r"cut short|truncated"):
+    with pytest.raises(AudioError, match="truncated"):
         read_audio(data[: len(data) * 2 // 3])
-
-
-def test_a_second_audio_track_is_mentioned():
-    with pytest.warns(SpeechZooWarning, match="2 audio tracks"):
-        read_audio(video(speech(), 16000, "matroska", tracks=2))
-
-
-@pytest.mark.parametrize("gain", [-0.99, -0.7])
-def test_channels_that_nearly_cancel(gain):
-    both = np.stack([speech(), gain * speech()])
-    with pytest.warns(SpeechZooWarning, match="channels cancel.*`channel`"):
-        mixed = read_audio(both, 16000).samples
-    np.testing.assert_array_equal(mixed, both.mean(axis=0))
-    read_audio(both, 16000, channel=0)
-
-
-@pytest.mark.parametrize("channels", [2, 8])
-def test_silent_and_unrelated_channels_do_not_cancel(channels):
-    noise = np.random.default_rng(0).uniform(-0.5, 0.5, (channels, 4000))
-    read_audio(noise, 16000)
-    noise[1:] = 0
-    read_audio(noise, 16000)

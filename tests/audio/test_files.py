@@ -6,8 +6,8 @@ import struct
 import sys
 import threading
 import tracemalloc
-import warnings
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -16,7 +16,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from speechzoo.audio import builtin_speech, mpeg, open_audio, read_audio, resample
-from speechzoo.errors import AudioError, MissingExtraError, SpeechZooWarning
+from speechzoo.errors import AudioError, MissingExtraError
 from tests.audio.builders import encoded, ffmpeg_encoded, speech, stereo
 
 FORMATS = [
@@ -104,10 +104,7 @@ def test_samples_equal_librosa(test_data):
     assert len(paths) == 33
     for path in paths:
         expected, rate = librosa.load(path, sr=None)
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
-            audio = read_audio(path)
-        assert len(caught) == ("silence" in path.name)
+        audio = read_audio(path)
         assert audio.sample_rate == rate
         np.testing.assert_array_equal(audio.samples, expected, strict=True)
 
@@ -263,6 +260,59 @@ def test_named_pipe(tmp_path):
     np.testing.assert_array_equal(read_audio(path).samples, read_audio(data).samples)
 
 
+class Endless:
+    """A pipe that gives `head`, and then `body` for ever."""
+
+    def __init__(self, head, body):
+        self.waiting, self.body, self.given = head, body, 0
+
+    def read(self, size):
+        self.waiting = self.waiting or self.body
+        block, self.waiting = self.waiting[:size], self.waiting[size:]
+        self.given += len(block)
+        return block
+
+
+@pytest.mark.parametrize(
+    ("format", "codec"),
+    [
+        ("wav", "pcm_s16le"),
+        ("flac", "flac"),
+        ("mp3", "libmp3lame"),
+        ("ogg", "flac"),
+        ("matroska", "flac"),
+    ],
+)
+def test_a_pipe_is_refused_soon_after_the_limit(format, codec, capfd):
+    data = ffmpeg_encoded(
+        np.tile(speech(), 40 if codec in ("flac", "pcm_s16le") else 60),
+        16000,
+        format,
+        codec,
+        piped=True,
+    )
+    pipe = Endless(data, data[-5000:])
+    with pytest.raises(AudioError, match=r"longer than the limit of 10 s\. Use windows"):
+        read_audio(pipe, max_seconds=10, hint="Use windows.")
+    assert pipe.given < 500_000
+    assert read_audio(io.BytesIO(data), max_seconds=121).duration >= 80
+    assert capfd.readouterr().err == ""
+
+
+def test_an_endless_pipe_leaves_room_on_the_disk(monkeypatch):
+    monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=4_000_000))
+    data = ffmpeg_encoded(speech(), 16000, "wav", "pcm_s16le", piped=True)
+    with pytest.raises(AudioError, match="beyond 2 MB"):
+        read_audio(Endless(data, data[100:]))
+
+
+def test_endless_raw_samples_are_refused_at_once():
+    with pytest.raises(AudioError, match=r"not audio.*`sample_rate`") as caught:
+        read_audio(pipe := Endless(b"", bytes(1000)))
+    assert pipe.given < 200_000
+    assert "--sample-rate" in caught.value.message.worded({"sample_rate": "--sample-rate"})
+
+
 def test_blocks_take_constant_memory(save):
     path = save(encoded(np.tile(speech(), 300), 16000))  # 38 MB as float32.
     tracemalloc.start()
@@ -302,10 +352,10 @@ def test_builtin_speech_is_unchanged():
     )
 
 
-def test_a_cut_mp3_without_a_length_warns():
+def test_a_cut_mp3_without_a_length_is_refused():
     data = encoded(speech(), 16000, "MP3")
     bare = data[mpeg.frame_at(io.BytesIO(data), 0).size :]
-    with pytest.warns(SpeechZooWarning, match="probably truncated"):
+    with pytest.raises(AudioError, match="ends inside an MP3 frame"):
         read_audio(bare[:-5])
 
 

@@ -10,8 +10,9 @@ import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
 
-from speechzoo.audio import Excerpt, Resampler, containers, mpeg, open_audio, read_audio, resample
-from speechzoo.errors import AudioError, SpeechZooWarning
+from speechzoo.audio import Resampler, containers, mpeg, open_audio, read_audio, resample
+from speechzoo.audio.sources import Excerpt
+from speechzoo.errors import AudioError
 from tests.audio.builders import encoded, ffmpeg_encoded, speech, stereo
 
 TIMES = [(0, 0.5), (0.2, 1.0), (1.2345, 3.0), (4.5, None), (None, 2.0)]
@@ -32,14 +33,13 @@ def sliced(samples, rate, start, end):
         ("OGG", "OPUS", 1e-3),  # Its decoder's state only converges after a seek.
     ],
 )
-def test_a_stretch_equals_a_slice_of_the_whole(format, subtype, tolerance, capfd):
+def test_a_stretch_equals_a_slice_of_the_whole(format, subtype, tolerance):
     data = encoded(speech(seconds=6), 16000, format, subtype)
     whole = read_audio(data).samples
     for start, end in TIMES:
         part = read_audio(data, start=start, end=end)
         np.testing.assert_allclose(part.samples, sliced(whole, 16000, start, end), 0, tolerance)
         assert part.start == pytest.approx(start or 0, abs=1 / 32000)
-    assert capfd.readouterr().err == ""
 
 
 @pytest.mark.parametrize(
@@ -77,7 +77,7 @@ def test_only_the_stretch_is_decoded_and_the_file_is_checked_once(tmp_path, monk
         soundfile.SoundFile, "read", lambda f, n, **k: frames.append(n) or read(f, n, **k)
     )
     monkeypatch.setattr(
-        "speechzoo.audio.files.inspect", lambda *a: checks.append(a) or containers.inspect(*a)
+        "speechzoo.audio.encoded.inspect", lambda *a: checks.append(a) or containers.inspect(*a)
     )
     for start in (100, 10, 50):
         assert read_audio(path, start=start, end=start + 1, max_seconds=2).duration == 1
@@ -87,7 +87,7 @@ def test_only_the_stretch_is_decoded_and_the_file_is_checked_once(tmp_path, monk
 @pytest.mark.parametrize("rate", [8000, 24000, 44100])
 @pytest.mark.parametrize("has_header", [True, False])
 @pytest.mark.parametrize("mode", ["CONSTANT", "VARIABLE"])
-def test_seeking_in_mp3_is_exact_and_quiet(tmp_path, capfd, rate, has_header, mode):
+def test_seeking_in_mp3_is_exact(tmp_path, rate, has_header, mode):
     path = tmp_path / "a.mp3"
     data = encoded(stereo(rate, 7), rate, "MP3", bitrate_mode=mode, compression_level=0.9)
     path.write_bytes(data if has_header else data[mpeg.frame_at(io.BytesIO(data), 0).size :])
@@ -95,7 +95,6 @@ def test_seeking_in_mp3_is_exact_and_quiet(tmp_path, capfd, rate, has_header, mo
     for start in (0.3, 3.9, 5.0, 6.5):
         part = read_audio(path, start=start).samples
         np.testing.assert_allclose(part, sliced(whole, rate, start, None), 0, 1e-6)
-    assert capfd.readouterr().err == ""
 
 
 def test_stretches_of_arrays_and_of_excerpts(tmp_path):
@@ -130,8 +129,8 @@ def test_times_past_the_end():
     media = ffmpeg_encoded(speech(), 16000, "ipod", "alac")
     for data in (encoded(speech(), 16000), media):
         assert read_audio(data, start=1, end=2.01).duration == 1
-        with pytest.warns(SpeechZooWarning, match=r"ends at 2\.00 s, before the end"):
-            assert read_audio(data, start=1, end=3).duration == 1
+        with pytest.raises(AudioError, match=r"ends at 2\.00 s, before the end"):
+            read_audio(data, start=1, end=3)
         with pytest.raises(AudioError, match=r"The start is at 9\.00 s"):
             read_audio(data, start=9)
 

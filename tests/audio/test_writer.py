@@ -30,10 +30,16 @@ def test_a_failure_keeps_the_earlier_file(tmp_path):
     assert list(tmp_path.iterdir()) == [path]
 
 
-def test_clipping_warns_and_never_wraps(tmp_path):
-    with pytest.warns(SpeechZooWarning, match="2 samples"), WavWriter(tmp_path / "a", 8000) as wav:
-        wav.write([1.5, -1.5, 1.0])
-    assert soundfile.read(tmp_path / "a", dtype="int16")[0].tolist() == [32767, -32768, 32767]
+def test_a_file_that_would_clip_is_scaled_as_a_whole(tmp_path):
+    with pytest.warns(SpeechZooWarning, match="6.0 dB"), WavWriter(tmp_path / "a", 8000) as wav:
+        wav.write([1.0])
+        wav.write([2.0, -2.0])
+    assert soundfile.read(tmp_path / "a", dtype="int16")[0].tolist() == [16384, 32767, -32768]
+
+
+def test_a_pipe_that_would_clip_is_refused():
+    with pytest.raises(AudioError, match="would clip"), WavWriter(os.devnull, 8000) as wav:
+        wav.write([1.5])
 
 
 def test_standard_output(capsysbinary):

@@ -6,24 +6,15 @@ trimmed or normalised unless the caller asks.
 
 from pathlib import Path
 
-from speechzoo.audio.reader import (
-    Audio,
-    AudioLike,
-    AudioStream,
-    open_audio,
-    open_talkers,
-    read_audio,
-)
+from speechzoo.audio.kinds import Audio, AudioLike
+from speechzoo.audio.reader import AudioStream, open_audio, open_talkers, read_audio
 from speechzoo.audio.resampling import Resampler, resample
-from speechzoo.audio.sources import AudioSource, Excerpt
 from speechzoo.audio.writer import WavWriter
 
 __all__ = [
     "Audio",
     "AudioLike",
-    "AudioSource",
     "AudioStream",
-    "Excerpt",
     "Resampler",
     "WavWriter",
     "builtin_speech",

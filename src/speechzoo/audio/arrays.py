@@ -6,19 +6,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from speechzoo.audio.decoder import Samples
+from speechzoo.audio.decoder import Samples, unusable
 from speechzoo.errors import AudioError
-from speechzoo.notices import warn
 
 MAX_CHANNELS = 32
 """An axis of at most this size may be the channel axis."""
 
 
 class ArrayDecoder:
-    """Presents an array as a recording. The caller's data is never modified."""
+    """Presents `[frames, channels]` as a recording. The caller's data is never modified."""
 
-    def __init__(self, audio: Any, sample_rate: int, name: str) -> None:
-        self._data = _frames_first(_as_pcm(audio, name), name)
+    def __init__(self, frames: NDArray[Any], sample_rate: int) -> None:
+        self._data = frames
         self.sample_rate = sample_rate
         self.channels: int = self._data.shape[1]
         self.frames: int | None = len(self._data)
@@ -41,15 +40,20 @@ def pcm_to_float(data: NDArray[Any]) -> Samples:
     return samples
 
 
+def frames_of(audio: Any, name: str) -> NDArray[Any]:
+    """A caller's array, tensor or list as `[frames, channels]`."""
+    return _frames_first(_as_pcm(audio, name), name)
+
+
 def _as_pcm(audio: Any, name: str) -> NDArray[Any]:
     if hasattr(audio, "detach"):  # A PyTorch tensor may be on a device, or need gradients.
         audio = audio.detach().cpu()
     try:
         data = np.asarray(audio)
     except (TypeError, ValueError) as error:
-        raise AudioError(
-            f"{name} is not a rectangular block of numbers. Pass one clip, as a path or a float "
-            "array."
+        raise unusable(
+            name,
+            "is not a rectangular block of numbers. Pass one clip, as a path or a float array.",
         ) from error
     kind, size = data.dtype.kind, data.dtype.itemsize
     if kind not in "fiu":
@@ -58,16 +62,17 @@ def _as_pcm(audio: Any, name: str) -> NDArray[Any]:
             f"(dtype {data.dtype})."
         )
     if (kind == "i" and size > 4) or (kind == "u" and size > 1):
-        raise AudioError(
-            f"{name} has dtype {data.dtype}, whose full scale is ambiguous. Pass floats between -1 "
-            "and 1, or PCM as int16, int32, int8 or uint8."
+        raise unusable(
+            name,
+            f"has dtype {data.dtype}, whose full scale is ambiguous. Pass floats between -1 "
+            "and 1, or PCM as int16, int32, int8 or uint8.",
         )
     if (kind, size) == ("i", 4) and data.size:
-        _warn_if_narrower(data, name)
+        check_int32_scale(data, name)
     return data
 
 
-def _warn_if_narrower(data: NDArray[Any], name: str) -> None:
+def check_int32_scale(data: NDArray[Any], name: str) -> None:
     """Some libraries put 16-bit or 24-bit samples into int32 without scaling them up."""
     peak = max(int(data.max()), -int(data.min()))
     if 0 < peak <= 2**15:
@@ -76,9 +81,10 @@ def _warn_if_narrower(data: NDArray[Any], name: str) -> None:
         bits, advice = 24, "multiply it by 256"
     else:
         return
-    warn(
-        f"{name} is int32 but stays within the int{bits} range, so it is read as almost silent. "
-        f"If it is {bits}-bit PCM, {advice}."
+    raise unusable(
+        name,
+        f"is int32 but stays within the int{bits} range, so its full scale is ambiguous. If it is "
+        f"{bits}-bit PCM, {advice}. If it is really that quiet, divide it by 2**31.",
     )
 
 
@@ -89,14 +95,16 @@ def _frames_first(data: NDArray[Any], name: str) -> NDArray[Any]:
     if data.size == max(data.shape) or data.size == 0:
         return data.reshape(-1, 1)
     if data.ndim > 2:
-        raise AudioError(
-            f"{name} has shape {data.shape}. Pass one clip at a time, as [samples], "
-            "[channels, samples] or [samples, channels]."
+        raise unusable(
+            name,
+            f"has shape {data.shape}. Pass one clip at a time, as [samples], "
+            "[channels, samples] or [samples, channels].",
         )
     rows, columns = data.shape
     if (rows <= MAX_CHANNELS) == (columns <= MAX_CHANNELS):
-        raise AudioError(
-            f"{name} has shape {data.shape}, so it is ambiguous which axis holds the channels: "
-            f"exactly one axis must have at most {MAX_CHANNELS} entries. Pass a single channel."
+        raise unusable(
+            name,
+            f"has shape {data.shape}, so it is ambiguous which axis holds the channels: "
+            f"exactly one axis must have at most {MAX_CHANNELS} entries. Pass a single channel.",
         )
     return data.T if rows <= MAX_CHANNELS else data

@@ -1,24 +1,151 @@
-"""What a recording's channels hold: one sound, or different talkers."""
+"""What a recording's channels hold: one sound, one sound and its inverse, or different talkers.
+
+One talker reaches two channels at a steady ratio of levels, whatever the gains, delay and room.
+With a talker on each channel, the ratio swings from one syllable to another.
+"""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
-from speechzoo.audio.decoder import Decoder
+from speechzoo.audio.decoder import Samples
+from speechzoo.audio.syllables import (
+    BAND,
+    FLOOR,
+    HOP,
+    RATE,
+    REACH,
+    find_syllables,
+    harmonics,
+    spectrogram,
+)
+
+_BLOCK = 100
+"""The frames that are judged together."""
+_ECHO = 24
+"""The frames by which one channel's copy of a syllable may be later than another's."""
+_MARGIN = _ECHO + REACH
+_INNER = slice(_MARGIN, 1 - _MARGIN)
+
+_RATIOS = np.arange(-60, 61)  # In decibels, as is the next.
+_SWING = 18
+"""Each talker is then about 9 dB stronger on their own channel than on the other's."""
 
 
-def survey(decoder: Decoder) -> list[int | None]:
-    """The channels to read, one after the other. None stands for their mean."""
-    if decoder.channels == 1:
-        return [None]
-    products = np.zeros((decoder.channels, decoder.channels))
-    size = decoder.sample_rate // 10
-    leads = np.zeros(decoder.channels)
-    for chunk in decoder.chunks(size):
-        wide = np.nan_to_num(chunk.astype(np.float64), posinf=0, neginf=0)
-        products += wide.T @ wide
-        energy = np.sort((wide**2).sum(axis=0))
-        if energy[-1] > max(30 * energy[-2], 1e-5 * size):
-            leads[(wide**2).sum(axis=0).argmax()] += 1
-    if products.sum() < 0.2 * products.trace():
-        return [int(products.diagonal().argmax())]
-    talkers: list[int | None] = [int(each) for each in np.flatnonzero(leads >= 2)]
-    return talkers if len(talkers) > 1 else [None]
+class ChannelSurvey:
+    """Hears audio of several channels as it arrives, in constant memory."""
+
+    def __init__(self, sample_rate: int, channels: int) -> None:
+        import soxr
+
+        self._resampler = soxr.ResampleStream(sample_rate, RATE, channels, quality="MQ")
+        self._pending = self._silence = np.zeros((_MARGIN * HOP, channels), np.float32)
+        self._strengths = np.zeros(channels)
+        self._other_peaks = np.zeros(channels)
+        self._mixed = self._unrelated = 0.0
+        # Counts by a syllable's channel, another channel, and the ratio of their levels.
+        self._syllables = np.zeros((channels, channels, len(_RATIOS)), int)
+        self._shared = np.zeros_like(self._syllables)
+
+    def push(self, chunk: Samples) -> bool:
+        """Hear the next `[frames, channels]`, and say whether the findings may have changed."""
+        resampled = self._resampler.resample_chunk(np.ascontiguousarray(chunk))
+        self._pending = np.concatenate([self._pending, resampled])
+        span = (_BLOCK + 2 * _MARGIN) * HOP
+        has_block = len(self._pending) >= span
+        while len(self._pending) >= span:
+            self._hear(self._pending[:span])
+            self._pending = self._pending[_BLOCK * HOP :]
+        return has_block
+
+    def close(self) -> None:
+        """Hear what is left."""
+        rest = self._resampler.resample_chunk(self._silence[:0], last=True)
+        self._hear(np.concatenate([self._pending, rest, self._silence]))
+
+    def talkers(self) -> list[int]:
+        """A channel for each talker. Of those that hold the same one, the strongest."""
+        found: list[int] = []
+        for channel in np.argsort(-self._strengths, kind="stable").tolist():
+            by_chance = np.sqrt(self._other_peaks[channel]) / 2  # Now and then, music glides.
+            has_voice = self._syllables[channel, channel].sum() > by_chance
+            if has_voice and all(self._differ(channel, other) for other in found):
+                found.append(channel)
+        return sorted(found)
+
+    def cancels(self) -> bool:
+        """Whether the channels' mean is 6 dB weaker than that of unrelated channels would be."""
+        return self._mixed < 0.5 * self._unrelated
+
+    def strongest(self) -> int:
+        """The first channel that is within 1 dB of the strongest."""
+        return int(np.argmax(self._strengths >= 0.89 * self._strengths.max()))
+
+    def _hear(self, samples: Samples) -> None:
+        """Count what lies between the margins of `[samples, channels]`."""
+        spectra = spectrogram(samples)
+        magnitudes = np.abs(spectra)
+        band, ripple = magnitudes[..., BAND], harmonics(magnitudes)
+        levels = band.mean(axis=2)
+        self._strengths += levels[:, _INNER].sum(axis=1)
+        self._mixed += float(np.abs(spectra[:, _INNER, BAND].sum(axis=0)).sum())
+        self._unrelated += float(np.linalg.norm(band[:, _INNER], axis=0).sum())
+        everyone = np.arange(len(band))
+        for channel in range(len(band)):
+            syllables, others = find_syllables(levels[channel], ripple[channel], _INNER)
+            self._other_peaks[channel] += others
+            for peak in syllables:
+                is_copy, frames = _copies(ripple, channel, peak)
+                if frames.min() < peak - REACH:
+                    continue  # It is an echo.
+                ratios = _ratios(band, channel, frames, is_copy)
+                cells = (channel, everyone, np.searchsorted(_RATIOS[:-1] + 0.5, ratios))
+                self._syllables[cells] += 1
+                # Two channels do not share a talker by both overhearing a third.
+                is_theirs = np.minimum(ratios, 0) < ratios.min() + _SWING / 2
+                self._shared[cells] += is_copy & is_theirs
+
+    def _differ(self, first: int, second: int) -> bool:
+        ours, theirs = self._syllables[first, second], self._syllables[second, first]
+        lead, their_lead = _highest(ours), _highest(theirs)
+        if lead + their_lead < _SWING or min(lead, their_lead) < -_SWING / 2:
+            return False
+        # A voice that stays in the middle of a stereo image, or moves through it, is on no side.
+        middle = np.clip(0, _SWING / 2 - their_lead, lead - _SWING / 2)
+        shared = self._shared[first, second] + self._shared[second, first, ::-1]
+        between = shared[abs(_RATIOS - middle) <= _SWING / 4].sum()
+        sides = ours[middle + _SWING / 4 < _RATIOS], theirs[_SWING / 4 - middle < _RATIOS]
+        return bool(between < min(side.sum() for side in sides))
+
+
+def _copies(ripple: Samples, channel: int, peak: int) -> tuple[NDArray[np.bool_], NDArray[np.intp]]:
+    """Whether each channel has a copy of a syllable, and at which frame; `peak`, if it has none."""
+    syllable = ripple[channel, peak - REACH : peak + REACH + 1]
+    products = ripple[:, peak - _ECHO : peak + _ECHO] @ syllable.T
+    diagonals = sliding_window_view(products, len(syllable), axis=1).trace(axis1=2, axis2=3)
+    is_copy = diagonals.max(axis=1) > 0.5 * len(syllable)
+    return is_copy, peak + np.where(is_copy, diagonals.argmax(axis=1) + REACH - _ECHO, 0)
+
+
+def _ratios(
+    band: Samples, channel: int, frames: NDArray[np.intp], is_copy: NDArray[np.bool_]
+) -> Samples:
+    """A syllable's level over each channel's, in decibels.
+
+    The mean over its strong bins evens out a room's resonances, and passes between the harmonics
+    of someone who speaks at the same time.
+    """
+    nearby = band[np.arange(len(band))[:, None], frames[:, None] + np.arange(-2, 3)]
+    spectra = nearby.max(axis=1) + FLOOR
+    # A copy is measured where both are strong, so that noise or a filter on one does not count.
+    strength = spectra[channel] * np.where(is_copy[:, None], spectra, 1)
+    strong = np.argsort(strength)[:, -spectra.shape[1] // 3 :]
+    decibels = 20 * np.log10(spectra[channel] / spectra)
+    ratios: Samples = np.take_along_axis(decibels, strong, axis=1).mean(axis=1)
+    return ratios
+
+
+def _highest(counts: NDArray[np.int_]) -> int:
+    """The highest ratio in a histogram, but for the strays that a long recording gathers."""
+    strays = np.sqrt(counts.sum()) // 4
+    return int(_RATIOS[::-1][np.argmax(counts[::-1].cumsum() > strays)])

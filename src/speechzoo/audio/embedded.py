@@ -10,9 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, cast
 
+from speechzoo.audio.decoder import unusable
 from speechzoo.audio.sources import AudioSource
 from speechzoo.audio.view import RepairedView
 from speechzoo.errors import AudioError, first_line, require
+from speechzoo.messages import Message
 
 MAX_EMBEDDED_BYTES = 1_000_000_000
 ARCHIVE_ERRORS = (OSError, EOFError, zlib.error)
@@ -149,17 +151,19 @@ class ParquetCell(AudioSource):
             path = Path(self.container).parent / str(fields["path"])
             if path.is_file():
                 return path.open("rb")
-            raise AudioError(f"{self.name} holds no audio, only the path {path}, which is missing.")
-        raise AudioError(f"{self.name} holds no audio: its cell in {self.column!r} is empty.")
+            raise unusable(self.name, f"holds no audio, only the path {path}, which is missing.")
+        raise unusable(self.name, f"holds no audio: its cell in {self.column!r} is empty.")
 
 
 def too_large(name: str, size: int) -> str:
-    return (
-        f"{name} has {size:,} bytes, over the limit of 1 GB for a recording inside a dataset. "
-        "Save it as a file of its own."
+    return Message(
+        "{path} has {size:,} bytes, over the limit of 1 GB for a recording inside a dataset. "
+        "Save it as a file of its own.",
+        path=name,
+        size=size,
     )
 
 
 def _unreadable(source: AudioSource, error: Exception) -> AudioError:
     reason = getattr(error, "strerror", None) or first_line(error)
-    return AudioError(f"{source.name} cannot be read: {reason}. Copy or download its file again.")
+    return unusable(source.name, f"cannot be read: {reason}. Copy or download its file again.")

@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from speechzoo.audio.arrays import MAX_CHANNELS, pcm_to_float
-from speechzoo.audio.decoder import Samples
-from speechzoo.audio.levels import Mixer
-from speechzoo.audio.reader import MAX_SAMPLE_RATE, MIN_SAMPLE_RATE, is_whole
+from speechzoo.audio.arrays import MAX_CHANNELS, check_int32_scale, pcm_to_float
+from speechzoo.audio.channels import ChannelSurvey
+from speechzoo.audio.decoder import Samples, check_sample_rate, is_whole
+from speechzoo.audio.mixing import check_level, no_such_channel, several_talkers, to_mono
 from speechzoo.audio.sources import Channel
 from speechzoo.errors import AudioError, InputError, OptionError
 
@@ -16,26 +16,28 @@ _INTEGER_PCM = ("int16", "int32", "int8", "uint8")
 class LiveAudio:
     """Turns each chunk of one stream into checked mono samples.
 
-    A chunk that is refused leaves the stream as it was.
+    A bad chunk leaves the stream as it was. What was averaged cannot be taken back, so channels
+    that prove to cancel or to hold different talkers end the stream with an error.
     """
 
     name = "the live audio"
 
     def __init__(self, sample_rate: int, channel: Channel = None) -> None:
-        channel = None if channel == "mix" else channel
-        rates = range(MIN_SAMPLE_RATE, MAX_SAMPLE_RATE + 1)
-        if not (is_whole(sample_rate) and int(sample_rate) in rates):
+        check_sample_rate(sample_rate)
+        if not (channel is None or channel == "mix" or (is_whole(channel) and channel >= 0)):
             raise OptionError(
-                f"`sample_rate` must be a whole number of hertz from {MIN_SAMPLE_RATE:,} to "
-                f"{MAX_SAMPLE_RATE:,}, not {sample_rate!r}."
+                "`channel` must be a whole number from 0, or mix, not {given!r}.",
+                given=channel,
+                option="channel",
             )
-        if channel is not None and not (is_whole(channel) and channel >= 0):
-            raise OptionError(f"`channel` must be a whole number from 0, not {channel!r}.")
         self.sample_rate = int(sample_rate)
         self.closed = False
-        self._channel = None if channel is None else int(channel)
+        self._is_surveyed = channel is None
+        self._channel = None if channel is None or channel == "mix" else int(channel)
         self._channels: int | None = None
-        self._mixer = Mixer(self.name, self.sample_rate, self._channel)
+        self._survey: ChannelSurvey | None = None
+        self._frames = 0
+        self._int32_extremes = np.zeros(2, np.int32)
 
     def take(self, chunk: ArrayLike) -> Samples:
         """`[samples]` or `[samples, channels]`, float or integer PCM, as a new mono array."""
@@ -47,17 +49,40 @@ class LiveAudio:
         frames = data[:, None] if data.ndim == 1 else data
         if frames.ndim != 2 or frames.shape[1] != self._channels:
             self._check_layout(frames.shape)
-        was_over_scale = self._mixer.is_over_scale
-        mono = self._mixer.mix(pcm_to_float(frames))
+        samples = pcm_to_float(frames)
+        mono = to_mono(samples, self._channel)
+        check_level(
+            samples if self._is_surveyed else mono, self.name, self._frames, self.sample_rate
+        )
         self._channels = frames.shape[1]
-        if self._mixer.is_over_scale and not was_over_scale:
-            self._mixer.warn_about_level()  # now, because the stream may go on for hours
+        self._frames += len(mono)
+        if data.dtype == np.int32:
+            seen = np.append(data, self._int32_extremes)
+            self._int32_extremes = np.array([seen.min(), seen.max()])
+        if self._is_surveyed and self._channels > 1:
+            self._survey = self._survey or ChannelSurvey(self.sample_rate, self._channels)
+            if self._survey.push(samples):
+                self._check_channels(self._survey)
         return mono
 
     def close(self) -> None:
-        self.closed = True
-        if self._mixer.frames and not self._mixer.is_over_scale:
-            self._mixer.warn_about_level()
+        was_closed, self.closed = self.closed, True
+        check_int32_scale(self._int32_extremes, self.name)  # Till now, it may just have been quiet.
+        if self._survey is not None and not was_closed:
+            self._survey.close()
+            self._check_channels(self._survey)
+
+    def _check_channels(self, survey: ChannelSurvey) -> None:
+        if len(survey.talkers()) > 1:
+            self.closed = True
+            raise several_talkers(self.name)
+        if survey.cancels():
+            self.closed = True
+            raise AudioError(
+                "{path} has channels that cancel each other. Choose one with `channel`.",
+                path=self.name,
+                option="channel",
+            )
 
     def _check_layout(self, shape: tuple[int, ...]) -> None:
         if len(shape) != 2 or shape[1] > MAX_CHANNELS:
@@ -71,10 +96,7 @@ class LiveAudio:
                 "Give every chunk as [samples, channels], with the same channels."
             )
         if self._channel is not None and self._channel >= shape[1]:
-            raise AudioError(
-                f"{self.name} has no channel {self._channel}: it has {shape[1]}, counted from 0. "
-                "Choose one of those, or none to average them."
-            )
+            raise no_such_channel(self.name, self._channel, shape[1])
 
 
 def _as_new_array(chunk: ArrayLike) -> NDArray[np.number]:

@@ -1,16 +1,18 @@
 """M4A, WebM, video files and rare codecs, decoded by PyAV (the `media` extra)."""
 
 import contextlib
+import io
+import itertools
 from collections.abc import Iterator
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
 from speechzoo.audio.arrays import pcm_to_float
-from speechzoo.audio.containers import truncated
-from speechzoo.audio.decoder import WARM_UP_SECONDS, Samples
+from speechzoo.audio.containers import Repair, joined
+from speechzoo.audio.decoder import WARM_UP_SECONDS, Samples, no_such_track, truncated, unusable
 from speechzoo.audio.view import RepairedView
-from speechzoo.errors import AudioError, MissingExtraError, require
+from speechzoo.errors import MissingExtraError, require
 
 # Only self-contained formats: FFmpeg would follow a playlist to other files and to the network.
 _FORMATS = (
@@ -19,98 +21,169 @@ _FORMATS = (
 )
 _SAMPLE_TYPES = {"u8": "u1", "s16": "i2", "s32": "i4", "s64": "i8", "flt": "f4", "dbl": "f8"}
 
+# In seconds:
+_JITTER = 0.1
+"""A frame whose timestamp is this near the end of the last one follows it directly."""
+_PRIMING = 0.025
+"""A track that starts this soon after the picture starts with it."""
+_LONGEST_OVERLAP = 0.5
+_LONGEST_GAP = 3600
+
 
 class MediaDecoder:
-    """The first audio track of a file. `after` is libsndfile's complaint, if it tried first."""
+    """One sound track, on a player's clock: it is silent before it starts, and in its gaps.
+
+    `after` is libsndfile's complaint, if it tried first.
+    """
 
     def __init__(
-        self,
-        view: RepairedView,
-        name: str,
-        stack: contextlib.ExitStack,
-        track: int | None,
-        after: str,
+        self, file: IO[bytes], repair: Repair, name: str, track: int | None, after: str = ""
     ) -> None:
         try:
             self._av = require("av", "media")
         except MissingExtraError as error:
             problem = f"is damaged ({after}) or needs" if after else "is in a format that needs"
-            raise MissingExtraError(f"{name} {problem} PyAV. {error}") from error
-        self._name = name
-        self._is_used = False
-        options: dict[str, Any] = {"container_options": {"format_whitelist": _FORMATS}}
-        if int(self._av.__version__.partition(".")[0]) < 19:  # later ones accept any tag unasked
-            options["metadata_errors"] = "ignore"
+            raise MissingExtraError(
+                "{path} {problem} PyAV. {install}",
+                path=name,
+                problem=problem,
+                install=error.message,
+            ) from error
+        self._file, self._repair, self._name, self._track = file, repair, name, track
+        self._container: Any = None
         with self._reporting_damage():
-            self._container = stack.enter_context(self._av.open(view, **options))
-            if not self._container.streams.audio:
-                raise AudioError(f"{name} has no audio track.")
-            tracks = self._container.streams.audio
-            defaults = [each for each in tracks if each.disposition & each.disposition.default]
-            self._stream = (defaults or tracks)[0] if track is None else tracks[track]
-            if self._stream.codec_context is None:
-                raise AudioError(f"{name} uses a codec that PyAV cannot decode. Convert it to WAV.")
-            self._stream.codec_context.thread_count = 1
-            self._decoded = self._container.decode(self._stream)
-            self._first = next(self._decoded, None)
-        if self._first is None:
+            first = next(frames := self._from_the_start(), None)
+        if first is None:
             raise truncated(name, "its audio track holds no samples")
+        self._unread: Iterator[Any] | None = itertools.chain([first], frames)
         # The first frame knows better than the header, which gives HE-AAC half its rate.
-        self.sample_rate: int = self._first.sample_rate
-        self.channels: int = len(self._first.layout.channels)
+        self.sample_rate: int = first.sample_rate
+        self.channels: int = len(first.layout.channels)
         self.frames: int | None = None
+        self._first = first
+        self._lead = self._samples_before(first)
+        # Broadcast streams may be spliced, and their timestamps then start again.
+        self._may_restart = self._container.format.name in ("mpegts", "mpeg")
 
     def chunks(self, size: int, start: int = 0) -> Iterator[Samples]:
-        if self._is_used:
-            self._container.seek(0, stream=self._stream)
-            self._decoded = self._container.decode(self._stream)
-            self._first = next(self._decoded, None)
-        self._is_used = True
-        frame, position = self._seek(start)
-        while frame is not None:
-            if (frame.sample_rate, len(frame.layout.channels)) != (self.sample_rate, self.channels):
-                raise AudioError(
-                    f"{self._name} changes its rate or channels at "
-                    f"{position / self.sample_rate:.2f} s. Convert it to WAV."
-                )
-            early = max(0, start - position)
-            position += frame.samples
-            if early < frame.samples:
-                yield _samples(frame, self.channels)[early:]
-            with self._reporting_damage():
-                frame = next(self._decoded, None)
+        position = start
+        with self._reporting_damage():
+            for first, frame in self._placed(*self._seek(start)):
+                for silent in range(position, first, size):
+                    yield np.zeros((min(size, first - silent), self.channels), np.float32)
+                if position < first + frame.samples:
+                    yield _samples(frame, self.channels)[max(0, position - first) :]
+                    position = first + frame.samples
         stated, decoded = self._stated_seconds(), position / self.sample_rate
-        if decoded < 0.98 * stated - 0.25:
+        if position > start and decoded < 0.98 * stated - 0.25:
             raise truncated(
                 self._name,
                 f"it should last {stated:.2f} s, but only {decoded:.2f} s can be decoded",
             )
 
-    def _seek(self, start: int) -> tuple[Any, int]:
-        """A decoded frame at or before sample `start`, and the number of its first sample."""
-        seconds = start / self.sample_rate - WARM_UP_SECONDS
-        first: Any = self._first
+    def close(self) -> None:
+        if self._container is not None:
+            self._container.close()
+
+    def _from_the_start(self) -> Iterator[Any]:
+        """Open the file anew, since only a new decoder gives the same samples again."""
+        self.close()
+        options: dict[str, Any] = {"container_options": {"format_whitelist": _FORMATS}}
+        if int(self._av.__version__.partition(".")[0]) < 19:  # later ones accept any tag unasked
+            options["metadata_errors"] = "ignore"
+        view = RepairedView(self._file, 0, self._file.seek(0, io.SEEK_END), {})
+        self._container = self._av.open(view, **options)
+        self._stream = self._chosen(self._container.streams.audio)
+        if self._stream.codec_context is None:
+            raise unusable(self._name, "uses a codec that PyAV cannot decode. Convert it to WAV.")
+        self._stream.codec_context.thread_count = 1
+        return iter(self._container.decode(self._stream))
+
+    def _chosen(self, tracks: Any) -> Any:
+        if not tracks:
+            raise unusable(self._name, "has no audio track.")
+        if self._track is None:
+            defaults = (each for each in tracks if each.disposition & each.disposition.default)
+            return next(defaults, tracks[0])
+        if self._track not in range(len(tracks)):
+            raise no_such_track(self._name, self._track, len(tracks))
+        return tracks[int(self._track)]
+
+    def _samples_before(self, first: Any) -> int:
+        """How long the other streams have played when this one starts. Covers do not play."""
+        streams = self._container.streams
+        playing = [each for each in streams if not each.disposition & each.disposition.attached_pic]
+        if len(playing) == 1 or first.pts is None or self._container.start_time is None:
+            return 0
+        seconds = first.time - self._container.start_time / self._av.time_base
+        self._check_jump(max(0, seconds), 0)
+        return round(seconds * self.sample_rate) if seconds > _PRIMING else 0
+
+    def _stamped(self, frame: Any) -> int:
+        """The sample at which a frame's timestamp puts it."""
+        ticks = frame.pts - self._first.pts
+        return self._lead + round(float(ticks * self._stream.time_base * self.sample_rate))
+
+    def _placed(self, frames: Iterator[Any], position: int) -> Iterator[tuple[int, Any]]:
+        """Each frame, after the sample at which it is played. The first is due at `position`."""
+        restarted = 0
+        for frame in frames:
+            if (frame.sample_rate, len(frame.layout.channels)) != (self.sample_rate, self.channels):
+                time = position / self.sample_rate
+                raise unusable(
+                    self._name, f"changes its rate or channels at {time:.2f} s. Convert it to WAV."
+                )
+            is_stamped = frame.pts is not None and self._first.pts is not None
+            jump = restarted + self._stamped(frame) - position if is_stamped else 0
+            if self._may_restart and jump < -_LONGEST_OVERLAP * self.sample_rate:
+                restarted -= jump
+            elif abs(jump) > _JITTER * self.sample_rate:
+                self._check_jump(jump / self.sample_rate, position)
+                position += jump
+            yield position, frame
+            position += frame.samples
+
+    def _check_jump(self, seconds: float, position: int) -> None:
+        if seconds < -_LONGEST_OVERLAP:
+            raise joined(self._name)
+        if seconds > _LONGEST_GAP:
+            raise unusable(
+                self._name,
+                f"has timestamps that jump by {seconds:,.0f} s at {position / self.sample_rate:.2f}"
+                " s. Convert it to WAV, which closes the gap.",
+            )
+
+    def _seek(self, start: int) -> tuple[Iterator[Any], int]:
+        """The frames from sample `start` or before it, and where the first of them is due."""
+        unread, self._unread = self._unread, None
+        seconds = (start - self._lead) / self.sample_rate - WARM_UP_SECONDS
+        if seconds <= 0 or self._first.pts is None:
+            return unread or self._from_the_start(), self._lead
+        if self._may_restart and self._restarts():
+            return self._from_the_start(), self._lead
         tick = self._stream.time_base
-        if seconds <= 0 or first.pts is None:
-            return first, 0
-        with self._reporting_damage():
-            self._container.seek(first.pts + int(seconds / tick), stream=self._stream)
-            self._decoded = self._container.decode(self._stream)
-            next(self._decoded, None)  # Opus shortens the first frame after a seek.
-            frame = next(self._decoded, None)
-        if frame is None:
-            return None, start
-        position = round((frame.pts - first.pts) * tick * self.sample_rate)
+        self._container.seek(self._first.pts + int(seconds / tick), stream=self._stream)
+        frames = self._container.decode(self._stream)
+        # Opus shortens the first frame after a seek, and WMA stamps only some.
+        next(frames, None)
+        frame = next((each for each in frames if each.pts is not None), None)
+        if frame is None or self._stamped(frame) > start:
+            return self._from_the_start(), self._lead  # A gap or the index has misled us.
+        position = self._stamped(frame)
         # Matroska's times are in milliseconds. Where frames are of one size, they say the rest.
-        on_grid = first.samples + round((position - first.samples) / frame.samples) * frame.samples
-        if abs(on_grid - position) <= 1.5 * tick * self.sample_rate:
-            position = on_grid
-        if position > start:  # The index has misled us, so go the long way.
-            with self._reporting_damage():
-                self._container.seek(0, stream=self._stream)
-                self._decoded = self._container.decode(self._stream)
-                return next(self._decoded, None), 0
-        return frame, position
+        second = self._lead + self._first.samples
+        on_grid = second + round((position - second) / frame.samples) * frame.samples
+        is_on_grid = abs(on_grid - position) <= 1.5 * tick * self.sample_rate
+        return itertools.chain([frame], frames), on_grid if is_on_grid else position
+
+    def _restarts(self) -> bool:
+        """Whether the timestamps ever go back, so that a seek could land in the wrong part."""
+        if self._repair.restarts is None:
+            self._from_the_start()
+            packets = self._container.demux(self._stream)
+            stamps = (packet.pts for packet in packets if packet.pts is not None)
+            self._repair.restarts = any(a > b for a, b in itertools.pairwise(stamps))
+        return self._repair.restarts
 
     def _stated_seconds(self) -> float:
         """The track's length where the container records it. Elsewhere FFmpeg only estimates."""
@@ -118,7 +191,9 @@ class MediaDecoder:
         if formats & {"mov", "ape", "tta", "wv"} and self._stream.duration:
             return float(self._stream.duration * self._stream.time_base)
         if formats & {"matroska", "flv"} and len(self._container.streams) == 1:
-            return float((self._container.duration or 0) / self._av.time_base)
+            return float(
+                (self._container.duration or 0) / self._av.time_base - (self._first.time or 0)
+            )
         return 0.0
 
     @contextlib.contextmanager
@@ -126,10 +201,7 @@ class MediaDecoder:
         try:
             yield
         except self._av.FFmpegError as error:
-            raise AudioError(
-                f"{self._name} is truncated or damaged ({error.strerror}). "
-                "Copy or download it again."
-            ) from error
+            raise truncated(self._name, error.strerror) from error
 
 
 def _samples(frame: Any, channels: int) -> Samples:

@@ -1,15 +1,8 @@
-"""Just enough of MP3's framing to find where a stream starts and how long it is, and to seek."""
+"""Just enough of MP3's framing to find where a stream starts and how long it is."""
 
-import itertools
 import re
-from collections.abc import Iterator
 from typing import IO, NamedTuple
 
-from speechzoo.audio.view import RepairedView
-
-LONGEST_FRAME = 1441
-_INDEX_STEP = 16
-_WARM_UP_FRAMES = 32  # At the lowest bit rate, the reservoir reaches 24 frames back.
 _SEARCH_BYTES = 1 << 16
 _CONTAINERS = re.compile(rb"....ftyp|RIFF|fLaC|FLV|\x1aE\xdf\xa3|0&\xb2u|\0\0\x01\xba", re.DOTALL)
 _KILOBITS_MPEG1 = (32, 40, 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320)
@@ -94,72 +87,14 @@ def stated_size(file: IO[bytes], first: Frame) -> int | None:
     return int.from_bytes(tag[12:16] if has_frames else tag[8:12], "big") if has_bytes else 0
 
 
-def count_frames(file: IO[bytes], first: Frame, size: int) -> tuple[int, bool]:
-    """Count the whole frames from `first` on, stepping over tags and noise between them.
+def count_frames(file: IO[bytes], first: Frame) -> tuple[int, int]:
+    """Count the frames from `first` on, stepping over tags and noise, and say where they end.
 
-    Also says whether the file ends inside one more.
+    The count stops at a frame of another rate or other channels.
     """
-    count, end = 0, 0
-    for frame in _frames(file, first):
+    count, end = 0, first.offset
+    frame: Frame | None = first
+    while frame and (frame.sample_rate, frame.payload) == (first.sample_rate, first.payload):
         count, end = count + 1, frame.offset + frame.size
-    return (count - 1, True) if end > size else (count, False)
-
-
-def _frames(file: IO[bytes], frame: Frame | None) -> Iterator[Frame]:
-    while frame is not None:
-        yield frame
-        end = frame.offset + frame.size
         frame = frame_at(file, end) or find_stream(file, skip_tags(file, end), search=True)
-
-
-class FrameIndex:
-    """Opens a stream part of the way in, and remembers where its frames are.
-
-    libsndfile's own seek reads every frame up to the target each time, and its decoder then prints
-    errors about the bit reservoir.
-    """
-
-    def __init__(self, first: Frame, size: int, stated_size: int | None) -> None:
-        self._first = first
-        self._size = size
-        self._stated_size = stated_size
-        self._header_size = 0 if stated_size is None else first.size
-        self._offsets = [first.offset + self._header_size]
-
-    def view_from(self, file: IO[bytes], sample: int) -> tuple[RepairedView, int] | None:
-        """A stream that is exact by `sample`, and the sample it starts at. None near the start."""
-        step = (sample // self._first.samples - _WARM_UP_FRAMES) // _INDEX_STEP
-        frame = self._find(file, step) if step > 0 else None
-        if frame is None or frame.offset < self._header_size:
-            return None
-        # The Xing header goes in front, so that the decoder drops the encoder's delay as before.
-        start = frame.offset - self._header_size
-        file.seek(self._first.offset)
-        patches = {start: file.read(self._header_size)} | _muted_start(file, frame)
-        # Without a header, the size must be one from which libsndfile guesses enough frames.
-        size = self._stated_size or self._size * LONGEST_FRAME
-        return RepairedView(file, start, size, patches), step * _INDEX_STEP * frame.samples
-
-    def _find(self, file: IO[bytes], step: int) -> Frame | None:
-        offsets = self._offsets
-        if step >= len(offsets):
-            frames = _frames(file, frame_at(file, offsets[-1]))
-            last = (step - len(offsets) + 1) * _INDEX_STEP
-            more = itertools.islice(frames, _INDEX_STEP, last + 1, _INDEX_STEP)
-            offsets = self._offsets = offsets + [frame.offset for frame in more]
-        return frame_at(file, offsets[step]) if step < len(offsets) else None
-
-
-def _muted_start(file: IO[bytes], first: Frame) -> dict[int, bytes]:
-    """Patches that silence the frames whose data may lie before `first`, yet fill the reservoir."""
-    pointer_bits = 9 if first.samples == 1152 else 8
-    patches, filled = {}, 0
-    for frame in _frames(file, first):
-        if filled >= 2**pointer_bits:
-            break
-        file.seek(frame.offset + 1)
-        checksum = 0 if file.read(1)[0] & 1 else 2
-        pointer = (filled << 16 - pointer_bits).to_bytes(2, "big")
-        patches[frame.offset + 4 + checksum] = pointer.ljust(frame.payload - 4, b"\0")
-        filled += max(1, frame.size - frame.payload - checksum)
-    return patches
+    return count, end

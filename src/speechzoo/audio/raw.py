@@ -10,13 +10,11 @@ from pathlib import Path
 from typing import cast
 
 import numpy as np
-from numpy.typing import NDArray
 
-from speechzoo.audio.arrays import MAX_CHANNELS
-from speechzoo.audio.reader import MAX_SAMPLE_RATE, MIN_SAMPLE_RATE
+from speechzoo.audio.arrays import MAX_CHANNELS, pcm_to_float
+from speechzoo.audio.decoder import Samples, check_sample_rate, no_samples, unusable
 from speechzoo.audio.sources import Excerpt
 from speechzoo.errors import AudioError, OptionError
-from speechzoo.notices import warn
 
 SAMPLE_FORMATS = {"s16le": "<i2", "s32le": "<i4", "f32le": "<f4", "u8": "u1"}
 """By ffmpeg's names."""
@@ -43,26 +41,28 @@ class RawPcm:
     sample_format: str = "s16le"
 
     def __post_init__(self) -> None:
-        if not MIN_SAMPLE_RATE <= self.sample_rate <= MAX_SAMPLE_RATE:
-            raise OptionError(
-                f"`sample_rate` is in hertz, from {MIN_SAMPLE_RATE:,} to {MAX_SAMPLE_RATE:,}, "
-                f"not {self.sample_rate}."
-            )
+        check_sample_rate(self.sample_rate)
         if not 1 <= self.channels <= MAX_CHANNELS:
-            raise OptionError(f"`channels` must be from 1 to {MAX_CHANNELS}, not {self.channels}.")
+            raise OptionError(
+                "`channels` must be from 1 to {most}, not {given}.",
+                most=MAX_CHANNELS,
+                given=self.channels,
+                option="channels",
+            )
         if self.sample_format not in SAMPLE_FORMATS:
             raise OptionError(
-                f"`sample_format` must be one of {', '.join(SAMPLE_FORMATS)}, "
-                f"not {self.sample_format!r}."
+                "`sample_format` must be one of {choices}, not {given!r}.",
+                choices=", ".join(SAMPLE_FORMATS),
+                given=self.sample_format,
+                option="sample_format",
             )
 
-    def chunks(self, path: object) -> Iterator[NDArray[np.generic]]:
+    def chunks(self, audio: Excerpt) -> Iterator[Samples]:
         """`[samples, channels]` of whatever has arrived, never waiting for more. `-` is stdin."""
-        if isinstance(path, Excerpt) and (path.start, path.end, path.channels) == (None,) * 3:
-            path = path.source
-        if not isinstance(path, str):
+        path = audio.source
+        if not isinstance(path, str) or (audio.start, audio.end, audio.channels) != (None,) * 3:
             raise AudioError("Raw PCM must be a whole file or a pipe, not a part of one.")
-        name = "standard input" if path == "-" else path
+        name = "standard input" if path == "-" else audio.name or path
         dtype = np.dtype(SAMPLE_FORMATS[self.sample_format])
         frame_bytes = dtype.itemsize * self.channels
         held, has_begun = b"", False
@@ -73,17 +73,23 @@ class RawPcm:
                     continue
                 if not has_begun and _HEADER.match(held):
                     raise AudioError(
-                        f"{name} has a header, so it is not raw PCM. Leave out `sample_rate`, or "
-                        "send it raw: arecord -t raw, or ffmpeg -f s16le."
+                        "{path} has a header, so it is not raw PCM. Leave out `sample_rate`, or "
+                        "send it raw: arecord -t raw, or ffmpeg -f s16le.",
+                        path=name,
+                        option="sample_rate",
                     )
                 has_begun = True
                 whole = len(held) - len(held) % frame_bytes
-                yield np.frombuffer(held[:whole], dtype).reshape(-1, self.channels)
+                yield pcm_to_float(np.frombuffer(held[:whole], dtype)).reshape(-1, self.channels)
                 held = held[whole:]
         if not has_begun:
-            raise AudioError(f"{name} is empty: it holds no samples. Check what feeds it.")
+            raise no_samples(name)
         if held:
-            warn(f"{name} ends in mid-sample. Check `sample_format` and `channels`.")
+            raise AudioError(
+                "{path} ends in mid-sample. Check `sample_format` and `channels`.",
+                path=name,
+                option="sample_format",
+            )
 
 
 def _opened(path: str) -> contextlib.AbstractContextManager[io.BufferedIOBase]:
@@ -94,4 +100,4 @@ def _opened(path: str) -> contextlib.AbstractContextManager[io.BufferedIOBase]:
     try:
         return Path(path).open("rb")
     except OSError as error:
-        raise AudioError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
+        raise unusable(path, f"cannot be read: {error.strerror}. Check the path.") from error

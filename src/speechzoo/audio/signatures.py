@@ -25,6 +25,3 @@ SOUND = re.compile(
     re.DOTALL | re.VERBOSE,
 )
 """What libsndfile decodes. No text starts like this."""
-
-HEADERLESS_ADVICE = "give headerless samples a WAV header first"
-"""For content with no signature. A caller that can take raw PCM puts its own advice instead."""

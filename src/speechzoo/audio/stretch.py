@@ -4,12 +4,11 @@ import math
 import numbers
 from collections.abc import Iterator, Sequence
 
-from speechzoo.audio.decoder import Decoder, Samples
+from speechzoo.audio.decoder import Decoder, Samples, unusable
 from speechzoo.errors import AudioError
-from speechzoo.notices import warn
 
-_ROUNDING_SECONDS = 0.1
-"""Lists round their times, so an end this far past the recording's is not worth a warning."""
+_ROUNDING_SECONDS = 0.5
+"""Lists round their times. Like Kaldi, we take an end this far past the recording's for its end."""
 
 
 def check_times(start: object, end: object) -> None:
@@ -35,9 +34,10 @@ class Stretch:
     ) -> None:
         check_times(start, end)
         if channels is not None and not all(0 <= each < whole.channels for each in channels):
-            raise AudioError(
-                f"{name} has {whole.channels} channel(s), but its list names channel "
-                f"{max(channels)}. Check that the list is for this file."
+            raise unusable(
+                name,
+                f"has {whole.channels} channel(s), but its list names channel "
+                f"{max(channels)}. Check that the list is for this file.",
             )
         self.sample_rate = whole.sample_rate
         self.channels = whole.channels if channels is None else len(channels)
@@ -66,15 +66,18 @@ class Stretch:
         if first and position == first:
             raise self._starts_too_late("ends sooner")
         if self._stop is not None and self._stop - position > _ROUNDING_SECONDS * self.sample_rate:
-            warn(
-                f"{self._name} ends at {position / self.sample_rate:,.2f} s, before the end that "
-                f"was asked for ({self._stop / self.sample_rate:,.2f} s)."
+            raise unusable(
+                self._name,
+                f"ends at {position / self.sample_rate:,.2f} s, before the end that was asked for "
+                f"({self._stop / self.sample_rate:,.2f} s). Check the times, or leave the end out.",
             )
 
     def _starts_too_late(self, length: str) -> AudioError:
         return AudioError(
-            f"The start is at {self.first / self.sample_rate:,.2f} s, but {self._name} {length}. "
-            "Give times in seconds."
+            "The start is at {start:,.2f} s, but {path} {length}. Give times in seconds.",
+            start=self.first / self.sample_rate,
+            path=self._name,
+            length=length,
         )
 
 

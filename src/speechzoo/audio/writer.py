@@ -4,12 +4,13 @@ import contextlib
 import os
 import struct
 import sys
+import tempfile
 from collections.abc import Iterator
 from types import TracebackType
 from typing import IO, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from speechzoo.errors import AudioError
 from speechzoo.files import atomic_output, expand_home
@@ -22,8 +23,8 @@ _FORMATS = {"PCM_16": (1, 2), "FLOAT": (3, 4)}  # The WAV format tag, and bytes 
 class WavWriter:
     """A mono WAV file, written inside a `with` block. It appears only if the block succeeds.
 
-    `path` may be `-` for standard output. `PCM_16` clips at full scale, with a warning; `FLOAT`
-    keeps every sample exactly.
+    `path` may be `-` for standard output. `FLOAT` keeps every sample exactly. `PCM_16` never clips:
+    a file that would is scaled down as a whole, and a pipe, which cannot be, gets an error.
     """
 
     def __init__(
@@ -39,7 +40,8 @@ class WavWriter:
         self.frames = 0
         self._to_stdout = os.fspath(path) == "-"
         self._tag, self._width = _FORMATS[subtype]
-        self._clipped = 0
+        self._peak = 0.0
+        self._floats: IO[bytes] | None = None  # Held back until the peak is known.
         self._is_stream = True  # Its header cannot be corrected, and it may be of any length.
         self._file: IO[bytes]
         self._stack: contextlib.ExitStack
@@ -52,6 +54,8 @@ class WavWriter:
                 target = stack.enter_context(atomic_output(self.path, overwrite=True))
                 self._file = stack.enter_context(target.open("wb"))
                 self._is_stream = target == self.path
+            if self._width == 2 and not self._is_stream:
+                self._floats = stack.enter_context(tempfile.TemporaryFile(dir=target.parent))
             self._file.write(self._header(_UNKNOWN_SIZE))
             self._stack = stack.pop_all()
         return self
@@ -60,18 +64,19 @@ class WavWriter:
         """Append `[samples]` floats with a full scale of 1."""
         block = np.asarray(samples, dtype="<f4")
         if block.ndim != 1 or not np.isfinite(block).all():
-            raise AudioError(
-                f"Cannot write {self.path}: samples must be finite and of one channel."
-            )
+            raise self._failure("samples must be finite and of one channel")
         size = (self.frames + len(block)) * self._width
         if not self._is_stream and size > _UNKNOWN_SIZE - 44:
-            raise AudioError(f"Cannot write {self.path}: a WAV file ends at 4 GB. Split the input.")
-        if self._width == 2:
-            self._clipped += int(np.count_nonzero(np.abs(block) > 1))
-            block = np.clip(np.rint(block * 32768), -32768, 32767).astype("<i2")
+            raise self._failure("a WAV file ends at 4 GB. Split the input")
+        self._peak = max(self._peak, float(np.abs(block).max(initial=0)))
+        if self._width == 2 and self._is_stream and self._peak > 1:
+            raise self._failure("16 bits would clip it. Write floats, or a file")
         with self._reporting_failure():
-            self._file.write(block.tobytes())
-            self._file.flush()
+            if self._floats is not None:
+                self._floats.write(block.tobytes())
+            else:
+                self._file.write(_as_int16(block) if self._width == 2 else block.tobytes())
+                self._file.flush()
         self.frames += len(block)
 
     def __exit__(
@@ -85,11 +90,22 @@ class WavWriter:
                 self._stack.__exit__(kind, error, traceback)
             return
         with self._reporting_failure(), self._stack:
+            if self._floats is not None:
+                self._write_scaled(self._floats)
             if not self._is_stream:
                 self._file.seek(0)
                 self._file.write(self._header(self.frames * self._width))
-        if self._clipped:
-            warn(f"{self.path}: {self._clipped:,} samples beyond full scale were clipped.")
+
+    def _write_scaled(self, floats: IO[bytes]) -> None:
+        floats.seek(0)
+        while data := floats.read(1 << 20):
+            self._file.write(_as_int16(np.frombuffer(data, "<f4") / max(1, self._peak)))
+        if self._peak > 1:
+            warn(
+                "{path} was scaled down by {gain:.1f} dB, so that it does not clip.",
+                path=self.path,
+                gain=20 * np.log10(self._peak),
+            )
 
     def _header(self, size: int) -> bytes:
         rate, width = self.sample_rate, self._width
@@ -108,4 +124,11 @@ class WavWriter:
         except BrokenPipeError:
             raise
         except OSError as error:
-            raise AudioError(f"Cannot write {self.path}: {error.strerror}.") from error
+            raise self._failure(error.strerror) from error
+
+    def _failure(self, reason: str | None) -> AudioError:
+        return AudioError("Cannot write {path}: {reason}.", path=self.path, reason=reason)
+
+
+def _as_int16(samples: NDArray[np.floating]) -> bytes:
+    return bytes(np.minimum(np.rint(samples * 32768), 32767).astype("<i2").tobytes())

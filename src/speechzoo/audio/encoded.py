@@ -1,0 +1,97 @@
+"""Opening an audio file by its content: libsndfile first, PyAV for what that cannot read."""
+
+import contextlib
+import io
+import os
+import re
+from typing import IO, Any
+
+import soundfile
+
+from speechzoo.audio import mpeg
+from speechzoo.audio.containers import Repair, inspect, not_audio
+from speechzoo.audio.decoder import Decoder, no_such_track, truncated, unusable
+from speechzoo.audio.media import MediaDecoder
+from speechzoo.audio.signatures import HEAD_BYTES, MEDIA, SOUND
+from speechzoo.audio.sndfile import SndfileDecoder, reason
+from speechzoo.errors import AudioError
+from speechzoo.notices import warn
+
+_UNRECOGNISED_FORMAT = 1  # libsndfile's SF_ERR_UNRECOGNISED_FORMAT
+_RARE_CODEC = re.compile(rb"RIFF....WAVE|OggS|NIST_1A|caff|FORM....AIFC", re.DOTALL)
+_LONG_FILE_BYTES = 1 << 20
+_inspected: dict[tuple[int, ...], Repair] = {}
+
+
+def decode(file: IO[bytes], name: str, track: int | None, stack: contextlib.ExitStack) -> Decoder:
+    """Open the whole of a file that can seek. `stack` closes what is opened."""
+    size = file.seek(0, io.SEEK_END)
+    if size == 0:
+        raise unusable(name, "is empty (0 bytes). Record or copy it again.")
+    repair = _inspect_once(file, size, name)
+    if repair.caveat:
+        warn("{path} {caveat}.", path=name, caveat=repair.caveat)
+    return stack.enter_context(contextlib.closing(_open(file, repair, name, track)))
+
+
+def seconds_so_far(file: IO[bytes], name: str) -> float:
+    """How long the beginning of a file lasts, as far as can be told before the rest arrives."""
+    size = file.seek(0, io.SEEK_END)
+    if first := mpeg.find_stream(file, mpeg.skip_tags(file), search=False):
+        return mpeg.count_frames(file, first)[0] * first.samples / first.sample_rate
+    repair, seconds = Repair(), 0.0
+    with contextlib.suppress(AudioError):  # It is truncated, of course.
+        repair = inspect(file, size, name)
+    try:
+        with contextlib.closing(_open(file, repair, name, None)) as decoder:
+            if decoder.frames is not None:
+                return decoder.frames / decoder.sample_rate
+            for chunk in decoder.chunks(1 << 14):
+                seconds += len(chunk) / decoder.sample_rate
+    except AudioError:
+        file.seek(0)
+        head = file.read(HEAD_BYTES)
+        if not (MEDIA.match(head) or SOUND.match(head)):
+            raise
+    return seconds
+
+
+def _open(
+    file: IO[bytes], repair: Repair, name: str, track: int | None
+) -> SndfileDecoder | MediaDecoder:
+    file.seek(mpeg.skip_tags(file))
+    head = file.read(HEAD_BYTES)
+    if MEDIA.match(head) or repair.has_tracks:
+        return MediaDecoder(file, repair, name, track)
+    if track:
+        raise no_such_track(name, track, 1)
+    try:
+        return SndfileDecoder(file, repair, name)
+    except soundfile.LibsndfileError as error:
+        if _RARE_CODEC.match(head):
+            return MediaDecoder(file, repair, name, track, after=reason(error))
+        raise _unreadable(name, head, error) from error
+
+
+def _inspect_once(file: IO[bytes], size: int, name: str) -> Repair:
+    """Some checks read the whole file, which must not happen again for each of its segments."""
+    if size < _LONG_FILE_BYTES or not isinstance(file, io.BufferedReader):
+        return inspect(file, size, name)
+    status = os.fstat(file.fileno())
+    identity = (status.st_dev, status.st_ino, status.st_ctime_ns, size)
+    repair = _inspected.get(identity)
+    if repair is None:
+        if len(_inspected) >= 256:
+            _inspected.clear()
+        repair = _inspected[identity] = inspect(file, size, name)
+    return repair
+
+
+def _unreadable(name: str, head: bytes, error: Any) -> AudioError:
+    if head.startswith(b"version https://git-lfs"):
+        return unusable(name, "is a Git LFS pointer, not audio. Fetch it with `git lfs pull`.")
+    if head.lstrip()[:14].lower().startswith((b"<!doctype html", b"<html")):
+        return unusable(name, "is a web page, not audio. Download the file itself.")
+    if error.code == _UNRECOGNISED_FORMAT:
+        return not_audio(name)
+    return truncated(name, reason(error))

@@ -1,0 +1,184 @@
+"""Every kind of audio input, opened as the recording that it stands for."""
+
+import contextlib
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import IO, TYPE_CHECKING, Any, TypeAlias, cast
+
+from speechzoo.audio.arrays import ArrayDecoder, frames_of
+from speechzoo.audio.decoder import (
+    SAMPLE_RATES,
+    Decoder,
+    Limit,
+    Samples,
+    is_whole,
+    no_samples,
+    no_such_track,
+)
+from speechzoo.audio.sources import AudioSource, Excerpt
+from speechzoo.audio.stretch import Stretch, check_times
+from speechzoo.errors import AudioError
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+
+@dataclass(frozen=True, eq=False)
+class Audio:
+    """A decoded clip: mono float32 `samples` with a full scale of 1, and a `name` for messages."""
+
+    samples: Samples
+    sample_rate: int
+    name: str = "the audio array"
+    start: float = 0.0
+    """Where it begins in its recording, in seconds. Times in results count from the recording."""
+
+    @property
+    def duration(self) -> float:
+        """The length in seconds."""
+        return len(self.samples) / self.sample_rate
+
+
+AudioLike: TypeAlias = (
+    "str | os.PathLike[str] | bytes | IO[bytes] | Audio | AudioSource | Excerpt"
+    " | Mapping[str, object] | ArrayLike"
+)
+"""A path, an encoded file as bytes or a file object, an array of samples, or a dictionary with
+`array` and `sample_rate` (or `sampling_rate`). torchcodec's `AudioDecoder` works too."""
+
+
+@dataclass(frozen=True)
+class Recording:
+    """The chosen stretch and channels of one track, ready to decode."""
+
+    decoder: Decoder
+    name: str
+    start: float
+    channels: Sequence[int]
+    """Their numbers in the file."""
+    limit: Limit
+
+
+@contextlib.contextmanager
+def open_recording(
+    audio: AudioLike,
+    sample_rate: int | None,
+    track: int | None,
+    start: float | None,
+    end: float | None,
+    limit: Limit,
+) -> Iterator[Recording]:
+    """`start` and `end` count from the beginning of `audio`, which may itself be an excerpt."""
+    check_times(start, end)
+    excerpt = audio if isinstance(audio, Excerpt) else Excerpt("")
+    source, sample_rate = _unwrapped(audio, _checked_rate(sample_rate))
+    name = excerpt.name or (audio.name if isinstance(audio, Audio) else _name_of(source))
+    track = excerpt.track if track is None else track
+    is_all = (start, end, excerpt.start, excerpt.end) == (None, None, None, None)
+    with contextlib.ExitStack() as stack:
+        decoder = _open(source, sample_rate, name, track, limit if is_all else Limit(), stack)
+        rate = decoder.sample_rate
+        _check_rate(name, rate, sample_rate)
+        channels = excerpt.channels or range(decoder.channels)
+        offset = audio.start if isinstance(audio, Audio) else 0.0
+        for choice in ((excerpt.start, excerpt.end, excerpt.channels), (start, end, None)):
+            if choice != (None, None, None):
+                decoder = Stretch(decoder, name, *choice)
+                offset += decoder.first / rate
+        if decoder.frames == 0:
+            raise no_samples(name)
+        limit.check(name, (decoder.frames or 0) / rate, is_exact=True)
+        yield Recording(decoder, name, offset, channels, limit)
+
+
+def _unwrapped(audio: Any, sample_rate: int | None) -> tuple[Any, int | None]:
+    """The file or array inside a wrapper, and the rate that is stated for it."""
+    if isinstance(audio, Excerpt):
+        return audio.source, sample_rate
+    if isinstance(audio, Audio):
+        stated, audio = audio.sample_rate, audio.samples
+    elif hasattr(audio, "get_all_samples"):  # torchcodec's AudioDecoder, as from `datasets` 4.
+        decoded = audio.get_all_samples()
+        stated, audio = decoded.sample_rate, decoded.data
+    elif isinstance(audio, Mapping):
+        stated, audio = audio.get("sample_rate", audio.get("sampling_rate")), _content(audio)
+    else:
+        return audio, sample_rate
+    if stated is None:
+        return audio, sample_rate
+    _check_rate(_name_of(audio), stated := cast("int", _checked_rate(stated)), sample_rate)
+    return audio, stated
+
+
+def _content(audio: Mapping[str, object]) -> object:
+    """A dictionary's audio, as Hugging Face's datasets hold it, decoded or not."""
+    for key in ("array", "bytes", "path"):
+        if audio.get(key) is not None:
+            return audio[key]
+    raise AudioError(
+        "Audio in a dictionary needs the keys 'array' and 'sample_rate' (or 'sampling_rate'), "
+        f"but its keys are {list(audio)}."
+    )
+
+
+def _is_encoded(source: object) -> bool:
+    kinds = str | os.PathLike | bytes | bytearray | AudioSource
+    return isinstance(source, kinds) or hasattr(source, "read")
+
+
+def _name_of(source: object) -> str:
+    if isinstance(source, str | os.PathLike):
+        return "standard input" if os.fsdecode(source) == "-" else os.fsdecode(source)
+    if not _is_encoded(source):
+        return Audio.name
+    name = getattr(source, "name", None)
+    return name if isinstance(name, str) else "the audio file"
+
+
+def _open(
+    source: Any,
+    sample_rate: int | None,
+    name: str,
+    track: int | None,
+    limit: Limit,
+    stack: contextlib.ExitStack,
+) -> Decoder:
+    if _is_encoded(source):
+        from speechzoo.audio import encoded, seekable  # Arrays need no libsndfile.
+
+        return encoded.decode(
+            seekable.open_seekable(source, name, limit, stack), name, track, stack
+        )
+    frames = frames_of(source, name)
+    if sample_rate is None:
+        raise AudioError("An audio array needs its rate: pass sample_rate=, in hertz.")
+    if track:
+        raise no_such_track(name, track, 1)
+    return ArrayDecoder(frames, sample_rate)
+
+
+def _checked_rate(sample_rate: Any) -> int | None:
+    if getattr(sample_rate, "ndim", None) == 0:  # As from an .npz file, or a tensor.
+        sample_rate = sample_rate.item()
+    if sample_rate is not None and not is_whole(sample_rate):
+        raise AudioError(f"sample_rate must be a whole number of hertz, not {sample_rate!r}.")
+    return None if sample_rate is None else int(sample_rate)
+
+
+def _check_rate(name: str, rate: int, given: int | None) -> None:
+    if rate not in SAMPLE_RATES:
+        raise AudioError(
+            "{path} has an unsupported sample rate of {rate:,} Hz. Rates are in hertz, from "
+            "1,000 to 768,000.",
+            path=name,
+            rate=rate,
+        )
+    if given not in (None, rate):
+        raise AudioError(
+            "{path} is at {rate} Hz, but sample_rate={given} was given. "
+            "Leave it out: it describes arrays and never resamples.",
+            path=name,
+            rate=rate,
+            given=given,
+        )

@@ -1,0 +1,59 @@
+"""From a decoder's channels to checked mono samples."""
+
+import numpy as np
+
+from speechzoo.audio.decoder import Samples
+from speechzoo.errors import AudioError
+
+_HIGHEST_PEAK = 16.0  # 24 dB over full scale: beyond any overshoot, below any PCM-scaled speech.
+
+
+def to_mono(chunk: Samples, channel: int | None) -> Samples:
+    """One channel of `[frames, channels]`, or their mean."""
+    channels = chunk.shape[1]
+    if channel is not None or channels == 1:
+        return np.ascontiguousarray(chunk[:, channel or 0])
+    with np.errstate(over="ignore", invalid="ignore"):  # The caller reports what is not finite.
+        if channels == 2:  # The same bits as the mean below, in a tenth of the time.
+            return (chunk[:, 0] + chunk[:, 1]) * np.float32(0.5)
+        mean: Samples = np.ascontiguousarray(chunk).mean(axis=1)
+    return mean
+
+
+def check_level(samples: Samples, name: str, first: int, sample_rate: int) -> None:
+    """Refuse samples that are not finite or not to scale. They begin at frame `first`."""
+    peak = max(float(samples.max()), -float(samples.min()))
+    if not np.isfinite(peak):
+        frame = first + int(np.argwhere(~np.isfinite(samples))[0, 0])
+        raise AudioError(
+            "{path} contains NaN or infinity, first at {time:.3f} s. "
+            "Check the step that produced it.",
+            path=name,
+            time=frame / sample_rate,
+        )
+    if peak > _HIGHEST_PEAK:
+        raise AudioError(
+            "{path} reaches {peak:.0f}, but full scale is 1. Scale it down: floats at int16 scale "
+            "are divided by 32768.",
+            path=name,
+            peak=peak,
+        )
+
+
+def no_such_channel(name: str, channel: object, channels: int) -> AudioError:
+    return AudioError(
+        "{path} has no channel {wanted!r}: it has {choices}. Give `channel` one of those, or mix.",
+        path=name,
+        wanted=channel,
+        choices=f"channels 0 to {channels - 1}" if channels > 1 else "only channel 0",
+        option="channel",
+    )
+
+
+def several_talkers(name: str) -> AudioError:
+    return AudioError(
+        "{path} has different talkers on its channels. Set `channel` to one of them, counted "
+        "from 0, or to mix for their mean.",
+        path=name,
+        option="channel",
+    )
