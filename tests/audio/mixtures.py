@@ -39,6 +39,9 @@ class Studio:
     def noise(self, level):
         return self.random.normal(0, 0.05 * decibels(level), self.length)
 
+    def noises(self, *levels):
+        return np.stack([self.noise(level) for level in levels])
+
     def delayed(self, signal, seconds):
         return np.pad(signal, (int(seconds * self.rate), 0))[: self.length]
 
@@ -101,7 +104,7 @@ def music_beside_a_voice(s):
 
 
 def panned_voice(s):
-    return np.outer([1, decibels(s.uniform(-50, 0))], s.voice()) + [s.noise(-45), s.noise(-45)]
+    return np.outer([1, decibels(s.uniform(-50, 0))], s.voice()) + s.noises(-45, -45)
 
 
 def moving_voice(s):
@@ -137,7 +140,7 @@ def stereo_music(s):
 
 
 def call(s):
-    return s.turns() + [s.noise(s.uniform(-70, -15)), s.noise(s.uniform(-70, -15))]
+    return s.turns() + s.noises(*s.uniform(-70, -15, 2))
 
 
 def telephone_call(s):
@@ -146,7 +149,7 @@ def telephone_call(s):
 
 def crosstalk(s):
     leak = decibels(s.uniform(-35, -12))
-    return np.array([[1, leak], [leak, 1]]) @ s.turns() + [s.noise(-45), s.noise(-45)]
+    return np.array([[1, leak], [leak, 1]]) @ s.turns() + s.noises(-45, -45)
 
 
 def headsets_in_one_room(s):
@@ -164,7 +167,7 @@ def overlap(s):
 
 
 def soft_talker(s):
-    return s.turns() * [[1], [decibels(s.uniform(-45, -20))]] + [s.noise(-65), s.noise(-65)]
+    return s.turns() * [[1], [decibels(s.uniform(-45, -20))]] + s.noises(-65, -65)
 
 
 def brief_answer(s):

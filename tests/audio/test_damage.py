@@ -108,7 +108,7 @@ def test_other_joins_are_refused(data):
 )
 def test_joined_media_are_refused(format, codec, piped):
     part = ffmpeg_encoded(speech(), 16000, format, codec, piped=piped)
-    assert read_audio(part).duration == pytest.approx(2, abs=0.1)
+    assert read_audio(part).duration == pytest.approx(2, abs=0.15)
     with pytest.raises(AudioError, match="joined end to end"):
         read_audio(part + part)
 

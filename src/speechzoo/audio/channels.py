@@ -27,6 +27,8 @@ _ECHO = 24
 _MARGIN = _ECHO + REACH
 _INNER = slice(_MARGIN, 1 - _MARGIN)
 
+_CENTRE, _BASS = 2, 3
+
 _RATIOS = np.arange(-60, 61)  # In decibels, as is the next.
 _SWING = 18
 """Each talker is then about 9 dB stronger on their own channel than on the other's."""
@@ -65,6 +67,8 @@ class ChannelSurvey:
 
     def talkers(self) -> list[int]:
         """A channel for each talker. Of those that hold the same one, the strongest."""
+        if self._is_surround():
+            return [_CENTRE]
         found: list[int] = []
         for channel in np.argsort(-self._strengths, kind="stable").tolist():
             by_chance = np.sqrt(self._other_peaks[channel]) / 2  # Now and then, music glides.
@@ -104,6 +108,14 @@ class ChannelSurvey:
                 # Two channels do not share a talker by both overhearing a third.
                 is_theirs = np.minimum(ratios, 0) < ratios.min() + _SWING / 2
                 self._shared[cells] += is_copy & is_theirs
+
+    def _is_surround(self) -> bool:
+        """5.1 and 7.1 have the dialogue in the centre, and a channel that holds only bass."""
+        if len(self._strengths) not in (6, 8):
+            return False
+        voices = self._syllables.sum(axis=2).diagonal()
+        has_bass_channel = self._strengths[_BASS] < 0.03 * self._strengths.max()
+        return bool(has_bass_channel and voices[_CENTRE] > voices.max() / 2)
 
     def _differ(self, first: int, second: int) -> bool:
         ours, theirs = self._syllables[first, second], self._syllables[second, first]

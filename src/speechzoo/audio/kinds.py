@@ -123,8 +123,8 @@ def _content(audio: Mapping[str, object]) -> object:
 
 
 def _is_encoded(source: object) -> bool:
-    kinds = str | os.PathLike | bytes | bytearray | AudioSource
-    return isinstance(source, kinds) or hasattr(source, "read")
+    is_named = isinstance(source, str | os.PathLike | AudioSource)
+    return is_named or isinstance(source, bytes | bytearray) or hasattr(source, "read")
 
 
 def _name_of(source: object) -> str:

@@ -62,8 +62,6 @@ class MediaDecoder:
         self.frames: int | None = None
         self._first = first
         self._lead = self._samples_before(first)
-        # Broadcast streams may be spliced, and their timestamps then start again.
-        self._may_restart = self._container.format.name in ("mpegts", "mpeg")
 
     def chunks(self, size: int, start: int = 0) -> Iterator[Samples]:
         position = start
@@ -93,11 +91,14 @@ class MediaDecoder:
             options["metadata_errors"] = "ignore"
         view = RepairedView(self._file, 0, self._file.seek(0, io.SEEK_END), {})
         self._container = self._av.open(view, **options)
+        # Broadcast streams may be spliced, and their timestamps then start again.
+        self._may_restart = self._container.format.name in ("mpegts", "mpeg")
         self._stream = self._chosen(self._container.streams.audio)
         if self._stream.codec_context is None:
             raise unusable(self._name, "uses a codec that PyAV cannot decode. Convert it to WAV.")
         self._stream.codec_context.thread_count = 1
-        return iter(self._container.decode(self._stream))
+        frames: Iterator[Any] = self._container.decode(self._stream)
+        return frames
 
     def _chosen(self, tracks: Any) -> Any:
         if not tracks:

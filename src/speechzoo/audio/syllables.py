@@ -57,7 +57,7 @@ def _peaks(level: Samples, among: slice) -> NDArray[np.intp]:
     frames = frames[(level[frames] == highest) & (highest > 3 * FLOOR)]
     before = level[frames[:, None] - np.arange(_PAUSE)].min(axis=1)
     after = level[frames[:, None] + np.arange(_PAUSE)].min(axis=1)
-    return frames[level[frames] > 1.6 * np.maximum(before, after)]
+    return np.compress(level[frames] > 1.6 * np.maximum(before, after), frames)
 
 
 def _glides(ripple: Samples) -> NDArray[np.bool_]:

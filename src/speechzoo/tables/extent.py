@@ -4,7 +4,7 @@ import functools
 import math
 from dataclasses import dataclass
 
-from speechzoo.audio.reader import open_audio
+from speechzoo.audio import open_audio
 from speechzoo.audio.sources import Excerpt
 from speechzoo.errors import AudioError
 from speechzoo.notices import collect_warnings
