@@ -81,10 +81,11 @@ def test_nemo_tarred(name):
     assert "is not in set/audio_1.tar" in lost.error
 
 
-def test_fairseq(tmp_path):
+@pytest.mark.parametrize("text", ["{}\ns/a.flac\t8000\n", 'My set;\n"{}";\n"s/a.flac";8000\n'])
+def test_fairseq(tmp_path, text):
     write("corpus/s/a.flac")
     write("lists/s/a.flac")
-    [item] = items(write("lists/train.tsv", f"{tmp_path}/corpus\ns/a.flac\t8000\n"))
+    [item], _ = listing(write("lists/train.tsv", text.format(tmp_path / "corpus")))
     assert (item.path, item.cells) == (f"{tmp_path}/corpus/s/a.flac", {"samples": "8000"})
     moved = write("lists/train.tsv", "/gone/corpus\ns/a.flac\t8000\n")
     with pytest.raises(InputError, match=r"start from /gone/corpus.*`data_dir`"):

@@ -169,6 +169,11 @@ def test_archives_beside_audio_give_what_was_not_unpacked():
     assert paths(items("in")) == ["in/a.wav", *in_archives]
 
 
+def test_a_stray_tab_does_not_make_titles_of_the_rows_above():
+    found = items(write("l.csv", "clip,mos\na.wav,3\nb.wav,4\nc.wav\t,5\n"))
+    assert paths(found) == ["a.wav", "b.wav", "c.wav"]
+
+
 def test_a_first_row_whose_file_is_missing_is_no_header():
     assert paths(items(write("l.csv", "lost,2\na.wav,3\n"))) == ["lost", "a.wav"]
 

@@ -8,7 +8,6 @@ import contextlib
 import dataclasses
 import itertools
 import json
-import os
 import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator
@@ -20,7 +19,7 @@ from speechzoo.messages import Message
 from speechzoo.notices import warn
 from speechzoo.tables.cells import Cells, Line, Splitter, at_line, clean, read_lines, unquote
 from speechzoo.tables.formulas import are_results, unguarded
-from speechzoo.tables.header import Expected, Header, find_header, is_number, is_remark
+from speechzoo.tables.header import Expected, Header, find_header, find_root, is_number, is_remark
 from speechzoo.tables.items import Row
 from speechzoo.tables.textio import open_text
 
@@ -52,7 +51,6 @@ class Table:
     entries: Entries
     delimiter: str | None
     """None where values have types, as in JSON, whose later rows may add columns."""
-    has_header: bool = True
     root: str | None = None
     """The folder that a fairseq manifest names on its first line."""
 
@@ -119,32 +117,22 @@ class _Reader:
         words = (word for line in sample for word in re.split(r'[\s,;|"]+', line.text))
         if not any(map(self._expected.is_value, words)):
             self._expected = dataclasses.replace(self._expected, is_value=self._expected.is_stem)
-        if root := self._root_folder(sample):
-            unnamed = Header("\t", root.number + 1, ["", ""], is_missing=True)
-            columns, below = ["path", "samples"], (line for line in lines if line != root)
-            rows = self._delimited_rows(below, unnamed, columns)
-            return Table(self._name, columns, rows, "\t", False, unquote(clean(root.text)))
         is_csv = re.search(r"\.(csv|tsv|tab)(\.gz)?$", self._name.lower()) is not None
+        if found := find_root(sample, self._expected):
+            root, unnamed = found
+            columns = ["path", "samples"]
+            below = (line for line in lines if line.number != root.line)
+            rows = self._delimited_rows(below, unnamed, columns)
+            return Table(self._name, columns, rows, unnamed.delimiter, root.values[0])
         header = find_header(sample, self._expected, is_csv=is_csv)
         if header is None:
             rows = self._plain_rows(lines, self._title_lines(sample))
-            return Table(self._name, ["path"], rows, "\n", has_header=False)
+            return Table(self._name, ["path"], rows, "\n")
         columns = _unique_names(header)
         entries = self._delimited_rows(lines, header, columns)
         if are_results(columns):
             columns, entries = list(map(unguarded, columns)), map(self._unguarded, entries)
-        return Table(self._name, columns, entries, header.delimiter, not header.is_missing)
-
-    def _root_folder(self, sample: list[Line]) -> Line | None:
-        """fairseq writes a folder on the first line, and then each file and its length."""
-        lines = [line for line in sample if not is_remark(line.text)]
-        rows = [re.fullmatch(r"([^\t]+)\t\d+", clean(line.text)) for line in lines[1:]]
-        if not rows or not all(row and self._expected.is_value(unquote(row[1])) for row in rows):
-            return None
-        first = unquote(clean(lines[0].text))
-        is_folder = re.match(r"[/~.]|[A-Z]:[/\\]|\S+/\S*$", first) or os.path.isdir(first)  # noqa: PTH112
-        is_alone = "\t" not in first and not self._expected.is_value(first)
-        return lines[0] if is_folder and is_alone else None
+        return Table(self._name, columns, entries, header.delimiter)
 
     def _unguarded(self, entry: tuple[int, Row | Damage]) -> tuple[int, Row | Damage]:
         line, row = entry

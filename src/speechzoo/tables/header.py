@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from speechzoo.tables.cells import Cells, Line, Splitter, clean, unquote
 
 _DELIMITERS = ",;\t|"
 _MOST_TITLE_LINES = 30
+_FOLDER = re.compile(r"(~|\.\.?|[A-Z]:)?[/\\]\w|[\w.-]+/[\w./-]*$")
 _FILE_NAME = re.compile(r".*\.(?!path$|file$|name$)[A-Za-z0-9]{2,4}|.*[/\\].*[/\\].*")
 
 
@@ -53,11 +55,13 @@ def find_header(sample: list[Line], expected: Expected, *, is_csv: bool) -> Head
     for delimiter, rows in tables.items():
         if _is_regular(rows, expected):
             return Header(delimiter, rows[0].line, rows[0].values)
-    if header := _by_heading(tables, expected):
+    first_data = min(_first_data_line(rows, expected) for rows in tables.values())
+    if header := _by_heading(tables, expected, first_data):
         return header
     has_whole_values = any(expected.is_value(unquote(line.text)) for line in sample)
     for delimiter in "\t;|,":
-        if header := _by_value(tables[delimiter], delimiter, expected, is_csv):
+        header = _by_value(tables[delimiter], delimiter, expected, is_csv)
+        if header and header.line <= first_data:  # Otherwise rows would be taken for titles.
             return header
     words = list(Splitter(sample, " ", expected.is_value))
     if not has_whole_values and (header := _by_value(words, " ", expected, is_csv)):
@@ -65,6 +69,22 @@ def find_header(sample: list[Line], expected: Expected, *, is_csv: bool) -> Head
     widest = _widest(tables)  # No cell is familiar, so an error will list these as the columns.
     is_plain = has_whole_values or not is_csv or len(widest.names) <= 1
     return None if is_plain else widest
+
+
+def find_root(sample: list[Line], expected: Expected) -> tuple[Cells, Header] | None:
+    """fairseq writes a folder on the first line, and then each file and its length."""
+    for delimiter in "\t;,":
+        rows = Splitter(sample, delimiter, expected.is_value)
+        for above, row in itertools.pairwise(rows):
+            if any(map(expected.is_value, above.values)):
+                break
+            folder, *others = above.values
+            is_first_row = len(row.values) == 2 and expected.is_value(row.values[0])
+            if not is_first_row or any(others):
+                continue
+            if _FOLDER.match(folder) or os.path.isdir(folder):  # noqa: PTH112 (never raises)
+                return above, Header(delimiter, row.line, ["", ""], is_missing=True)
+    return None
 
 
 def _is_regular(rows: list[Cells], expected: Expected) -> bool:
@@ -82,9 +102,10 @@ def _share_as_wide(names: list[str], rows: list[Cells]) -> float:
     return widths.count(len(names)) / len(widths) if widths else 0.0
 
 
-def _by_heading(tables: dict[str, list[Cells]], expected: Expected) -> Header | None:
+def _by_heading(
+    tables: dict[str, list[Cells]], expected: Expected, first_data: float
+) -> Header | None:
     """Above the data, the row with the most names among those that name a needed column."""
-    first_data = min(_first_data_line(rows, expected) for rows in tables.values())
     candidates = []
     for delimiter, rows in tables.items():
         for index, row in enumerate(rows[:_MOST_TITLE_LINES]):

@@ -166,14 +166,13 @@ class Inputs:
                 self._add_rows(ljspeech_items(metadata, options.encoding), path, options)
             else:
                 with open_list(path, options) as table:
-                    self.add_table(table, path, options, keep_column=keep_column)
+                    self._add_table(table, path, options, keep_column=keep_column)
         except DamagedFileError as error:
             self.add(Item(path, error=error.message))
 
-    def add_table(
+    def _add_table(
         self, table: Table, path: str, options: ListOptions, *, keep_column: bool = False
     ) -> None:
-        """Add the rows of a list that is open already."""
         if is_lhotse(table):
             self._add_all(_on_track(lhotse_items(table, path, options), options))
             return

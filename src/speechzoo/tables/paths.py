@@ -78,7 +78,9 @@ def _audio_by_stem(folder: Path) -> dict[str, list[str]]:
 
 def below(folder: Path, path: str) -> str | None:
     """The rest of a path that lies in `folder`."""
-    rest = os.path.relpath(path, folder)
+    rest = path.removeprefix(f"{folder}{os.sep}")
+    if os.path.isabs(rest) or ".." in rest or (rest == path and folder.parts):  # noqa: PTH117
+        rest = os.path.relpath(path, folder)  # Slower than all the rest of listing a file.
     return None if rest.split(os.sep)[0] == os.pardir else rest  # noqa: PTH206
 
 
