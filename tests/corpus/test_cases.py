@@ -13,9 +13,6 @@ WHOLE, FIRST_HALF, SECOND_HALF, VIDEO = 4.1239, 3.8455, 4.3162, 4.1517
         ("audio/clean.wav", [], [WHOLE], ""),
         ("audio/made_up_size.wav", [], [WHOLE], "all of which are read"),
         ("audio/two_bytes_over.wav", [], [WHOLE], ""),
-        ("audio/joined.flac", [], [FIRST_HALF], "only the first is read"),
-        ("audio/joined.au", [], [FIRST_HALF], "only the first is read"),
-        ("audio/video_cut_short.webm", [], [3.9202], "is cut short"),
         ("audio/nearly_cancelling.wav", [], [WHOLE], ""),
         ("audio/nearly_cancelling.wav", ["--channel", 0], [WHOLE], ""),
         ("lists/first_row.csv", [], [VIDEO, FIRST_HALF, SECOND_HALF], ""),
@@ -34,8 +31,17 @@ def test_scores_and_warnings(run, cases, name, options, scores, warning):
     assert warning in result.err
 
 
-def test_a_chained_ogg_with_one_serial_number(run, cases):
-    assert "only the first is read" in run("score", cases / "audio/chained_one_serial.ogg").err
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        *((name, "joined") for name in ("joined.flac", "joined.au", "chained_one_serial.ogg")),
+        ("video_cut_short.webm", "it is cut short"),
+    ],
+)
+def test_a_part_is_never_scored_as_the_whole(run, cases, name, cause):
+    [row] = run("score", cases / "audio" / name, "-j1", status=1).rows
+    assert row["mos_pred"] == ""
+    assert cause in row["error"].partition(name)[2]
 
 
 def test_ratings_without_a_header(run, cases):
