@@ -34,11 +34,11 @@ if TYPE_CHECKING:
     from speechzoo.bundle.location import Source
     from speechzoo.bundle.session import Providers
     from speechzoo.tasks.nisqa.task import Nisqa as Nisqa
-    from speechzoo.tasks.silero_stt import SileroStt as SileroStt
-    from speechzoo.tasks.silero_vad import SileroVad as SileroVad
-    from speechzoo.tasks.stanza import Stanza as Stanza
+    from speechzoo.tasks.silero_stt.task import SileroStt as SileroStt
+    from speechzoo.tasks.silero_vad.task import SileroVad as SileroVad
+    from speechzoo.tasks.stanza.task import Stanza as Stanza
     from speechzoo.tasks.vocos.task import Vocos as Vocos
-    from speechzoo.tasks.wav2vec2 import Wav2Vec2 as Wav2Vec2
+    from speechzoo.tasks.wav2vec2.task import Wav2Vec2 as Wav2Vec2
 else:
 
     def __getattr__(name: str) -> object:
