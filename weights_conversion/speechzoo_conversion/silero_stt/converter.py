@@ -55,8 +55,10 @@ def convert(
         return _take_a_route(route, original, _shared_parts(sources, original), clips)
     except UnsupportedError as error:
         raise CheckpointError(
-            f"{original.path} cannot be converted: {error}. Try another release; "
-            "docs/silero_stt.md lists what a file may contain."
+            "{path} cannot be converted: {cause}. Try another release; "
+            "docs/silero_stt.md lists what a file may contain.",
+            path=original.path,
+            cause=error,
         ) from error
 
 
@@ -83,7 +85,9 @@ def _take_a_route(
             reason = str(error)
     if route == "reimplementation":
         raise CheckpointError(
-            f"{original.path} cannot be reimplemented: {reason}. Leave model.route out."
+            "{path} cannot be reimplemented: {reason}. Leave model.route out.",
+            path=original.path,
+            reason=reason,
         )
 
     if replay_error is not None:

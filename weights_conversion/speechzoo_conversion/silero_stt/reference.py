@@ -155,6 +155,8 @@ def _return_complex(node: Any) -> int:
 
 def _not_stt(path: Path, reason: str) -> CheckpointError:
     return CheckpointError(
-        f"{path} is not a Silero STT model: {reason}. "
-        "Check that model= names the checkpoint's family."
+        "{path} is not a Silero STT model: {reason}. "
+        "Check that model= names the checkpoint's family.",
+        path=path,
+        reason=reason,
     )

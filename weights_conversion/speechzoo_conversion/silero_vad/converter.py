@@ -29,8 +29,10 @@ def convert(sources: Sources) -> Conversion:
         )
     except (AttributeError, msgspec.ValidationError) as error:
         raise CheckpointError(
-            f"{path} is not Silero VAD 5 or 6 (its class is {script.original_name}). Check that "
-            "model= names the checkpoint's family, or leave out checkpoint= for the released file."
+            "{path} is not Silero VAD 5 or 6 (its class is {kind}). Check that "
+            "model= names the checkpoint's family, or leave out checkpoint= for the released file.",
+            path=path,
+            kind=script.original_name,
         ) from error
     return Conversion(
         original=path,

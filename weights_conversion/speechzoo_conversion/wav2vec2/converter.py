@@ -86,13 +86,18 @@ def _read_config(checkpoint: Checkpoint) -> Config:
         config = read_record(stated | audio, Config)
     except msgspec.ValidationError as error:
         raise CheckpointError(
-            f"The configuration of {checkpoint.name} is not valid: {error}. Correct it there."
+            "The configuration of {path} is not valid: {cause}. Correct it there.",
+            path=checkpoint.name,
+            cause=error,
         ) from error
     for activation in (config.hidden_act, config.feat_extract_activation):
         if activation not in ACTIVATIONS:
             raise CheckpointError(
-                f"{checkpoint.name} uses the activation {activation!r}, which is not supported. "
-                f"These are: {', '.join(ACTIVATIONS)}."
+                "{path} uses the activation {activation!r}, which is not supported. "
+                "These are: {choices}.",
+                path=checkpoint.name,
+                activation=activation,
+                choices=", ".join(ACTIVATIONS),
             )
     _check_size(config, checkpoint.name)
     return config
@@ -101,19 +106,25 @@ def _read_config(checkpoint: Checkpoint) -> Config:
 def _refuse_other_models(stated: Json, name: str) -> None:
     if (kind := stated.get("model_type", "wav2vec2")) != "wav2vec2":
         raise CheckpointError(
-            f"{name} is a {kind} model, which is not supported. Give a Wav2Vec2ForCTC checkpoint."
+            "{path} is a {kind} model, which is not supported. Give a Wav2Vec2ForCTC checkpoint.",
+            path=name,
+            kind=kind,
         )
     classes = stated.get("architectures") or ["Wav2Vec2ForCTC"]
     if "Wav2Vec2ForCTC" not in classes:
         raise CheckpointError(
-            f"{name} is a {classes[0]}, which writes no text. Give a Wav2Vec2ForCTC checkpoint: "
-            "one that was fine-tuned for speech recognition."
+            "{path} is a {kind}, which writes no text. Give a Wav2Vec2ForCTC checkpoint: "
+            "one that was fine-tuned for speech recognition.",
+            path=name,
+            kind=classes[0],
         )
     for key in ("add_adapter", "adapter_attn_dim"):
         if stated.get(key):
             raise CheckpointError(
-                f"{name} has adapter layers ({key} in config.json), which are not supported. "
-                "Give a checkpoint without adapters, such as an XLSR-53 or XLS-R 300M fine-tune."
+                "{path} has adapter layers ({key} in config.json), which are not supported. "
+                "Give a checkpoint without adapters, such as an XLSR-53 or XLS-R 300M fine-tune.",
+                path=name,
+                key=key,
             )
 
 
@@ -122,6 +133,9 @@ def _check_size(config: Config, name: str) -> None:
         size = sum(parameter.nbytes for parameter in Wav2Vec2ForCtc(config).parameters())
     if size > MAX_FILE_BYTES:
         raise CheckpointError(
-            f"{name} has {size / 1e9:.1f} GB of weights, and one ONNX file holds "
-            f"{MAX_FILE_BYTES / 1e9:.1f} GB. Give a smaller model: those of 300M parameters fit."
+            "{path} has {size:.1f} GB of weights, and one ONNX file holds "
+            "{most:.1f} GB. Give a smaller model: those of 300M parameters fit.",
+            path=name,
+            size=size / 1e9,
+            most=MAX_FILE_BYTES / 1e9,
         )

@@ -41,16 +41,22 @@ class Checkpoint:
         if path is None:
             if required:
                 raise CheckpointError(
-                    f"{self.name} has no {name}. Save both the model and its processor into one "
-                    "folder with save_pretrained, and give that folder."
+                    "{path} has no {name}. Save both the model and its processor into one "
+                    "folder with save_pretrained, and give that folder.",
+                    path=self.name,
+                    name=name,
                 )
             return {}
         try:
             content = json.loads(path.read_bytes())
         except ValueError as error:
-            raise CheckpointError(f"{path} is not valid JSON: {error}. Correct it.") from error
+            raise CheckpointError(
+                "{path} is not valid JSON: {cause}. Correct it.", path=path, cause=error
+            ) from error
         if not isinstance(content, dict):
-            raise CheckpointError(f"{path} does not hold a JSON object. Save the model again.")
+            raise CheckpointError(
+                "{path} does not hold a JSON object. Save the model again.", path=path
+            )
         return content
 
     def read_weights(self) -> dict[str, Tensor]:
@@ -62,13 +68,19 @@ class Checkpoint:
                 shards = sorted(set(index.get("weight_map", {}).values()))
                 return {key: value for shard in shards for key, value in self._shard(shard).items()}
         raise CheckpointError(
-            f"{self.name} has neither {' nor '.join(_WEIGHTS)}. Give a PyTorch checkpoint."
+            "{path} has neither {files}. Give a PyTorch checkpoint.",
+            path=self.name,
+            files=" nor ".join(_WEIGHTS),
         )
 
     def _shard(self, name: str) -> dict[str, Tensor]:
         path = self._find(name) if Path(name).name == name else None
         if path is None:
-            raise CheckpointError(f"{self.name} lacks its shard {name}. Download or copy it again.")
+            raise CheckpointError(
+                "{path} lacks its shard {name}. Download or copy it again.",
+                path=self.name,
+                name=name,
+            )
         return _read_tensors(path)
 
     def _find(self, name: str) -> Path | None:
@@ -83,8 +95,12 @@ def _read_tensors(path: Path) -> dict[str, Tensor]:
         state = load_file(path) if path.suffix == ".safetensors" else read_torch_file(path)
     except SafetensorError as error:
         raise CheckpointError(
-            f"{path} is damaged: {first_line(error)}. Download or copy it again."
+            "{path} is damaged: {cause}. Download or copy it again.",
+            path=path,
+            cause=first_line(error),
         ) from error
     if not isinstance(state, Mapping) or not all(isinstance(t, Tensor) for t in state.values()):
-        raise CheckpointError(f"{path} is not a state dict. Save the model with save_pretrained.")
+        raise CheckpointError(
+            "{path} is not a state dict. Save the model with save_pretrained.", path=path
+        )
     return {str(key): tensor.detach().float() for key, tensor in state.items()}

@@ -53,7 +53,9 @@ def probes(settings: Mapping[str, object], speech: str | None = None) -> list[Pr
 def _recordings(folder: Path) -> list[Path]:
     paths = [path for path in folder.glob("[!.]*") if path.suffix.lower() in AUDIO_SUFFIXES]
     if not paths:
-        raise RecipeError(f"{folder} holds no audio files. Give a folder as model.probes.speech=.")
+        raise RecipeError(
+            "{path} holds no audio files. Give a folder as model.probes.speech=.", path=folder
+        )
     return sorted(paths)
 
 

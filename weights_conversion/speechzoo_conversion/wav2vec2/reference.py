@@ -29,7 +29,9 @@ class Reference:
             )
         except (OSError, ValueError, TypeError) as error:
             raise CheckpointError(
-                f"transformers cannot load {original}: {first_line(error)}. Save it again."
+                "transformers cannot load {path}: {cause}. Save it again.",
+                path=original,
+                cause=first_line(error),
             ) from error
         self.model.eval()
         # transformers 5 loads a saved word delimiter, but then decodes with the default one.

@@ -61,8 +61,10 @@ def read_vocabulary(checkpoint: Checkpoint, size: int) -> tuple[list[str], Token
         indices = read_record(added | vocabulary, dict[str, int], "vocab.json")
     except msgspec.ValidationError as error:
         raise CheckpointError(
-            f"The tokenizer of {checkpoint.name} cannot be read: {error}. Save it again with "
-            "save_pretrained; one that has several languages needs its target_lang."
+            "The tokenizer of {path} cannot be read: {cause}. Save it again with "
+            "save_pretrained; one that has several languages needs its target_lang.",
+            path=checkpoint.name,
+            cause=error,
         ) from error
 
     tokens = {index: str(token) for index, token in (tokenizer.added_tokens_decoder or {}).items()}
@@ -70,7 +72,10 @@ def read_vocabulary(checkpoint: Checkpoint, size: int) -> tuple[list[str], Token
     labels = [tokens.get(str(index), str(tokenizer.unk_token)) for index in range(size)]
     if str(tokenizer.pad_token) not in labels:
         raise CheckpointError(
-            f"The blank of {checkpoint.name} is {str(tokenizer.pad_token)!r}, which is none of its "
-            f"{size} labels. Set pad_token in tokenizer_config.json to the blank in vocab.json."
+            "The blank of {path} is {blank!r}, which is none of its "
+            "{size} labels. Set pad_token in tokenizer_config.json to the blank in vocab.json.",
+            path=checkpoint.name,
+            blank=str(tokenizer.pad_token),
+            size=size,
         )
     return labels, tokenizer
