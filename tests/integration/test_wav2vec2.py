@@ -189,7 +189,7 @@ CALL = f"[channel 0] {PROOF} GREATEST ADMIRATION IN THE\n[channel 1] {READER}"
         ("speech/music_intro.flac", WELCOME),
         ("speech/zero_padded.flac", MODERN),
         ("channels/call.flac", CALL),
-        ("channels/antiphase.flac", MODERN),
+        ("channels/antiphase.flac", WIZARD),
     ],
 )
 def test_no_speech_is_lost_and_none_invented(stt, cases, case, text):
@@ -210,7 +210,7 @@ def test_music_between_sentences_has_no_words(stt, clips):
 def test_a_video_gives_its_default_track_or_the_chosen_one(stt, cases):
     video = cases / "defaults/channels/two_tracks.mkv"
     texts = [stt.transcribe(video, track=track).text for track in (None, 0, 1)]
-    assert texts == ["?"]
+    assert texts == [MODERN, MODERN, WIZARD]
 
 
 def cues(stt, path):
