@@ -41,13 +41,15 @@ def to_vtt(transcript: Transcript) -> str:
     )
 
 
-def _cues(transcript: Transcript) -> Iterator[_Cue]:
-    """In order of time. Each holds one talker's words, so two overlap where the talkers do."""
+def _cues(transcript: Transcript) -> list[_Cue]:
+    """In order of time. Each holds one talker's words, and only different talkers' overlap."""
     talkers = defaultdict(list)
     for word in transcript.words:
         talkers[word.channel].append(word)
-    cues = [_cue(group) for words in talkers.values() for group in _groups(words)]
-    return _lengthened(sorted(cues, key=lambda cue: cue.start))
+    cues: list[_Cue] = []
+    for words in talkers.values():
+        cues += _lengthened([_cue(group) for group in _groups(words)])
+    return sorted(cues, key=lambda cue: cue.start)
 
 
 def _groups(words: Sequence[Word]) -> Iterator[list[Word]]:
@@ -79,7 +81,7 @@ def _lengthened(cues: Sequence[_Cue]) -> Iterator[_Cue]:
         start = min(cue.start, max(end - _SHORTEST_CUE, free_from))
         end = max(end, start + 1)  # both formats need a cue to last
         yield _Cue(start, end, cue.text)
-        free_from = max(free_from, end)
+        free_from = end
 
 
 def _text(words: Sequence[Word]) -> str:

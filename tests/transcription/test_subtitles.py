@@ -58,10 +58,10 @@ def test_one_long_word_is_shown_for_seven_seconds():
 
 
 def test_each_cue_is_one_talkers_and_names_the_channel():
-    call = transcript(("so", 0, 1, None, 0), ("then", 1, 3, None, 0), ("yes", 0.5, 2, None, 1))
+    call = transcript(("so", 0, 1, None, 0), ("then", 1, 3, None, 0), ("yes", 0.5, 0.7, None, 1))
     assert to_vtt(call) == (
         "WEBVTT\n\n00:00:00.000 --> 00:00:03.000\n[channel 0] so then\n\n"
-        "00:00:00.500 --> 00:00:02.000\n[channel 1] yes\n\n"
+        "00:00:00.500 --> 00:00:01.500\n[channel 1] yes\n\n"
     )
 
 

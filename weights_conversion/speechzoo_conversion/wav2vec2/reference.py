@@ -74,7 +74,10 @@ class Reference:
         special = {tokenizer.bos_token, tokenizer.eos_token, tokenizer.unk_token}
         special.discard(tokenizer.special_tokens_map.get("word_delimiter_token"))
         tokens = tokenizer.convert_ids_to_tokens(labels.tolist())
-        return np.where([token in special for token in tokens], tokenizer.pad_token_id, labels)
+        path: NDArray[np.intp] = np.where(
+            [token in special for token in tokens], tokenizer.pad_token_id, labels
+        )
+        return path
 
     def _word_times(self, labels: NDArray[np.intp]) -> NDArray[np.float64]:
         if "Phoneme" in type(self.tokenizer).__name__:  # each phoneme counts as a word
