@@ -10,7 +10,6 @@ import torch
 import speechzoo
 from benchmarks.harness import Bench, Result
 from speechzoo.audio import WavWriter, builtin_speech, read_audio, resample
-from speechzoo.tasks.vocos.task import Vocos
 from speechzoo.tasks.vocos.framing import Floats
 from speechzoo.tasks.vocos.task import Vocos
 from speechzoo_conversion.vocos.reference import Reference

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -21,6 +21,15 @@ def is_lfs_pointer(path: Path) -> bool:
     """Whether this is the text stub that git leaves when Git LFS is not installed."""
     with path.open("rb") as file:
         return file.read(len(_LFS_POINTER)) == _LFS_POINTER
+
+
+def identity(path: Path) -> Hashable:
+    """Equal for two paths that lead to one file or folder, which must exist.
+
+    Network drives may give everything the inode 0, and then only the real path can tell.
+    """
+    status = path.stat()
+    return (status.st_dev, status.st_ino) if status.st_ino else os.path.normcase(path.resolve())
 
 
 def expand_home(path: str | os.PathLike[str]) -> Path:

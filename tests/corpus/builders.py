@@ -4,6 +4,7 @@ import csv
 import io
 import os
 import signal
+import stat
 import time
 from pathlib import Path
 
@@ -65,3 +66,11 @@ class FragileRows(Rows):
             raise ZeroDivisionError("surprise")
         print("What a library prints is no answer.")
         yield {"process": os.getpid()}
+
+
+class StandardInputRows(Rows):
+    command = "standard-input"
+    columns = (Column("is_pipe"),)
+
+    def compute(self, model, request):
+        yield {"is_pipe": stat.S_ISFIFO(os.fstat(0).st_mode)}

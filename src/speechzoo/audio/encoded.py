@@ -20,7 +20,7 @@ from speechzoo.notices import warn
 _UNRECOGNISED_FORMAT = 1  # libsndfile's SF_ERR_UNRECOGNISED_FORMAT
 _RARE_CODEC = re.compile(rb"RIFF....WAVE|OggS|NIST_1A|caff|FORM....AIFC", re.DOTALL)
 _LONG_FILE_BYTES = 1 << 20
-_inspected: dict[tuple[int, ...], Repair] = {}
+_inspected: dict[tuple[object, ...], Repair] = {}
 
 
 def decode(file: IO[bytes], name: str, track: int | None, stack: contextlib.ExitStack) -> Decoder:
@@ -78,7 +78,7 @@ def _inspect_once(file: IO[bytes], size: int, name: str) -> Repair:
     if size < _LONG_FILE_BYTES or not isinstance(file, io.BufferedReader):
         return inspect(file, size, name)
     status = os.fstat(file.fileno())
-    identity = (status.st_dev, status.st_ino, status.st_ctime_ns, size)
+    identity = (file.name, status.st_ino, status.st_ctime_ns, status.st_mtime_ns, size)
     repair = _inspected.get(identity)
     if repair is None:
         if len(_inspected) >= 256:

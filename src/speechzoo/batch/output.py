@@ -11,9 +11,9 @@ from speechzoo.batch.resumable import Existing
 from speechzoo.batch.rows import Model, Rows
 from speechzoo.bundle.manifest import MANIFEST
 from speechzoo.errors import UsageError
-from speechzoo.files import expand_home
+from speechzoo.files import expand_home, identity
 from speechzoo.tables.inputs import Inputs
-from speechzoo.tables.paths import has_audio_suffix
+from speechzoo.tables.paths import has_audio_suffix, is_file
 
 _FORMAT_OF_SUFFIX = {"txt": "text", "ndjson": "jsonl", "tab": "tsv"}
 _NEVER_TEXT = ("xlsx", "xls", "ods", "parquet", "gz", "zip")
@@ -100,17 +100,7 @@ def files_read(rows: Rows[Model], inputs: Inputs) -> Iterator[Path]:
 
 def protect_inputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
     """Refuse an output that is an input, under whatever name or link."""
-    existing = {identity: path for path in outputs if (identity := _identity(path))}
-    for identity in map(_identity, inputs if existing else ()):
-        if identity in existing:
-            raise UsageError(
-                "{path} is also an input. Choose another output.", path=existing[identity]
-            )
-
-
-def _identity(path: Path) -> tuple[int, int] | None:
-    try:
-        status = path.stat()
-    except (OSError, ValueError):
-        return None
-    return (status.st_dev, status.st_ino) if path.is_file() else None
+    existing = {identity(path): path for path in outputs if is_file(path)}
+    for path in filter(is_file, inputs if existing else ()):
+        if output := existing.get(identity(path)):
+            raise UsageError("{path} is also an input. Choose another output.", path=output)

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import logging
+import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
@@ -114,7 +115,9 @@ def _dispatch(
     # Each process would take its own copy of the model to an accelerator, and would hold back
     # an input's rows until it has them all.
     prefers_one = bool(rows.loader.providers or where.threads or rows.incremental)
-    processes = 1 if has_pipes or (prefers_one and where.jobs is None) else min(cores, count)
+    is_frozen = getattr(sys, "frozen", False)  # Then `sys.executable` is not Python.
+    needs_one = has_pipes or is_frozen
+    processes = 1 if needs_one or (prefers_one and where.jobs is None) else min(cores, count)
     if processes <= 1:
         return run_here(rows, requests, where.threads or cores)
     return run_in_processes(rows, requests, processes, where.threads or cores // processes)

@@ -19,7 +19,11 @@ from speechzoo.batch.rows import Model, Request, Rows
 from speechzoo.errors import SpeechZooError, first_line
 from speechzoo.messages import Message
 
-_PROGRAM = f"from {__name__} import serve; serve()"
+# Ctrl-C is for the parent, but a terminal sends it to every process.
+_PROGRAM = f"""
+import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)
+from {__name__} import serve; serve()
+"""
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 _ATTEMPTS = 2  # The first death may not be the file's fault.
 
@@ -58,7 +62,7 @@ class Worker(Generic[Model]):
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 env={**_ONE_THREAD, **os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
-                start_new_session=True,  # Ctrl-C is for the parent.
+                start_new_session=True,  # Except on Windows, this covers Python's start-up too.
             )
         if self._ask(process, (self._rows, self._threads)) is None:
             raise SpeechZooError(
@@ -95,8 +99,11 @@ def serve() -> None:
     """The child's life: load the model, then answer each request."""
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Whatever a library prints must not reach the parent as an answer.
+    # On Windows, loading a library hangs while a thread waits on standard input. So move the pipe.
+    parent = os.fdopen(os.dup(0), "rb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     messages: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(messages,), daemon=True).start()
+    threading.Thread(target=_listen, args=(parent, messages), daemon=True).start()
     with contextlib.suppress(BrokenPipeError):
         try:
             rows, threads = pickle.loads(messages.get())
@@ -110,9 +117,9 @@ def serve() -> None:
             _send(answers, SpeechZooError(f"A worker cannot go on: {first_line(error)}."))
 
 
-def _listen(messages: queue.SimpleQueue[bytes]) -> None:
+def _listen(parent: IO[bytes], messages: queue.SimpleQueue[bytes]) -> None:
     """Read apart from the work, so that a killed parent ends the child even in mid-file."""
-    with os.fdopen(os.dup(0), "rb") as parent, contextlib.suppress(EOFError, pickle.PickleError):
+    with contextlib.suppress(EOFError, pickle.PickleError):
         while True:
             messages.put(pickle.load(parent))
     os._exit(0)

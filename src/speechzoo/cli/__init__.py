@@ -4,7 +4,9 @@ Each subcommand is the function ``command`` of the module of its name in this pa
 a module is all that it takes to add one.
 """
 
+import functools
 import importlib
+import os
 import pkgutil
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -47,10 +49,15 @@ def build_app(only: str | None = None) -> typer.Typer:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    arguments = list(sys.argv[1:] if arguments is None else arguments)
-    name = arguments[0] if arguments else ""
+    """`arguments` are the command line's by default."""
+    words = sys.argv[1:] if arguments is None else arguments
+    name = words[0] if words else ""
     app = build_app(name)
-    run_command(lambda: app(arguments, prog_name="speechzoo"), _flags(app, name))
+    # Windows' shells leave `*.wav` to the program. Typer expands it if it reads the command line
+    # itself, but would take a file called `take[1].wav` for a pattern too.
+    expands = not any("[" in word and os.path.lexists(word) for word in words)
+    command = functools.partial(app, arguments, prog_name="speechzoo", windows_expand_args=expands)
+    run_command(command, _flags(app, name))
 
 
 def _find_commands(only: str | None = None) -> dict[str, Callable[..., None]]:

@@ -1,10 +1,11 @@
 """Finding the recordings in a folder, so that none is passed over in silence."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from pathlib import Path
 
 from speechzoo.audio.signatures import HEAD_BYTES, MEDIA, SOUND
+from speechzoo.files import identity
 from speechzoo.messages import Message
 from speechzoo.notices import warn
 from speechzoo.tables.items import Item
@@ -30,21 +31,20 @@ class FolderScan:
         self._folder = folder
         self._suffixes = suffixes
         self._wants_audio = ".wav" in suffixes
-        self._skip = skip if skip and skip.is_dir() and not skip.samefile(folder) else None
+        self._skipped = {identity(skip)} - {identity(folder)} if skip and skip.is_dir() else set()
         self._left_out: dict[str, tuple[int, str]] = {}
         self._stems = Stems()
 
     def __iter__(self) -> Iterator[Item]:
-        closed = [] if self._skip is None else [_identity(self._skip)]
-        yield from self._walk(str(self._folder), frozenset(closed))
+        yield from self._walk(str(self._folder), self._skipped)
         for reason, (count, example) in self._left_out.items():
             others = f" and {count - 1:,} more" if count > 1 else ""
             warn("Left out {path}{others}: {reason}.", path=example, others=others, reason=reason)
 
-    def _walk(self, folder: str, closed: frozenset[tuple[int, int]]) -> Iterator[Item]:
+    def _walk(self, folder: str, closed: set[Hashable]) -> Iterator[Item]:
         try:
-            identity = _identity(Path(folder))
-            if identity in closed:
+            this = identity(Path(folder))
+            if this in closed:
                 return
             with os.scandir(folder) as entries:
                 names = sorted((entry.name, _is_folder(entry)) for entry in entries)
@@ -66,7 +66,7 @@ class FolderScan:
                     )
                     yield Item(path, error=problem)
             elif not name.startswith(".") and name not in _CLUTTER:
-                yield from self._walk(path, closed | {identity})
+                yield from self._walk(path, closed | {this})
 
     def _takes(self, path: str, name: str) -> bool:
         if name.startswith("."):
@@ -117,8 +117,3 @@ def _is_folder(entry: os.DirEntry[str]) -> bool:
         return entry.is_dir()
     except OSError:  # A link to itself must not cost us its neighbours.
         return False
-
-
-def _identity(folder: Path) -> tuple[int, int]:
-    status = folder.stat()
-    return status.st_dev, status.st_ino

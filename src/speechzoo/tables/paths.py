@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from speechzoo.errors import InputError
-from speechzoo.files import expand_home
+from speechzoo.files import expand_home, identity
 from speechzoo.tables.cells import clean
 
 AUDIO_SUFFIXES = (
@@ -28,7 +28,7 @@ def has_audio_suffix(text: object) -> bool:
 
 def is_parquet_row(path: str) -> bool:
     """As in `train.parquet/7`."""
-    return re.search(r"\.parquet/\d+$", path, re.IGNORECASE) is not None
+    return re.search(r"\.parquet[/\\]\d+$", path, re.IGNORECASE) is not None
 
 
 def exists(path: str | Path) -> bool:
@@ -80,7 +80,10 @@ def below(folder: Path, path: str) -> str | None:
     """The rest of a path that lies in `folder`."""
     rest = path.removeprefix(f"{folder}{os.sep}")
     if os.path.isabs(rest) or ".." in rest or (rest == path and folder.parts):  # noqa: PTH117
-        rest = os.path.relpath(path, folder)  # Slower than all the rest of listing a file.
+        try:
+            rest = os.path.relpath(path, folder)  # Slower than all the rest of listing a file.
+        except ValueError:  # It is on another of Windows' drives.
+            return None
     return None if rest.split(os.sep)[0] == os.pardir else rest  # noqa: PTH206
 
 
@@ -109,7 +112,13 @@ def choose_base(
         for base in places:
             found[base] += 1
         beside, here = places.get(bases[0]), places.get(Path())
-        if beside and here and exists(beside) and exists(here) and not beside.samefile(here):
+        if (
+            beside
+            and here
+            and exists(beside)
+            and exists(here)
+            and identity(beside) != identity(here)
+        ):
             raise InputError(
                 "The paths in {path} are ambiguous: both {beside} and ./{here} exist. "
                 "Say where they start with `data_dir`.",

@@ -5,6 +5,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from speechzoo.errors import CheckpointError, RecipeError
+from speechzoo.files import identity
 from speechzoo.records import to_builtins
 from speechzoo.tasks.vocos.settings import VocosSettings
 from speechzoo_conversion.base import Architecture, Conversion
@@ -110,7 +111,7 @@ def _locate(sources: Sources, config: str | None) -> tuple[Path, Path]:
         weights = sources.use(find_weights(named))
         if named.is_file() and named != weights:  # the YAML was named, so no other will do
             yaml = sources.use(find_config(weights, config))
-            if not yaml.samefile(named):
+            if identity(yaml) != identity(named):
                 raise CheckpointError(
                     f"checkpoint= names {named}, but {weights.name} would be read with {yaml}. "
                     f"Give checkpoint={weights} model.converter.config={named}"

@@ -16,7 +16,7 @@ from speechzoo.tables.lists import ListOptions
 from speechzoo.tables.paths import is_file
 
 ARCHIVE_SUFFIXES = (*SHARD_SUFFIXES, ".parquet")
-_INSIDE = re.compile(rf"(.+?(?:{'|'.join(map(re.escape, ARCHIVE_SUFFIXES))}))/.+")
+_INSIDE = re.compile(rf"(.+?(?:{'|'.join(map(re.escape, ARCHIVE_SUFFIXES))}))[/\\](.+)")
 _MOST_REMEMBERED_MEMBERS = 100_000
 
 
@@ -74,11 +74,14 @@ class ArchiveIndex:
         inside = _INSIDE.fullmatch(item.path)
         if inside is None or item.error or not is_file(archive := inside[1]):
             return item
-        member = self._members_of(archive).get(item.path)
+        # On Windows, joining a path to its folder has turned its slashes round.
+        member = self._members_of(archive).get(f"{archive}/{inside[2]}".replace("\\", "/"))
         if member is None:
             error = Message("{path} is not in {archive}.", path=item.path, archive=archive)
             return dataclasses.replace(item, error=error)
-        return dataclasses.replace(item, error=member.error, embedded=member.embedded)
+        return dataclasses.replace(
+            item, path=member.path, error=member.error, embedded=member.embedded
+        )
 
     def _members_of(self, archive: str) -> dict[str, Item]:
         if archive not in self._members:
@@ -86,6 +89,9 @@ class ArchiveIndex:
                 self._members.clear()
             with collect_warnings():  # They are about other members.
                 found = archive_items(archive, ListOptions())
-                self._members[archive] = {m.path: dataclasses.replace(m, cells={}) for m in found}
+                self._members[archive] = {
+                    member.path.replace("\\", "/"): dataclasses.replace(member, cells={})
+                    for member in found
+                }
             self._on_open(Path(archive))
         return self._members[archive]
