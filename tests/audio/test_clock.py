@@ -9,7 +9,7 @@ import pytest
 from speechzoo.audio import read_audio
 from speechzoo.audio.sources import Excerpt
 from speechzoo.errors import AudioError
-from tests.audio.builders import encoded, speech
+from tests.audio.builders import encoded, ffmpeg_encoded, speech
 
 RATE = 16000
 VOICE = speech(RATE, 4)
@@ -76,6 +76,15 @@ def test_an_offset_and_jitter_leave_a_sound_file_as_it_is():
     for shift in (lambda time: 7, lambda time: 0.03 * np.sin(40 * time)):
         found = read_audio(film("matroska", "flac", shift, has_picture=False)).samples
         np.testing.assert_array_equal(found, steady)
+
+
+def test_a_stretch_of_a_program_stream():
+    data = ffmpeg_encoded(speech(48000, 7), 48000, "mpeg", "mp2")
+    whole = read_audio(data).samples
+    for start in (2, 3, 4, 5):
+        np.testing.assert_allclose(
+            read_audio(data, start=start).samples, whole[start * 48000 :], atol=1e-4
+        )
 
 
 def test_timestamps_that_drift_are_followed():

@@ -14,7 +14,7 @@ WHOLE, FIRST_HALF, SECOND_HALF, VIDEO = 4.1239, 3.8455, 4.3162, 4.1517
         ("audio/made_up_size.wav", [], [WHOLE], "all of which are read"),
         ("audio/two_bytes_over.wav", [], [WHOLE], ""),
         ("audio/nearly_cancelling.wav", [], [WHOLE], ""),
-        ("audio/nearly_cancelling.wav", ["--channel", 0], [WHOLE], ""),
+        ("audio/nearly_cancelling.wav", ["--channel", "mix"], [0.6874], ""),
         ("lists/first_row.csv", [], [VIDEO, FIRST_HALF, SECOND_HALF], ""),
         ("lists/hash_row.csv", [], [FIRST_HALF, FIRST_HALF, SECOND_HALF], ""),
         ("lists", [], [FIRST_HALF, FIRST_HALF, SECOND_HALF, VIDEO], ""),

@@ -118,7 +118,7 @@ def test_bad_streams(piped):
     command = ("detect", "-", "--sample-rate", 16000)
     assert "arecord -t raw" in piped(Path("a.wav").read_bytes(), *command, status=1).err
     assert "is empty" in piped(b"", *command, status=1).err
-    assert "mid-sample" in piped(samples.tobytes() + b"\0", *command).err
+    assert "mid-sample" in piped(samples.tobytes() + b"\0", *command, status=1).err
 
     floats = np.append(samples / 32768, np.nan).astype("<f4").tobytes()
     rows = piped(floats, *command, "--sample-format", "f32le", status=1).rows
@@ -129,7 +129,7 @@ def test_bad_streams(piped):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("detect - --sample-rate 16", "--sample-rate is in hertz"),
+        ("detect - --sample-rate 16", "--sample-rate must be a whole number of hertz"),
         ("detect - --channels 2", "add --sample-rate"),
         ("detect - --sample-rate 8000 --channel 1", "--channels is 1"),
         ("detect - --sample-rate 8000 --sample-format mp3", "s16le"),
@@ -144,6 +144,6 @@ def test_raw_pcm_without_its_rate_is_told_of_the_flag_where_there_is_one(run, pi
     data = write_talk(Path("talk.wav"), TALK).tobytes()
     Path("talk.raw").write_bytes(data)
     for result in (run("detect", "talk.raw", status=1), piped(data, "detect", "-", status=1)):
-        assert result.rows[0]["error"].endswith("for raw PCM, give --sample-rate.")
+        assert "--sample-rate where raw PCM is taken" in result.rows[0]["error"]
         assert "--sample-rate" in result.err
-    assert run("split", "talk.raw", "-o", "out", status=1).err.count("a WAV header first") == 1
+    assert run("split", "talk.raw", "-o", "out", status=1).err.count("need a WAV header") == 1

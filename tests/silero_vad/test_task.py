@@ -50,7 +50,6 @@ def in_samples(segments, rate=RATE):
     return [{"start": round(s.start * rate), "end": round(s.end * rate)} for s in segments]
 
 
-@pytest.mark.filterwarnings("ignore:.*digital silence")
 @pytest.mark.parametrize("name", RECORDINGS)
 def test_recorded_speech(vad, package, original, test_data, name):
     path = test_data / "speech" / name
@@ -222,5 +221,4 @@ def test_a_bad_option_is_named(vad, speech, option):
 def test_empty_and_silent_audio(vad):
     with pytest.raises(speechzoo.AudioError, match="empty"):
         vad.detect(np.zeros(0, np.float32), RATE)
-    with pytest.warns(speechzoo.SpeechZooWarning, match="digital silence"):
-        assert vad.detect(np.zeros(RATE, np.float32), RATE) == []
+    assert vad.detect(np.zeros(RATE, np.float32), RATE) == []

@@ -87,6 +87,8 @@ class ChannelSurvey:
 
     def _hear(self, samples: Samples) -> None:
         """Count what lies between the margins of `[samples, channels]`."""
+        if (samples == samples[:, :1]).all():
+            return  # Mono that was saved as stereo has nothing to tell.
         spectra = spectrogram(samples)
         magnitudes = np.abs(spectra)
         band, ripple = magnitudes[..., BAND], harmonics(magnitudes)

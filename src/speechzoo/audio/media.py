@@ -158,7 +158,8 @@ class MediaDecoder:
         """The frames from sample `start` or before it, and where the first of them is due."""
         unread, self._unread = self._unread, None
         seconds = (start - self._lead) / self.sample_rate - WARM_UP_SECONDS
-        if seconds <= 0 or self._first.pts is None:
+        lands_in_mid_frame = self._container.format.name == "mpeg"
+        if seconds <= 0 or self._first.pts is None or lands_in_mid_frame:
             return unread or self._from_the_start(), self._lead
         if self._may_restart and self._restarts():
             return self._from_the_start(), self._lead
