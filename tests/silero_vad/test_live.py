@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from speechzoo.errors import AudioError, InputError, OptionError, SpeechZooWarning
+from speechzoo.errors import AudioError, InputError, OptionError
 from speechzoo.tasks.silero_vad.live import SpeechEvent
 from speechzoo_conversion.silero_vad.probes import speech_at
 from tests.audio.chunks import CHUNK_SIZES, chunked
@@ -153,17 +153,13 @@ def test_a_bad_rate_or_channel_is_refused_at_the_start(vad, arguments):
 
 
 def test_a_missing_channel_is_named(vad):
-    with pytest.raises(AudioError, match="no channel 2: it has 2"):
+    with pytest.raises(AudioError, match="no channel 2: it has channels 0 to 1"):
         vad.live(RATE, channel=2).push(np.zeros((512, 2)))
 
 
-def test_floats_at_int16_scale_warn_once_and_at_once(vad, speech):
-    live = vad.live(RATE)
-    with pytest.warns(SpeechZooWarning, match="divide them by 32768") as caught:
-        live.push(speech[:RATE] * 32768)
-        assert len(caught) == 1
-        stream(live, [speech[:RATE] * 32768])
-    assert len(caught) == 1
+def test_floats_at_int16_scale_are_refused_at_once(vad, speech):
+    with pytest.raises(AudioError, match="divided by 32768"):
+        vad.live(RATE).push(speech[:RATE] * 32768)
 
 
 @pytest.mark.parametrize("rate", [RATE, 48_000])
