@@ -76,7 +76,7 @@ def test_a_row_is_printed_while_the_pipe_is_still_open(tmp_path):
         process.stdin.flush()
         header, row = process.stdout.readline(), process.stdout.readline()
         watchdog.cancel()
-    assert (header, row[:4]) == (b"path,start,end,model,error\n", b"-,0.")
+    assert (header, row[:4]) == (b"path,start,end,channel,model,error\n", b"-,0.")
     assert process.returncode == 0
 
 
