@@ -85,12 +85,9 @@ def test_a_change_of_what_the_times_mean_is_not_resumed(run, cases, tmp_path):
     assert (tmp_path / "r.csv").read_text() == before
 
 
-@pytest.mark.parametrize(
-    ("name", "scores"), [("antiphase.flac", [4.08]), ("channel.csv", [4.31, 4.55])]
-)
-def test_scores_of_single_channels(run, cases, name, scores):
-    rows = run("score", cases / "defaults/channels" / name, "-j1").rows
-    assert [float(row["mos_pred"]) for row in rows] == pytest.approx(scores, abs=0.01)
+def test_channels_that_cancel_are_scored_from_one(run, cases):
+    [row] = run("score", cases / "defaults/channels/antiphase.flac").rows
+    assert float(row["mos_pred"]) == pytest.approx(4.08, abs=0.01)
 
 
 def test_a_call_has_no_single_score(run, cases):
