@@ -10,7 +10,8 @@ import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
 
-from speechzoo.audio import Resampler, containers, mpeg, open_audio, read_audio, resample
+from speechzoo.audio import Resampler, mpeg, open_audio, read_audio, resample
+from speechzoo.audio.containers.inspection import inspect
 from speechzoo.audio.sources import Excerpt
 from speechzoo.errors import AudioError
 from tests.audio.builders import encoded, ffmpeg_encoded, speech, stereo
@@ -77,7 +78,7 @@ def test_only_the_stretch_is_decoded_and_the_file_is_checked_once(tmp_path, monk
         soundfile.SoundFile, "read", lambda f, n, **k: frames.append(n) or read(f, n, **k)
     )
     monkeypatch.setattr(
-        "speechzoo.audio.encoded.inspect", lambda *a: checks.append(a) or containers.inspect(*a)
+        "speechzoo.audio.encoded.inspect", lambda *a: checks.append(a) or inspect(*a)
     )
     for start in (100, 10, 50):
         assert read_audio(path, start=start, end=start + 1, max_seconds=2).duration == 1

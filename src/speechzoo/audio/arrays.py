@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from speechzoo.audio.decoder import Samples, unusable
+from speechzoo.audio.decoder import Samples
+from speechzoo.audio.refusals import unusable
 from speechzoo.errors import AudioError
 
 MAX_CHANNELS = 32

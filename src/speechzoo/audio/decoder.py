@@ -1,4 +1,4 @@
-"""What the reader needs from any source of samples, and the errors that all of them share."""
+"""What the reader needs from any source of samples, and the limits that all of them share."""
 
 import math
 import numbers
@@ -65,26 +65,3 @@ def check_sample_rate(rate: Any) -> None:
             given=rate,
             option="sample_rate",
         )
-
-
-def unusable(name: str, problem: str) -> AudioError:
-    """The error for one input. `problem` continues a sentence that starts with its name."""
-    return AudioError("{path} {problem}", path=name, problem=problem)
-
-
-def truncated(name: str, detail: str) -> AudioError:
-    return unusable(name, f"is truncated or damaged: {detail}. Copy or download it again.")
-
-
-def no_samples(name: str) -> AudioError:
-    return unusable(name, "is empty: it holds no samples. Check the step that produced it.")
-
-
-def no_such_track(name: str, track: object, tracks: int) -> AudioError:
-    return AudioError(
-        "{path} has no sound track {wanted!r}: it has {tracks}, and `track` counts from 0.",
-        path=name,
-        wanted=track,
-        tracks=tracks,
-        option="track",
-    )

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, cast
 
-from speechzoo.audio.decoder import unusable
+from speechzoo.audio.refusals import unusable
 from speechzoo.audio.sources import AudioSource
 from speechzoo.audio.view import RepairedView
 from speechzoo.errors import AudioError, first_line, require

@@ -9,11 +9,13 @@ from typing import IO, Any
 import soundfile
 
 from speechzoo.audio import mpeg
-from speechzoo.audio.containers import Repair, inspect, not_audio
-from speechzoo.audio.decoder import Decoder, no_such_track, truncated, unusable
+from speechzoo.audio.containers.inspection import inspect
+from speechzoo.audio.decoder import Decoder
 from speechzoo.audio.media import MediaDecoder
+from speechzoo.audio.refusals import no_such_track, not_audio, truncated, unusable
 from speechzoo.audio.signatures import HEAD_BYTES, MEDIA, SOUND
 from speechzoo.audio.sndfile import SndfileDecoder, reason
+from speechzoo.audio.view import Repair
 from speechzoo.errors import AudioError
 from speechzoo.notices import warn
 

@@ -7,15 +7,8 @@ from dataclasses import dataclass
 from typing import IO, TYPE_CHECKING, Any, TypeAlias, cast
 
 from speechzoo.audio.arrays import ArrayDecoder, frames_of
-from speechzoo.audio.decoder import (
-    SAMPLE_RATES,
-    Decoder,
-    Limit,
-    Samples,
-    is_whole,
-    no_samples,
-    no_such_track,
-)
+from speechzoo.audio.decoder import SAMPLE_RATES, Decoder, Limit, Samples, is_whole
+from speechzoo.audio.refusals import no_samples, no_such_track
 from speechzoo.audio.sources import AudioSource, Excerpt
 from speechzoo.audio.stretch import Stretch, check_times
 from speechzoo.errors import AudioError

@@ -6,7 +6,8 @@ from numpy.typing import ArrayLike, NDArray
 from speechzoo.audio.arrays import MAX_CHANNELS, check_int32_scale, pcm_to_float
 from speechzoo.audio.channels import ChannelSurvey
 from speechzoo.audio.decoder import Samples, check_sample_rate, is_whole
-from speechzoo.audio.mixing import check_level, no_such_channel, several_talkers, to_mono
+from speechzoo.audio.mixing import check_level, to_mono
+from speechzoo.audio.refusals import no_such_channel, several_talkers
 from speechzoo.audio.sources import Channel
 from speechzoo.errors import AudioError, InputError, OptionError
 

@@ -9,9 +9,9 @@ from typing import IO, Any
 import numpy as np
 
 from speechzoo.audio.arrays import pcm_to_float
-from speechzoo.audio.containers import Repair, joined
-from speechzoo.audio.decoder import WARM_UP_SECONDS, Samples, no_such_track, truncated, unusable
-from speechzoo.audio.view import RepairedView
+from speechzoo.audio.decoder import WARM_UP_SECONDS, Samples
+from speechzoo.audio.refusals import joined, no_such_track, truncated, unusable
+from speechzoo.audio.view import Repair, RepairedView
 from speechzoo.errors import MissingExtraError, require
 
 # Only self-contained formats: FFmpeg would follow a playlist to other files and to the network.

@@ -38,22 +38,3 @@ def check_level(samples: Samples, name: str, first: int, sample_rate: int) -> No
             path=name,
             peak=peak,
         )
-
-
-def no_such_channel(name: str, channel: object, channels: int) -> AudioError:
-    return AudioError(
-        "{path} has no channel {wanted!r}: it has {choices}. Give `channel` one of those, or mix.",
-        path=name,
-        wanted=channel,
-        choices=f"channels 0 to {channels - 1}" if channels > 1 else "only channel 0",
-        option="channel",
-    )
-
-
-def several_talkers(name: str) -> AudioError:
-    return AudioError(
-        "{path} has different talkers on its channels. Set `channel` to one of them, counted "
-        "from 0, or to mix for their mean.",
-        path=name,
-        option="channel",
-    )

@@ -12,7 +12,8 @@ from typing import cast
 import numpy as np
 
 from speechzoo.audio.arrays import MAX_CHANNELS, pcm_to_float
-from speechzoo.audio.decoder import Samples, check_sample_rate, no_samples, unusable
+from speechzoo.audio.decoder import Samples, check_sample_rate
+from speechzoo.audio.refusals import no_samples, unusable
 from speechzoo.audio.sources import Excerpt
 from speechzoo.errors import AudioError, OptionError
 

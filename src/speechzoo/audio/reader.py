@@ -9,9 +9,10 @@ import numpy as np
 
 from speechzoo.audio.arrays import ArrayDecoder
 from speechzoo.audio.channels import ChannelSurvey
-from speechzoo.audio.decoder import Limit, Samples, is_whole, no_samples
+from speechzoo.audio.decoder import Limit, Samples, is_whole
 from speechzoo.audio.kinds import Audio, AudioLike, Recording, open_recording
-from speechzoo.audio.mixing import check_level, no_such_channel, several_talkers, to_mono
+from speechzoo.audio.mixing import check_level, to_mono
+from speechzoo.audio.refusals import no_samples, no_such_channel, several_talkers
 from speechzoo.audio.resampling import resample_chunks
 from speechzoo.audio.sources import Channel
 

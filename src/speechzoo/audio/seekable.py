@@ -9,8 +9,9 @@ import sys
 import tempfile
 from typing import IO, Any
 
-from speechzoo.audio.decoder import Limit, unusable
+from speechzoo.audio.decoder import Limit
 from speechzoo.audio.encoded import seconds_so_far
+from speechzoo.audio.refusals import unusable
 from speechzoo.audio.sources import AudioSource
 from speechzoo.errors import AudioError
 from speechzoo.files import expand_home

@@ -9,9 +9,9 @@ from typing import IO, Any
 import soundfile
 
 from speechzoo.audio.arrays import pcm_to_float
-from speechzoo.audio.containers import Repair
-from speechzoo.audio.decoder import WARM_UP_SECONDS, Samples, truncated
-from speechzoo.audio.view import RepairedView
+from speechzoo.audio.decoder import WARM_UP_SECONDS, Samples
+from speechzoo.audio.refusals import truncated
+from speechzoo.audio.view import Repair, RepairedView
 
 _UNKNOWN_LENGTH = 2**62
 

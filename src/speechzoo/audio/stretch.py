@@ -4,7 +4,8 @@ import math
 import numbers
 from collections.abc import Iterator, Sequence
 
-from speechzoo.audio.decoder import Decoder, Samples, unusable
+from speechzoo.audio.decoder import Decoder, Samples
+from speechzoo.audio.refusals import unusable
 from speechzoo.errors import AudioError
 
 _ROUNDING_SECONDS = 0.5

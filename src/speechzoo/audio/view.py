@@ -2,7 +2,25 @@
 
 import io
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import IO, Any
+
+
+@dataclass
+class Repair:
+    """How to present a file to its decoder. By default, as it is."""
+
+    start: int = 0
+    size: int | None = None
+    patches: dict[int, bytes] = field(default_factory=dict)
+    frames: int | None = None
+    """The true length, where libsndfile would only estimate it."""
+    caveat: str = ""
+    """Something the user should hear about the file, as the end of a sentence."""
+    has_tracks: bool = False
+    """Whether it is an Ogg file of several streams side by side, as a video is."""
+    restarts: bool | None = None
+    """Whether its timestamps start again, once a decoder has had to find out."""
 
 
 class RepairedView(io.RawIOBase):
