@@ -7,7 +7,6 @@ was skipped.
 import contextlib
 import dataclasses
 import itertools
-import json
 import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator
@@ -21,13 +20,18 @@ from speechzoo.tables.cells import Cells, Line, Splitter, at_line, clean, read_l
 from speechzoo.tables.formulas import are_results, unguarded
 from speechzoo.tables.header import Expected, Header, find_header, find_root, is_number, is_remark
 from speechzoo.tables.items import Row
+from speechzoo.tables.json_rows import (
+    JsonRows,
+    document_rows,
+    is_json_document,
+    is_json_lines,
+    line_rows,
+)
 from speechzoo.tables.textio import open_text
 
 _T = TypeVar("_T")
 _SAMPLE_LINES = 200
 _MOST_WARNINGS = 10
-_JSON_START = re.compile(r'\{\s*("|$)|\[\s*(\{|"|\]?$)')
-_KEYED_OBJECT = re.compile(r'\{\s*"([^"]*)"\s*:\s*\{')
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
 _FENCE = re.compile(r"```\w*\s*")  # Round a table that was pasted from Markdown.
 
@@ -101,16 +105,12 @@ class _Reader:
     def table(self, lines: Iterator[Line]) -> Table:
         lines = (line for line in lines if not _FENCE.fullmatch(line.text))
         sample, lines = look_ahead(lines)
-        texts = [clean(line.text) for line in sample if not is_remark(line.text)]
         if not any(line.problem or clean(line.text) for line in sample):
             raise InputError("{path} is empty. List some files in it.", path=self._name)
-        if texts and texts[0].startswith("[") and _JSON_START.match(texts[0]):
-            return self._json_table(self._json_document(lines))
-        if self._is_keyed_object(texts):
-            return self._json_table(self._json_document(lines))
-        is_json = re.search(r"\.(nd)?jsonl?(\.gz)?$", self._name.lower())
-        if any(_JSON_START.match(text) for text in texts[: None if is_json else 1]):
-            return self._json_table(self._json_lines(lines))
+        if is_json_document(sample, self._expected):
+            return self._json_table(document_rows(lines, self._name))
+        if is_json_lines(sample, self._name):
+            return self._json_table(line_rows(lines, self._name, self._skip))
         return self._text_table(sample, lines)
 
     def _text_table(self, sample: list[Line], lines: Iterator[Line]) -> Table:
@@ -262,60 +262,12 @@ class _Reader:
             elif text:
                 yield line.number, {"path": text}
 
-    def _json_table(self, entries: Entries) -> Table:
-        first, entries = look_ahead(entries)
+    def _json_table(self, rows: JsonRows) -> Table:
+        first, entries = look_ahead(
+            (line, Damage(row) if isinstance(row, Message) else row) for line, row in rows
+        )
         names = (name for _, row in first if not isinstance(row, Damage) for name in row)
         return Table(self._name, list(dict.fromkeys(names)), entries, None)
-
-    def _json_lines(self, lines: Iterator[Line]) -> Entries:
-        for line in lines:
-            if line.problem:
-                yield self._damage(line.number, line.problem)
-            elif not is_remark(line.text):
-                try:
-                    yield self._json_row(line.number, json.loads(clean(line.text)))
-                except (ValueError, RecursionError) as error:
-                    advice = "JSON Lines needs one whole object on each line"
-                    yield self._damage(line.number, f"{_not_json(error)}. {advice}")
-            elif clean(line.text):
-                self._skip(line.number, line.text, "is taken for a comment")
-
-    def _is_keyed_object(self, texts: list[str]) -> bool:
-        """Whether it is one JSON object with a row under each id, as SpeechBrain writes."""
-        start = _KEYED_OBJECT.match(" ".join(text[:1000] for text in texts[:4]))
-        if start is None or self._expected.is_heading(start[1]):
-            return False
-        try:
-            first_line = json.loads(texts[0])
-        except (ValueError, RecursionError):
-            return True
-        return len(texts) == 1 and all(isinstance(row, dict) for row in first_line.values())
-
-    def _json_document(self, lines: Iterator[Line]) -> Entries:
-        text = "".join(line.text if not is_remark(line.text) else "\n" for line in lines)
-        try:
-            values = json.loads(text)
-        except (ValueError, RecursionError) as error:
-            _, damage = self._damage(getattr(error, "lineno", 1), _not_json(error))
-            raise InputError(damage.message) from None
-        if isinstance(values, dict):
-            values = [
-                {"id": name} | row if isinstance(row, dict) else None
-                for name, row in values.items()
-            ]
-        for number, value in enumerate(values, 1):
-            yield self._json_row(number, {"path": value} if isinstance(value, str) else value)
-
-    def _json_row(self, number: int, value: object) -> tuple[int, Row | Damage]:
-        if not isinstance(value, dict):
-            return number, Damage(
-                Message(
-                    "{path}, entry {number} is not a JSON object. Make it one.",
-                    path=self._name,
-                    number=number,
-                )
-            )
-        return number, {clean(column): cell for column, cell in value.items()}
 
 
 def look_ahead(values: Iterator[_T]) -> tuple[list[_T], Iterator[_T]]:
@@ -351,8 +303,3 @@ def _unique_names(header: Header) -> list[str]:
             column = f"{name}.{copies}"
         columns[column] = None
     return list(columns)
-
-
-def _not_json(error: Exception) -> str:
-    reason = getattr(error, "msg", "too deep or too long")
-    return f"is not valid JSON ({reason})"

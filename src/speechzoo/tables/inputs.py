@@ -59,6 +59,7 @@ class Inputs:
         self._skip = skip
         self._times: set[str] = set()
         self._without_root: list[range] = []
+        """The places of the items of each list whose paths leave its folder."""
         self._spellings: dict[str, ColumnSpelling] = {}
         self._widths: dict[str, int] = {}
         self._archives = ArchiveIndex(on_open=self.lists.append)
@@ -72,8 +73,8 @@ class Inputs:
 
     def __iter__(self) -> Iterator[Item]:
         for index, item in enumerate(self._spool):
-            cells = {column: self._spellings[column].convert(v) for column, v in item.cells.items()}
-            has_root = not any(index in items for items in self._without_root)
+            cells = {name: self._spellings[name].convert(cell) for name, cell in item.cells.items()}
+            has_root = not any(index in places for places in self._without_root)
             relative = item.relative if has_root else None
             yield dataclasses.replace(item, cells=cells, relative=relative)
 
@@ -142,13 +143,11 @@ class Inputs:
         if archives:
             self._add_archives(archives, folder, options, has_files=self.count > before)
         if self.count == before:
+            audio = "audio files (.wav, .flac, .mp3 and the like)"
             raise InputError(
-                "{path} holds no {kind} ({usual}). Others can be named one by one, or in a list.",
+                "{path} holds no {kind}. Others can be named one by one, or in a list.",
                 path=folder,
-                kind="audio files" if self._wants_audio else "files to read",
-                usual=".wav, .flac, .mp3 and the like"
-                if self._wants_audio
-                else ", ".join(suffixes),
+                kind=audio if self._wants_audio else f"files to read ({', '.join(suffixes)})",
             )
 
     def add_list(self, path: str, options: ListOptions, *, keep_column: bool = False) -> None:
@@ -171,7 +170,7 @@ class Inputs:
             self.add(Item(path, error=error.message))
 
     def _add_table(
-        self, table: Table, path: str, options: ListOptions, *, keep_column: bool = False
+        self, table: Table, path: str, options: ListOptions, *, keep_column: bool
     ) -> None:
         if is_lhotse(table):
             self._add_all(_on_track(lhotse_items(table, path, options), options))
@@ -183,6 +182,7 @@ class Inputs:
     def _add_archives(
         self, archives: list[str], folder: Path, options: ListOptions, *, has_files: bool
     ) -> None:
+        """Add the recordings in a folder's archives, but not those that it also holds unpacked."""
         files: dict[str, list[str]] = {}
         for item in self._spool if has_files else ():
             files.setdefault(Path(item.path).name, []).append(item.path)

@@ -148,15 +148,11 @@ class ListTimes:
         for duration in (column for column in named if column.role == "duration"):
             unit = duration.unit if isinstance(duration.unit, float) else 1.0
             try:
-                rows = [
-                    (
-                        _Span(*pair.read(item.cells, 1, 1)).seconds,
-                        duration.seconds(item.cells, unit),
-                    )
-                    for item in items
-                ]
+                counts = [_Span(*pair.read(item.cells, 1, 1)).seconds for item in items]
+                lengths = [duration.seconds(item.cells, unit) for item in items]
             except InputError:
                 continue
+            rows = zip(counts, lengths, strict=True)
             known = [(count, seconds) for count, seconds in rows if seconds and count < math.inf]
             for rate in _PER_SECOND if known else ():
                 if all(math.isclose(n / rate, s, rel_tol=0.02, abs_tol=0.006) for n, s in known):
@@ -192,7 +188,11 @@ class ListTimes:
             return False
         last = span.end or span.start or 0.0
         extent = self._extents.of(item, span.seconds if span.end else 0)
-        return extent is not None and last > 10 * extent.seconds and not self._is_cut(item, span)
+        return (
+            extent is not None
+            and last > 10 * extent.seconds
+            and not self._is_cut_already(item, span)
+        )
 
     def _cut(self, item: Item) -> Item:
         pairs = [pair for pair in self._pairs if self._states(pair, item.cells)]
@@ -207,10 +207,10 @@ class ListTimes:
             )
         for other in () if self._is_results else pairs[1:]:
             other_span = self._span(other, item)
-            is_settled = self._is_cut(item, other_span) and self._is_cut(item, span)
+            is_settled = self._is_cut_already(item, other_span) and self._is_cut_already(item, span)
             if not (is_settled or other_span.is_near(span)):
                 raise self._uncertain(pair, f"{other} give another stretch")
-        if span == (0, None) or self._is_cut(item, span):
+        if span == (0, None) or self._is_cut_already(item, span):
             return item
         if not (pair.is_certain or self._options.segments or self._is_nemo_offset(pair)):
             if len(pair.columns) == 1:
@@ -247,8 +247,8 @@ class ListTimes:
             "its times count samples, and {path} is missing or cannot be read.", path=item.path
         )
 
-    def _is_cut(self, item: Item, span: _Span) -> bool:
-        """Whether the recording is as long as the stretch, and too short to hold it."""
+    def _is_cut_already(self, item: Item, span: _Span) -> bool:
+        """Whether the file is the stretch itself: as long as it, and too short to hold it."""
         if span.end is None or not span.start:
             return False
         extent = self._extents.of(item, span.seconds)

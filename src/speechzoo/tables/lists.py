@@ -105,16 +105,14 @@ def read_list(
         if not (entry := _entry(row.get(own))):
             error = Message("{path}, line {line} names no file.", path=table.name, line=line)
             return Item("", cells, error)
-        file, *others = stems.files(base, entry) or [
-            in_nemo_shard(row, entry, base) or locate(base, entry)
-        ]
-        found = Item(file, cells, relative=below(base, file), line=line)
-        if not others:
+        files = stems.files(base, entry) or [in_nemo_shard(row, entry, base) or locate(base, entry)]
+        found = Item(files[0], cells, relative=below(base, files[0]), line=line)
+        if len(files) == 1:
             return found
         error = Message(
             "{path} is ambiguous: it could be {files}. Give its extension in the list.",
             path=locate(base, entry),
-            files=" or ".join([file, *others]),
+            files=" or ".join(files),
         )
         return dataclasses.replace(found, path=locate(base, entry), error=error)
 

@@ -106,19 +106,12 @@ def choose_base(
     """The folder that holds most of a list's first entries."""
     found = dict.fromkeys(bases, 0)
     for entry in filter(None, entries):
-        files = {base: stems.files(base, entry) if stems else [] for base in found}
-        places = {base: Path(*files[base][:1] or [locate(base, entry)]) for base in found}
+        places = {base: _place(base, entry, stems) for base in found}
         places = {base: path for base, path in places.items() if leads_to_a_file(path)}
         for base in places:
             found[base] += 1
         beside, here = places.get(bases[0]), places.get(Path())
-        if (
-            beside
-            and here
-            and exists(beside)
-            and exists(here)
-            and identity(beside) != identity(here)
-        ):
+        if beside and here and _are_two_files(beside, here):
             raise InputError(
                 "The paths in {path} are ambiguous: both {beside} and ./{here} exist. "
                 "Say where they start with `data_dir`.",
@@ -128,6 +121,15 @@ def choose_base(
                 option="data_dir",
             )
     return max(found, key=found.__getitem__)
+
+
+def _place(base: Path, entry: str, stems: Stems | None) -> Path:
+    with_extension = stems.files(base, entry) if stems else []
+    return Path(with_extension[0] if with_extension else locate(base, entry))
+
+
+def _are_two_files(one: Path, other: Path) -> bool:
+    return exists(one) and exists(other) and identity(one) != identity(other)
 
 
 def leads_to_a_file(path: Path) -> bool:
