@@ -189,6 +189,7 @@ CALL = f"[channel 0] {PROOF} GREATEST ADMIRATION IN THE\n[channel 1] {READER}"
         ("speech/music_intro.flac", WELCOME),
         ("speech/zero_padded.flac", MODERN),
         ("channels/call.flac", CALL),
+        ("timeline/joined.mp3", f"{MODERN} {WIZARD}"),
         ("channels/antiphase.flac", WIZARD),
     ],
 )
@@ -211,6 +212,13 @@ def test_a_video_gives_its_default_track_or_the_chosen_one(stt, cases):
     video = cases / "defaults/channels/two_tracks.mkv"
     texts = [stt.transcribe(video, track=track).text for track in (None, 0, 1)]
     assert texts == [MODERN, MODERN, WIZARD]
+
+
+def test_detected_segments_hold_their_words_after_a_gap(stt, cases):
+    video = cases / "defaults/timeline/gap_segments.mkv"
+    last = speechzoo.load("silero_vad", threads=1).detect(video)[-1]
+    text = stt.transcribe(video, start=last.start, end=last.end).text
+    assert text == "THE NARRATIVE WOULD BE TEDIOUS TO HIM AND PAINFUL TO MYSELF"
 
 
 def cues(stt, path):
