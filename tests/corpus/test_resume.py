@@ -12,8 +12,10 @@ from pathlib import Path
 import pytest
 
 from speechzoo.batch.journal import Journal
+from speechzoo.batch.rows import Column
 from speechzoo.bundle.folder import Bundle
 from speechzoo.cli.progress import Progress
+from speechzoo.tasks.silero_vad.rows import SegmentRows
 from tests.corpus.builders import parse_csv, wait_for_rows, write_corpus
 
 pytestmark = pytest.mark.slow
@@ -298,6 +300,21 @@ def test_what_the_times_mean_must_not_change(run, is_released):
     assert "times" in run(*command, "--resume", status=1).err
     assert "0 files" in run(*command, "--resume", "--no-segments").err
     assert RESULTS.read_bytes() == before
+
+
+def test_a_table_without_a_later_column_takes_only_rows_that_need_none(run, cases, monkeypatch):
+    write_corpus(Path("clips"), 1)
+    command = ("detect", "clips", "-j1", "-o", RESULTS)
+    with monkeypatch.context() as patch:
+        patch.setattr(SegmentRows, "columns", [Column("start"), Column("end")])
+        run(*command)
+    write_corpus(Path("clips/more"), 1)
+    shutil.copyfile(cases / "defaults/channels/call.flac", "clips/call.flac")
+    run(*command, "--resume", status=1)
+    first, call, second = parse_csv(RESULTS.read_text())
+    assert list(first) == ["path", "start", "end", "model", "error"]
+    assert "needs a column 'channel'" in call["error"]
+    assert second["error"] == ""
 
 
 def test_two_runs_cannot_share_results(score):
