@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from speechzoo.audio import read_audio
+from speechzoo.audio.as_librosa import read_as_librosa
 from speechzoo.audio.sources import Excerpt
 from speechzoo.errors import AudioError
 from tests.audio.builders import encoded, ffmpeg_encoded, speech
@@ -45,6 +46,14 @@ def time_of(second, audio):
     size = 2 * len(audio.samples)
     match = np.fft.irfft(np.fft.rfft(audio.samples, size) * np.fft.rfft(piece, size).conj())
     return audio.start + match.argmax() / RATE
+
+
+def test_librosa_keeps_no_clock_and_rounds_to_16_bits(tmp_path):
+    path = tmp_path / "late.mkv"
+    path.write_bytes(film("matroska", "pcm_f32le", lambda time: 3 if time < 2 else 5))
+    frames, rate = read_as_librosa(path)
+    assert rate == RATE
+    np.testing.assert_array_equal(frames[:, 0], np.rint(VOICE * 32768) / 32768)
 
 
 @pytest.mark.parametrize(

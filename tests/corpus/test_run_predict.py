@@ -29,6 +29,8 @@ def predict(run, nisqa):
     soundfile.write("data/t_cancels.wav", np.c_[one, -one], 16000, "FLOAT")
     soundfile.write("data/t_loud.wav", 32768 * one, 16000, "FLOAT")
     soundfile.write("data/t_mute.wav", 0 * one, 16000)
+    Path("data/t_joined.wav").write_bytes(encoded(one, 16000) + encoded(other, 16000))
+    Path("data/t_short.wav").write_bytes(encoded(np.r_[one, other], 16000)[:40000])
     shutil.copy("data/000.wav", "data/other.WAV")
     Path("data/l.csv").write_text(
         "n,name,model,note,start,end,channel\n"
@@ -75,7 +77,7 @@ def test_a_bad_file_leaves_a_gap_and_results_are_kept(predict):
     assert "data/000.wav is empty" in result.err
     assert "skipped 1 of the audio files" in result.err
     rows = parse_csv(Path("NISQA_results.csv").read_text())
-    assert [bool(row["mos_pred"]) for row in rows] == [False, *[True] * 6]
+    assert [bool(row["mos_pred"]) for row in rows] == [False, *[True] * 8]
     assert "--overwrite" in predict(**MODES["dir"], output_dir=".", status=2).err
 
 

@@ -79,6 +79,13 @@ class MediaDecoder:
                 f"it should last {stated:.2f} s, but only {decoded:.2f} s can be decoded",
             )
 
+    def without_timestamps(self) -> Samples:
+        """All of the track back to back, with no silence for a late start or a gap."""
+        with self._reporting_damage():
+            return np.concatenate(
+                [_samples(each, self.channels) for each in self._from_the_start()]
+            )
+
     def close(self) -> None:
         if self._container is not None:
             self._container.close()

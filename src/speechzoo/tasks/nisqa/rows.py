@@ -1,10 +1,11 @@
 """The rows of NISQA's `run_predict.py`, with its way of reading a file."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
-import soundfile
-
-from speechzoo.audio import Audio, open_audio, read_audio
+from speechzoo.audio import Audio, read_audio
+from speechzoo.audio.as_librosa import read_as_librosa
+from speechzoo.audio.refusals import no_such_channel
 from speechzoo.audio.sources import Channel, Excerpt
 from speechzoo.batch.rows import Request, Row
 from speechzoo.tasks.quality.rows import ScoreRows, score_row
@@ -22,21 +23,14 @@ class PredictRows(ScoreRows):
 
 
 def _read_as_original(audio: Excerpt, channel: Channel) -> Audio:
-    """As `librosa.load` does: libsndfile's samples at any level, or else FFmpeg's."""
-    with open_audio(audio, channel="mix") as stream:  # refuses a file that is missing or cut short
-        name, channels = stream.name, stream.channels
-    if channel is None or channels == 1:  # A mono file ignores the channel.
-        channel = "mix"
-    elif channel in range(-channels, 0):  # A negative one counts back.
-        channel = int(channel) + channels
-
-    if isinstance(audio.source, str) and channel in ("mix", *range(channels)):
-        try:
-            frames, rate = soundfile.read(audio.source, dtype="float32", always_2d=True)
-        except soundfile.LibsndfileError:
-            pass
-        else:
-            return Audio(
-                frames.mean(axis=1) if channel == "mix" else frames[:, channel], rate, name
-            )
-    return read_audio(audio, channel=channel)
+    path = Path(audio.source) if isinstance(audio.source, str) else None
+    decoded = read_as_librosa(path) if path and path.is_file() else None
+    if decoded is None:
+        return read_audio(audio, channel="mix" if channel is None else channel)
+    frames, rate = decoded
+    name, channels = audio.name or str(path), frames.shape[1]
+    if channel is None or channel == "mix" or channels == 1:  # A mono file ignores the channel.
+        return Audio(frames.mean(axis=1), rate, name)
+    if channel not in range(-channels, channels):  # A negative one counts back.
+        raise no_such_channel(name, channel, channels)
+    return Audio(frames[:, channel], rate, name)
