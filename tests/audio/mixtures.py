@@ -127,6 +127,11 @@ def dead_channel(s):
     return [s.voice(), s.random.choice([0 * hum, hum, clicks, s.noise(-40), s.noise(0)])]
 
 
+def channel_that_drops_out(s):
+    voice = s.voice()
+    return s.noises(-50, -50) + np.array([voice, voice * (np.arange(s.length) < s.length / 2)])
+
+
 def surround(s):
     voice, music = s.voice(), s.music() * decibels(s.uniform(-15, 0))
     front = music + voice * s.random.choice([0, 0.2])
@@ -197,6 +202,7 @@ ORDINARY = [
     music_beside_a_voice,
     panned_voice,
     moving_voice,
+    channel_that_drops_out,
     talkers_in_one_image,
     dual_mono,
     dead_channel,

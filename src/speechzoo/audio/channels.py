@@ -124,6 +124,8 @@ class ChannelSurvey:
         lead, their_lead = _highest(ours), _highest(theirs)
         if lead + their_lead < _SWING or min(lead, their_lead) < -_SWING / 2:
             return False
+        if abs(min(lead, their_lead)) <= 1:  # The same on both, until one of them drops out.
+            return False
         # A voice that stays in the middle of a stereo image, or moves through it, is on no side.
         middle = np.clip(0, _SWING / 2 - their_lead, lead - _SWING / 2)
         shared = self._shared[first, second] + self._shared[second, first, ::-1]
