@@ -27,6 +27,12 @@ def test_the_two_sides_of_a_call(cells):
     assert channels(cells.split(), channel_column=False) == [None, None]
 
 
+def test_other_names_and_a_list_of_one_channel():
+    assert channels(["ch_0", "ch_1"], column="channel_label") == [LEFT, RIGHT]
+    assert channels(["1", "2"], column="channelTag") == [LEFT, RIGHT]
+    assert channels(["[0]", "[1]"], column="channel_selector") == [LEFT, RIGHT]
+
+
 @pytest.mark.parametrize("cells", [["2", "2"], ["BBC News", "UCx9"], ["7", "13"], ["stereo"]])
 def test_other_meanings(cells):
     assert channels(cells) == [None] * len(cells)

@@ -50,6 +50,8 @@ def stretches(name, **options):
         ("start;duration_ms", "0.25;500"),
         ("start;end", "250 ms;0.75s"),
         ("Start (s);Stop (s)", "0:00.25;00:00:00,75"),
+        ("Begin Time - ss.msec;End Time - ss.msec", "0.25;0.75"),
+        ("Begin Time - hh:mm:ss.ms;End Time - hh:mm:ss.ms", "00:00:00.250;00:00:00.750"),
         ("onset;offset", ".25;7.5e-1"),
         ("start_sample;end_sample", "2000;6000"),
         ("start_sample;end_sample;sample_rate", "4000;12000;16000"),
@@ -98,6 +100,7 @@ def test_columns_that_choose_no_stretch(columns, cells):
         ("start;bis", "0.25;0.75", "both a start and an end"),
         ("seg_start;end", "0.25;0.75", "their names"),
         ("noise_start;noise_end", "0.25;0.75", "their names"),
+        ("start_offset;end_offset", "0.25;0.75", "their names"),
         ("timestamp;duration", "0.25;0.5", "their names"),
         ("start;stop", "2000;6000", "samples or milliseconds"),
         ("start;end", "0;750", "samples or milliseconds"),
@@ -112,6 +115,27 @@ def test_uncertain_times_stop_the_run(columns, cells, reason):
         items(name)
     assert (refusal.value.path, refusal.value.option) == (name, "times")
     assert stretches(name, segments=False) == [WHOLE]
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: table("in;out", "0,5;0,9", "0;0,5"),
+        lambda: table("time", "0.1-0.4", "0.5-0.9"),
+        lambda: write("bare.csv", "a.wav,0.1,0.4\na.wav,0.5,0.9\n"),
+        lambda: manifest({"timestamp": [0, 0.4]}, {"timestamp": [0.5, 1]}),
+        lambda: manifest(*({"segment": {"start": s, "end": s + 0.25}} for s in (0, 0.5))),
+    ],
+)
+def test_times_under_any_name_stop_the_run_where_they_divide_a_file(make):
+    with pytest.raises(InputError, match=r"no start or end is named.*`times`.*`no_segments`"):
+        items(name := make())
+    assert stretches(name, segments=False) == [WHOLE] * 2
+
+
+@pytest.mark.parametrize("rows", [("1;2", "2;4"), ("0.1;0.6", "0.3;0.9"), ("0;1", "0;1")])
+def test_a_files_ratings_are_not_taken_for_times(rows):
+    assert stretches(table("listener;rating", *rows)) == [WHOLE] * 2
 
 
 def test_options_settle_them():

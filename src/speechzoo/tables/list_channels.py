@@ -11,7 +11,7 @@ from speechzoo.tables.extent import Extents
 from speechzoo.tables.formulas import are_results
 from speechzoo.tables.items import Item
 
-_HEADING = re.compile(r"(audio_)?(channel|chan)_?(id|idx|index|num|number|selector)?")
+_HEADING = re.compile(r"(audio_)?(channel|chan)_?(id|idx|index|no|num|number|label|tag|selector)?")
 _SIDES = {"a": 0, "l": 0, "left": 0, "b": 1, "r": 1, "right": 1}
 _ALL_CHANNELS = ("", "nan", "mix", "average", "both", "all", "mono", "stereo")
 
@@ -60,7 +60,7 @@ class ListChannels:
         return item
 
     def _choice(self, item: Item, column: str, *, commit: bool) -> _Choice:
-        cell = cell_text(item.cells[column]).lower().removesuffix(".0")[:40]
+        cell = cell_text(item.cells[column]).lower().strip("[]").removesuffix(".0")[:40]
         cell = re.sub(r"^(ch|channel)?[ _]?0*(?=\d+$)", "", cell)
         if item.error or cell in _ALL_CHANNELS:
             return None

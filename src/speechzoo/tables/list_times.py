@@ -22,6 +22,7 @@ from speechzoo.tables.times import (
     unit_of,
     words_of,
 )
+from speechzoo.tables.unnamed_times import find_unnamed_times
 
 _SAME_SECONDS = 0.1
 """Lists round their times, and codecs pad their clips."""
@@ -114,6 +115,8 @@ class ListTimes:
             if self._is_results and "start" in self._columns:  # It displaced the input's own.
                 own_words |= {"input"}
             self._pairs = find_pairs(columns, own_words)
+            if not self._pairs and (unnamed := find_unnamed_times(items, self._extents)):
+                raise self._uncertain(unnamed, "no start or end is named there")
         if self._is_results:  # Our own times come last, and lie within those of the input.
             places = list(self._columns)
             self._pairs.sort(key=lambda pair: places.index(pair.columns[0].name), reverse=True)
@@ -176,7 +179,7 @@ class ListTimes:
             self._per_second[in_samples] = None
             return
         raise self._uncertain(
-            pair,
+            pair.names,
             "as seconds they lie far beyond their recordings. If they are samples or "
             "milliseconds, end their names in _sample or _ms",
         )
@@ -209,13 +212,13 @@ class ListTimes:
             other_span = self._span(other, item)
             is_settled = self._is_cut_already(item, other_span) and self._is_cut_already(item, span)
             if not (is_settled or other_span.is_near(span)):
-                raise self._uncertain(pair, f"{other} give another stretch")
+                raise self._uncertain(pair.names, f"{other} give another stretch")
         if span == (0, None) or self._is_cut_already(item, span):
             return item
         if not (pair.is_certain or self._options.segments or self._is_nemo_offset(pair)):
             if len(pair.columns) == 1:
-                raise self._uncertain(pair, "a stretch needs both a start and an end")
-            raise self._uncertain(pair, "their names do not say that they are the row's own")
+                raise self._uncertain(pair.names, "a stretch needs both a start and an end")
+            raise self._uncertain(pair.names, "their names do not say that they are the row's own")
         self._check_start(item, span)
         self._used.add(str(pair))
         return dataclasses.replace(item, start=span.start, end=span.end)
@@ -237,7 +240,7 @@ class ListTimes:
         if (implied := self._per_second[pair]) or column.unit is None:
             return implied or 1.0
         if column.unit == "frames":
-            raise self._uncertain(pair, "frames have no fixed length. Give them in seconds")
+            raise self._uncertain(pair.names, "frames have no fixed length. Give them in seconds")
         for name, cell in item.cells.items():
             if key(name) in _RATE_COLUMNS and cell_text(cell).isdecimal() and int(cell):
                 return int(cell)
@@ -272,12 +275,12 @@ class ListTimes:
     def _is_nemo_offset(self, pair: TimePair) -> bool:
         return (self._path_column, str(pair)) == ("audio_filepath", "offset")
 
-    def _uncertain(self, pair: TimePair, reason: str) -> InputError:
+    def _uncertain(self, columns: Sequence[str], reason: str) -> InputError:
         return _UncertainTimesError(
             "{path} seems to have times in {columns}, but {reason}. Name the columns of the start "
             "and the end with `times`, or take whole files with `no_segments`.",
             path=self._name,
-            columns=" and ".join(column.name for column in pair.columns),
+            columns=" and ".join(columns),
             reason=reason,
             option="times",
         )

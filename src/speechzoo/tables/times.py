@@ -19,6 +19,7 @@ _STARTS = ("start", "begin", "beg", "onset", "tmin", "xmin", "stime", "from", "t
 _ENDS = ("end", "stop", "finish", "tmax", "xmax", "etime", "to", "until", "t1")
 _DURATIONS = ("duration", "dur", "length", "len")
 _MOMENTS = ("time", "timestamp", "position", "pos", "seek")  # Beside a duration, perhaps a start.
+_BY_WEIGHT = (*_STARTS[:-1], *_ENDS, "offset", *_DURATIONS, *_MOMENTS)  # `end_offset` is an end.
 _VAGUE = {"from", "to", "until", "t0", "t1", *_MOMENTS}
 _UNITS: dict[str, Unit] = {
     **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1.0),
@@ -88,6 +89,10 @@ class TimePair:
     def columns(self) -> list[TimeColumn]:
         return [column for column in (self.start, self.end) if column is not None]
 
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
     def read(self, row: Row, start_unit: float, end_unit: float) -> Times:
         """The start and the end in seconds. An empty cell leaves that side open."""
         start = self.start.seconds(row, start_unit) if self.start else None
@@ -98,14 +103,14 @@ class TimePair:
         return start, end
 
     def __str__(self) -> str:
-        return ",".join(column.name for column in self.columns)
+        return ",".join(self.names)
 
 
 @functools.lru_cache(maxsize=1024)
 def time_column(name: str) -> TimeColumn | None:
     """None if the name is not one that a time would have."""
     words = words_of(name)
-    word = next((w for w in (*_STARTS, *_ENDS, *_DURATIONS, *_MOMENTS) if w in words), None)
+    word = next((w for w in _BY_WEIGHT if w in words), None)
     if word is None:
         return None
     role: Role = "end" if word in _ENDS else "duration" if word in _DURATIONS else "start"
@@ -127,6 +132,7 @@ def unit_of(name: str) -> Unit | None:
 @functools.lru_cache(maxsize=1024)
 def words_of(name: str) -> frozenset[str]:
     """`startTime (ms)` and `starttime_ms` both have start, time and ms."""
+    name = re.sub(r"(hh:)?(mm:)?ss\.ms(ec)?$", "seconds", name)  # As ELAN heads its columns.
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name).casefold()
     return frozenset(_GLUED.sub(r"\1 \2", spaced).split())
 
