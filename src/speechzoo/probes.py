@@ -72,5 +72,7 @@ def load_cases(path: Path) -> list[Case]:
         return [(Probe(c["name"], c["call"], c["inputs"]), dict(c["expected"])) for c in index]
     except (OSError, EOFError, ValueError, KeyError, TypeError, zipfile.BadZipFile) as error:
         raise BundleError(
-            f"{path} holds no readable probes: {first_line(error)}. Export the bundle again."
+            "{path} holds no readable probes: {cause}. Export the bundle again.",
+            path=path,
+            cause=first_line(error),
         ) from error

@@ -155,7 +155,7 @@ class ParquetCell(AudioSource):
         raise unusable(self.name, f"holds no audio: its cell in {self.column!r} is empty.")
 
 
-def too_large(name: str, size: int) -> str:
+def too_large(name: str, size: int) -> Message:
     return Message(
         "{path} has {size:,} bytes, over the limit of 1 GB for a recording inside a dataset. "
         "Save it as a file of its own.",

@@ -209,12 +209,16 @@ class LiveRun(AudioRun):
 
 def _refuse_download_for_nothing(inputs: Inputs, locations: Sequence[Location]) -> None:
     """Stop before a model's first use if no input exists. Otherwise each gets its error row."""
-    if all(location.is_on_disk for location in locations) or inputs.has_streams or not inputs.count:
+    if inputs.has_streams or not inputs.count:
         return
-    if not any(item.error or leads_to_a_file(Path(item.path)) for item in inputs):
-        first = next(iter(inputs)).path
-        others = ", nor does any other input" if inputs.count > 1 else ""
-        raise InputError(f"{first} does not exist{others}. Check the path.")
+    if any(item.error or leads_to_a_file(Path(item.path)) for item in inputs):
+        return
+    if not all(location.is_on_disk for location in locations):
+        raise InputError(
+            "{path} does not exist{others}. Check the path.",
+            path=next(iter(inputs)).path,
+            others=", nor does any other input" if inputs.count > 1 else "",
+        )
 
 
 def _model_to_go_on_with(run: Run, command: str) -> str | None:

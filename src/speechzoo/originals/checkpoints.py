@@ -35,8 +35,9 @@ def read_tensors(path: Path, key: str | None = None) -> dict[str, Array]:
         state = state.get(key) if isinstance(state, Mapping) else None
     if not isinstance(state, Mapping) or not all(isinstance(t, np.ndarray) for t in state.values()):
         raise CheckpointError(
-            f"{path} holds no state dict{f' under {key!r}' if key else ''}. "
-            "Check that it is this model's checkpoint."
+            "{path} holds no state dict{place}. Check that it is this model's checkpoint.",
+            path=path,
+            place=f" under {key!r}" if key else "",
         )
     return {str(name): tensor for name, tensor in state.items()}
 
@@ -63,13 +64,17 @@ def parsing(path: Path) -> Iterator[None]:
         raise
     except RefusedError as error:
         raise CheckpointError(
-            f"{path} is refused: {error}. Save its state dict alone, and give that file."
+            "{path} is refused: {cause}. Save its state dict alone, and give that file.",
+            path=path,
+            cause=str(error),
         ) from error
     except Exception as error:
         cause = first_line(error).split(". ")[0]
         raise CheckpointError(
-            f"{path} is truncated, or is not a PyTorch checkpoint ({cause}). "
-            "Download or copy it again."
+            "{path} is truncated, or is not a PyTorch checkpoint ({cause}). "
+            "Download or copy it again.",
+            path=path,
+            cause=cause,
         ) from error
 
 
@@ -148,5 +153,7 @@ def _read_safetensors(path: Path) -> dict[str, Array]:
         return load_file(path)
     except (SafetensorError, TypeError) as error:  # the latter for a type that numpy lacks
         raise CheckpointError(
-            f"{path} cannot be read: {first_line(error)}. Download or copy it again."
+            "{path} cannot be read: {cause}. Download or copy it again.",
+            path=path,
+            cause=first_line(error),
         ) from error

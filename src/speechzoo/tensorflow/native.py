@@ -130,8 +130,16 @@ def _check_target(target: Path, overwrite: bool) -> None:
         return
     entries = {path.name for path in target.iterdir()} if target.is_dir() else None
     if entries is None or (entries and _MARKER not in entries):
-        raise UsageError(f"{target} exists and is not a SavedModel. Give a new folder.")
+        raise UsageError("{path} exists and is not a SavedModel. Give a new folder.", path=target)
     if others := sorted(entries - _OWN_ENTRIES):
-        raise UsageError(f"{target} also holds {others[0]}. Move that out, or give a new folder.")
+        raise UsageError(
+            "{path} also holds {other}. Move that out, or give a new folder.",
+            path=target,
+            other=others[0],
+        )
     if entries and not overwrite:
-        raise UsageError(f"{target} holds a SavedModel. Give a new folder, or pass `overwrite`.")
+        raise UsageError(
+            "{path} holds a SavedModel. Give a new folder, or pass `overwrite`.",
+            path=target,
+            option="overwrite",
+        )

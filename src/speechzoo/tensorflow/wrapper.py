@@ -42,7 +42,7 @@ def as_function(
     The other arguments are those of `speechzoo.load`.
     """
     if method is not None and graph is not None:
-        raise InputError("Give `method` or `graph`, not both.")
+        raise InputError("Give `method` or `graph`, not both.", option="method")
     model = Task.load(source, revision, threads, providers)
     manifest = model.bundle.manifest
     methods = model.offer().methods

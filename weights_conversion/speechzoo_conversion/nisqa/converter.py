@@ -62,15 +62,17 @@ def _read_checkpoint(path: Path) -> tuple[Mapping[str, object], Mapping[str, Ten
     match read_torch_file(path):
         case {"args": {"model": "NISQA_DE"}}:
             raise CheckpointError(
-                f"{path} is a double-ended NISQA (NISQA_DE), which compares a clip with its clean "
+                "{path} is a double-ended NISQA (NISQA_DE), which compares a clip with its clean "
                 "reference. Only single-ended checkpoints (NISQA, NISQA_DIM) can be exported; "
-                "run this one with the original."
+                "run this one with the original.",
+                path=path,
             )
         case {"args": {**args}, "model_state_dict": {**tensors}} if _is_state_dict(tensors):
             return cast(dict[str, object], args), cast(dict[str, Tensor], tensors)
     raise CheckpointError(
-        f"{path} is not a NISQA checkpoint, which holds `args` and `model_state_dict`. "
-        "Check that model= names the checkpoint's family."
+        "{path} is not a NISQA checkpoint, which holds 'args' and 'model_state_dict'. "
+        "Check that model= names the checkpoint's family.",
+        path=path,
     )
 
 

@@ -199,5 +199,5 @@ def _archived_audio(archive: str, offset: int, name: str) -> Item:
         )
         return Item(path, error=problem)
     if size > MAX_EMBEDDED_BYTES:
-        return Item(path, error=Message(too_large(path, size)))
+        return Item(path, error=too_large(path, size))
     return Item(path, embedded=ArchiveMember(str(Path(archive).absolute()), name, offset, size))

@@ -135,7 +135,7 @@ class _Shard:
                     "{path} is a link or a sparse file. Put the whole file in the shard.", path=path
                 )
             elif member.size > MAX_EMBEDDED_BYTES:
-                error = Message(too_large(path, member.size))
+                error = too_large(path, member.size)
             place = (member.offset_data, member.size, self._is_compressed)
             source = ArchiveMember(self._container, name, *place)
             cells = {"id": sample.key} | sample.cells

@@ -80,28 +80,41 @@ def read_conllu(lines: Iterable[str], name: str) -> Iterator[ConlluSentence]:
         elif line.startswith("#"):
             record.comments.append(line)
         else:
-            record.rows.append(row := _row(line, f"{name}, line {number}", len(record.words) + 1))
+            record.rows.append(row := _row(line, name, number, len(record.words) + 1))
             if row[0].isdigit():
                 record.words.append(row)
     if record.words:
         yield record
 
 
-def _row(line: str, place: str, next_word: int) -> list[str]:
+def _row(line: str, name: str, number: int, next_word: int) -> list[str]:
     row = line.split("\t")
     while len(row) > len(COLUMNS) and not row[-1].strip():
         row.pop()
     if len(row) != len(COLUMNS):
         raise InputError(
-            f"{place}: CoNLL-U has 10 columns, separated by tabs, and this line has {len(row)}. "
-            "Mend it, or pass `from` text or `from` tokens if the file is not CoNLL-U."
+            "{path}, line {line}: CoNLL-U has 10 columns, separated by tabs, and this line has "
+            "{count}. Mend it, or pass `kind` text or `kind` tokens if the file is not CoNLL-U.",
+            path=name,
+            line=number,
+            count=len(row),
+            option="kind",
         )
     row = [cell.strip(" ") or "_" for cell in row]
     if not _ID.fullmatch(row[0]):
-        raise InputError(f"{place}: {row[0][:40]!r} is not a CoNLL-U id such as 1, 1-2 or 1.1.")
+        raise InputError(
+            "{path}, line {line}: {found!r} is not a CoNLL-U id such as 1, 1-2 or 1.1.",
+            path=name,
+            line=number,
+            found=row[0][:40],
+        )
     if "." not in row[0] and int(row[0].partition("-")[0]) != next_word:
         raise InputError(
-            f"{place}: found the id {row[0]} where word {next_word} should be. Number the words "
-            "from 1, and end each sentence with a blank line."
+            "{path}, line {line}: found the id {found} where word {expected} should be. Number "
+            "the words from 1, and end each sentence with a blank line.",
+            path=name,
+            line=number,
+            found=row[0],
+            expected=next_word,
         )
     return row

@@ -18,5 +18,7 @@ class AnnotateOptions:
     def __post_init__(self) -> None:
         if self.tokenize_no_ssplit not in (True, False):
             raise OptionError(
-                f"`tokenize_no_ssplit` must be True or False, not {self.tokenize_no_ssplit!r}."
+                "`tokenize_no_ssplit` must be True or False, not {value!r}.",
+                value=self.tokenize_no_ssplit,
+                option="tokenize_no_ssplit",
             )

@@ -300,7 +300,9 @@ def _state_size(bundle: Bundle) -> int:
     graph = bundle.manifest.graphs.get("stream")
     sizes = [port.axes[-1] for port in graph.inputs if port.name == "state"] if graph else []
     if not sizes or not isinstance(sizes[0], int):
-        raise BundleError(f"The bundle {bundle.folder} lists no stream graph. Export it again.")
+        raise BundleError(
+            "The bundle {path} lists no stream graph. Export it again.", path=bundle.folder
+        )
     return sizes[0]
 
 
