@@ -22,7 +22,7 @@ from speechzoo_pipeline.recipes import CONFIGS, Job
 
 
 @dataclass(frozen=True)
-class Expected:
+class ExpectedAnswers:
     """The answers that a bundle must give.
 
     Attributes:
@@ -48,7 +48,7 @@ class RecordedOutputs(Record, frozen=True):
         return all(probe.name in self.outputs for probe in probes)
 
 
-def gather(job: Job, converted: Converted, network: Callable[[], Task]) -> Expected:
+def gather(job: Job, converted: Converted, network: Callable[[], Task]) -> ExpectedAnswers:
     """The strongest evidence that this installation can give."""
     probes = make_probes(job, converted.conversion.settings)
     try:
@@ -58,9 +58,11 @@ def gather(job: Job, converted: Converted, network: Callable[[], Task]) -> Expec
     recording = read_recording(job)
     if recording and recording.checksums == converted.checksums and recording.covers(probes):
         cases = [(probe, recording.outputs[probe.name]) for probe in probes]
-        return Expected("recorded", cases, recording.versions, absence)
+        return ExpectedAnswers("recorded", cases, recording.versions, absence)
     task = network()
-    return Expected("network", [(probe, task.observe(probe)) for probe in probes], {}, absence)
+    return ExpectedAnswers(
+        "network", [(probe, task.observe(probe)) for probe in probes], {}, absence
+    )
 
 
 def record(job: Job) -> Path:
@@ -105,12 +107,12 @@ def make_probes(job: Job, settings: Mapping[str, object] | Record) -> list[Probe
     return probes
 
 
-def _from_original(job: Job, converted: Converted, probes: Sequence[Probe]) -> Expected:
+def _from_original(job: Job, converted: Converted, probes: Sequence[Probe]) -> ExpectedAnswers:
     if not job.recipe.reference:
         raise MissingExtraError("The recipe names no reference. Add one: see docs/recipes.md.")
     reference = job.part("reference")(converted.conversion.original)
     cases = [(probe, reference.observe(probe)) for probe in probes]
-    return Expected("original", cases, versions(getattr(reference, "packages", ())))
+    return ExpectedAnswers("original", cases, versions(getattr(reference, "packages", ())))
 
 
 def _recording_path(job: Job) -> Path:

@@ -17,7 +17,7 @@ from speechzoo.tasks import Task
 from speechzoo_pipeline.card import render_card
 from speechzoo_pipeline.convert import Converted, convert
 from speechzoo_pipeline.eager import eager_task
-from speechzoo_pipeline.evidence import Expected, gather, versions
+from speechzoo_pipeline.evidence import ExpectedAnswers, gather, versions
 from speechzoo_pipeline.recipes import Job
 from speechzoo_pipeline.staging import install, staging_folder
 
@@ -129,7 +129,7 @@ def _has_same_weights(bundle: Bundle, converted: Converted) -> bool:
     return source.checksums == converted.checksums
 
 
-def _diagnose(expected: Expected, network: Task, tolerances: Tolerances) -> str:
+def _diagnose(expected: ExpectedAnswers, network: Task, tolerances: Tolerances) -> str:
     if all(deviation.passed for deviation in compare(network, expected.cases, tolerances)):
         return "The PyTorch network passes, so the fault lies in the ONNX file or its export."
     return "The PyTorch network fails too, so the fault lies in the conversion or the network."

@@ -11,8 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from speechzoo import CheckpointError
+from speechzoo.originals.unpickling import Foreign
 from speechzoo_conversion.mapping import Drop, Rename, load_strictly, remap
-from speechzoo_conversion.torch_files import Foreign, read_torch_file
+from speechzoo_conversion.torch_files import read_torch_file
 
 
 class Options(dict):

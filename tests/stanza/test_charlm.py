@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from speechzoo.tasks.stanza.charlm import CharacterLanguageModel
+from speechzoo.tasks.stanza.charlm import CharlmRunner
 from speechzoo.tasks.stanza.settings import LanguageModelSettings
 
 START, PRIME = 7, 65521
@@ -26,7 +26,7 @@ class Checksum:
 def read(texts, single_steps):
     config = LanguageModelSettings(forward=True, size=1, layers=1, characters={"a": 4})
     lengths = np.array([len(text) for text in texts])
-    model = CharacterLanguageModel(config, Checksum(), single_steps)
+    model = CharlmRunner(config, Checksum(), single_steps)
     states = model.states(np.concatenate(texts), lengths)
     return states[:, 0].tolist()
 

@@ -13,9 +13,7 @@ import torch
 
 from speechzoo.errors import CheckpointError
 from speechzoo.originals.checkpoints import is_torchscript, parsing, read_contents
-from speechzoo.originals.unpickling import Foreign, Reader, Unpickled
-
-__all__ = ["Foreign", "read_torch_file"]
+from speechzoo.originals.unpickling import Reader, Unpickled
 
 
 def read_torch_file(path: Path) -> Unpickled:

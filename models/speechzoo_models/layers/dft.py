@@ -51,7 +51,7 @@ class RealDFT(nn.Module):
         radix: int | None = None,
     ) -> None:
         super().__init__()
-        plan = _Plan(n_fft, frame_length, offset, radix)
+        plan = _FactoredPlan(n_fft, frame_length, offset, radix)
         self.radix = plan.radix
         self.register_buffer("first", plan.first.float(), persistent=False)
         self.register_buffer("second", plan.second.float(), persistent=False)
@@ -108,7 +108,7 @@ class InverseRealDFT(nn.Module):
         radix: int | None = None,
     ) -> None:
         super().__init__()
-        plan = _Plan(n_fft, frame_length, offset, radix)
+        plan = _FactoredPlan(n_fft, frame_length, offset, radix)
         self.radix = plan.radix
         self.frame_length = plan.frame_length
 
@@ -133,7 +133,7 @@ class InverseRealDFT(nn.Module):
         return frames[:, : self.frame_length] if self.frame_length % self.radix else frames
 
 
-class _Plan:
+class _FactoredPlan:
     """Both matrices in float64 (float32 angles cost three digits), and where each bin ends up."""
 
     def __init__(

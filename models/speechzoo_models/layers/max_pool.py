@@ -24,7 +24,7 @@ __all__ = [
 ]
 
 
-class Window(NamedTuple):
+class AxisPool(NamedTuple):
     """Ordinary pooling along one axis."""
 
     kernel: int
@@ -32,7 +32,7 @@ class Window(NamedTuple):
     padding: int
 
 
-_NO_POOLING = Window(kernel=1, stride=1, padding=0)
+_NO_POOLING = AxisPool(kernel=1, stride=1, padding=0)
 
 
 def adaptive_cells(size: int, count: int) -> list[range]:
@@ -91,7 +91,7 @@ def pooling_cells(pool: Pool, size: tuple[int, int]) -> tuple[list[range], list[
     return along(0), along(1)
 
 
-def split_cells(cells: Sequence[range]) -> tuple[Window, list[range]]:
+def split_cells(cells: Sequence[range]) -> tuple[AxisPool, list[range]]:
     """The same pooling in two steps: an ordinary one, and then cells of its result.
 
     If the cells are regular, the first step does it all, and the second has cells of one.
@@ -100,7 +100,7 @@ def split_cells(cells: Sequence[range]) -> tuple[Window, list[range]]:
     if window := _as_sliding(cells):
         return window, sliding_cells(len(cells), 1, 1)
     kernel = min(map(len, cells))
-    return Window(kernel, 1, 0), [range(cell.start, cell.stop - kernel + 1) for cell in cells]
+    return AxisPool(kernel, 1, 0), [range(cell.start, cell.stop - kernel + 1) for cell in cells]
 
 
 class CellMaxPool(nn.Module):
@@ -129,11 +129,11 @@ def _max_of_each(x: Tensor, cells: Sequence[range], dim: int) -> Tensor:
     return torch.cat([part.amax(dim, keepdim=True) for part in parts], dim)
 
 
-def _as_sliding(cells: Sequence[range]) -> Window | None:
+def _as_sliding(cells: Sequence[range]) -> AxisPool | None:
     """The ordinary pooling that has these cells, if there is one."""
     size, kernel = cells[-1].stop, max(map(len, cells))
     for padding in range(kernel // 2 + 1):
         for stride in range(1, kernel + 1):
             if sliding_cells(size, kernel, stride, padding) == list(cells):
-                return Window(kernel, stride, padding)
+                return AxisPool(kernel, stride, padding)
     return None

@@ -25,7 +25,9 @@ _LONG_FILE_BYTES = 1 << 20
 _inspected: dict[tuple[object, ...], Repair] = {}
 
 
-def decode(file: IO[bytes], name: str, track: int | None, stack: contextlib.ExitStack) -> Decoder:
+def open_decoder(
+    file: IO[bytes], name: str, track: int | None, stack: contextlib.ExitStack
+) -> Decoder:
     """Open the whole of a file that can seek. `stack` closes what is opened."""
     size = file.seek(0, io.SEEK_END)
     if size == 0:
@@ -33,7 +35,7 @@ def decode(file: IO[bytes], name: str, track: int | None, stack: contextlib.Exit
     repair = _inspect_once(file, size, name)
     if repair.caveat:
         warn("{path} {caveat}.", path=name, caveat=repair.caveat)
-    return stack.enter_context(contextlib.closing(_open(file, repair, name, track)))
+    return stack.enter_context(contextlib.closing(_library_decoder(file, repair, name, track)))
 
 
 def seconds_so_far(file: IO[bytes], name: str) -> float:
@@ -45,7 +47,7 @@ def seconds_so_far(file: IO[bytes], name: str) -> float:
     with contextlib.suppress(AudioError):  # It is truncated, of course.
         repair = inspect(file, size, name)
     try:
-        with contextlib.closing(_open(file, repair, name, None)) as decoder:
+        with contextlib.closing(_library_decoder(file, repair, name, None)) as decoder:
             if decoder.frames is not None:
                 return decoder.frames / decoder.sample_rate
             for chunk in decoder.chunks(1 << 14):
@@ -58,7 +60,7 @@ def seconds_so_far(file: IO[bytes], name: str) -> float:
     return seconds
 
 
-def _open(
+def _library_decoder(
     file: IO[bytes], repair: Repair, name: str, track: int | None
 ) -> SndfileDecoder | MediaDecoder:
     file.seek(mpeg.skip_tags(file))

@@ -4,17 +4,20 @@ import contextlib
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import IO, TYPE_CHECKING, Any, TypeAlias, cast
+from typing import IO, TYPE_CHECKING, Any, TypeAlias
 
 from speechzoo.audio.arrays import ArrayDecoder, frames_of
 from speechzoo.audio.decoder import SAMPLE_RATES, Decoder, Limit, Samples, is_whole
 from speechzoo.audio.refusals import no_samples, no_such_track
 from speechzoo.audio.sources import AudioSource, Excerpt
-from speechzoo.audio.stretch import Stretch, check_times
+from speechzoo.audio.stretch import StretchDecoder, check_times
 from speechzoo.errors import AudioError
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
+
+_NO_EXCERPT = Excerpt("")
+"""Chooses no stretch, channel or track, and gives no name."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,21 +67,24 @@ def open_recording(
 ) -> Iterator[Recording]:
     """`start` and `end` count from the beginning of `audio`, which may itself be an excerpt."""
     check_times(start, end)
-    excerpt = audio if isinstance(audio, Excerpt) else Excerpt("")
-    source, sample_rate = _unwrapped(audio, _checked_rate(sample_rate))
+    excerpt = audio if isinstance(audio, Excerpt) else _NO_EXCERPT
+    given_rate = None if sample_rate is None else _as_hertz(sample_rate)
+    source, sample_rate = _unwrapped(audio, given_rate)
     name = excerpt.name or (audio.name if isinstance(audio, Audio) else _name_of(source))
     track = excerpt.track if track is None else track
-    is_all = (start, end, excerpt.start, excerpt.end) == (None, None, None, None)
+    is_cut = any(time is not None for time in (start, end, excerpt.start, excerpt.end))
     with contextlib.ExitStack() as stack:
-        decoder = _open(source, sample_rate, name, track, limit if is_all else Limit(), stack)
+        decoder = _decoder_of(source, sample_rate, name, track, Limit() if is_cut else limit, stack)
         rate = decoder.sample_rate
         _check_rate(name, rate, sample_rate)
         channels = excerpt.channels or range(decoder.channels)
         offset = audio.start if isinstance(audio, Audio) else 0.0
-        for choice in ((excerpt.start, excerpt.end, excerpt.channels), (start, end, None)):
-            if choice != (None, None, None):
-                decoder = Stretch(decoder, name, *choice)
-                offset += decoder.first / rate
+        if (excerpt.start, excerpt.end, excerpt.channels) != (None, None, None):
+            decoder = StretchDecoder(decoder, name, excerpt.start, excerpt.end, excerpt.channels)
+            offset += decoder.first / rate
+        if (start, end) != (None, None):
+            decoder = StretchDecoder(decoder, name, start, end)
+            offset += decoder.first / rate
         if decoder.frames == 0:
             raise no_samples(name)
         limit.check(name, (decoder.frames or 0) / rate, is_exact=True)
@@ -100,8 +106,9 @@ def _unwrapped(audio: Any, sample_rate: int | None) -> tuple[Any, int | None]:
         return audio, sample_rate
     if stated is None:
         return audio, sample_rate
-    _check_rate(_name_of(audio), stated := cast("int", _checked_rate(stated)), sample_rate)
-    return audio, stated
+    rate = _as_hertz(stated)
+    _check_rate(_name_of(audio), rate, sample_rate)
+    return audio, rate
 
 
 def _content(audio: Mapping[str, object]) -> object:
@@ -129,7 +136,7 @@ def _name_of(source: object) -> str:
     return name if isinstance(name, str) else "the audio file"
 
 
-def _open(
+def _decoder_of(
     source: Any,
     sample_rate: int | None,
     name: str,
@@ -140,9 +147,8 @@ def _open(
     if _is_encoded(source):
         from speechzoo.audio import encoded, seekable  # Arrays need no libsndfile.
 
-        return encoded.decode(
-            seekable.open_seekable(source, name, limit, stack), name, track, stack
-        )
+        file = seekable.open_seekable(source, name, limit, stack)
+        return encoded.open_decoder(file, name, track, stack)
     frames = frames_of(source, name)
     if sample_rate is None:
         raise AudioError("An audio array needs its rate: pass sample_rate=, in hertz.")
@@ -151,12 +157,12 @@ def _open(
     return ArrayDecoder(frames, sample_rate)
 
 
-def _checked_rate(sample_rate: Any) -> int | None:
+def _as_hertz(sample_rate: Any) -> int:
     if getattr(sample_rate, "ndim", None) == 0:  # As from an .npz file, or a tensor.
         sample_rate = sample_rate.item()
-    if sample_rate is not None and not is_whole(sample_rate):
+    if not is_whole(sample_rate):
         raise AudioError(f"sample_rate must be a whole number of hertz, not {sample_rate!r}.")
-    return None if sample_rate is None else int(sample_rate)
+    return int(sample_rate)
 
 
 def _check_rate(name: str, rate: int, given: int | None) -> None:

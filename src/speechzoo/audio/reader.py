@@ -36,6 +36,7 @@ class AudioStream:
         """Its number in the file, if it is one of several talkers' channels."""
         self._recording = recording
         self._taken = taken
+        """The decoder's channel to read, or None for their mean."""
 
     def blocks(self, size: int, resample_to: int | None = None) -> Iterator[Samples]:
         """Yield mono blocks of exactly `size` samples (the last may be shorter) in constant memory.

@@ -22,7 +22,7 @@ def check_times(start: object, end: object) -> None:
         raise AudioError(f"The end ({end} s) must be after the start ({start or 0} s).")
 
 
-class Stretch:
+class StretchDecoder:
     """Decodes from `start` to `end`, in seconds, each rounded to the nearest sample."""
 
     def __init__(

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from speechzoo.batch.heading import cannot_resume
-from speechzoo.batch.journal import Entry, Journal, Mark
+from speechzoo.batch.journal import Journal, JournalEntry, Mark
 
 
 class History:
@@ -15,7 +15,7 @@ class History:
     The marks stay on disk, so that a place costs only a few numbers in memory.
     """
 
-    def __init__(self, journal: Journal, entries: Iterable[Entry] = ()) -> None:
+    def __init__(self, journal: Journal, entries: Iterable[JournalEntry] = ()) -> None:
         self._journal = journal
         self._keys = array("Q")
         self._offsets = array("q")
@@ -55,7 +55,7 @@ class History:
             else:
                 yield None
 
-    def _add(self, entry: Entry, row_start: int) -> None:
+    def _add(self, entry: JournalEntry, row_start: int) -> None:
         mark = entry.mark
         try:
             if mark.replaces is None:

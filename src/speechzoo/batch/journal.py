@@ -47,7 +47,7 @@ class Mark(msgspec.Struct, frozen=True, array_like=True):
         return not self.key
 
 
-class Entry(NamedTuple):
+class JournalEntry(NamedTuple):
     """A mark, and the offsets in the journal at which it starts and ends."""
 
     mark: Mark
@@ -112,11 +112,11 @@ class Journal:
         if unused:
             self.path.unlink(missing_ok=True)
 
-    def entries(self) -> Iterator[Entry]:
+    def entries(self) -> Iterator[JournalEntry]:
         self._file.seek(0)
         offset = len(self._file.readline())
         while (line := self._line_at(offset)).endswith(b"\n"):  # Else a run ended in mid-line.
-            yield Entry(self._parse(line), offset, offset + len(line))
+            yield JournalEntry(self._parse(line), offset, offset + len(line))
             offset += len(line)
 
     def mark_at(self, offset: int) -> Mark:

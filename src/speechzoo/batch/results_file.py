@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from speechzoo.batch.heading import cannot_resume, read_heading
 from speechzoo.batch.history import History
-from speechzoo.batch.journal import Entry, Mark, journal_of
+from speechzoo.batch.journal import JournalEntry, Mark, journal_of
 from speechzoo.batch.sinks import NoPlaceError
 from speechzoo.errors import InputError
 from speechzoo.tables.formats import Format, encode
@@ -69,7 +69,7 @@ class ResultsFile:
         with self._file:
             os.fsync(self._file.fileno())
 
-    def confirm(self, entries: Iterator[Entry]) -> Iterator[Entry]:
+    def confirm(self, entries: Iterator[JournalEntry]) -> Iterator[JournalEntry]:
         """The entries whose rows are all there.
 
         Raises:

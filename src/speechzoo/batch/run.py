@@ -25,7 +25,7 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Resources:
+class Placement:
     """Where the work is done."""
 
     jobs: int | None = None
@@ -60,7 +60,7 @@ def run_corpus(
     inputs: Inputs,
     sink: Sink,
     layout: RowLayout,
-    resources: Resources,
+    placement: Placement,
     reporter: Reporter,
     observe: Callable[[Row], None] | None = None,
 ) -> Summary:
@@ -68,8 +68,8 @@ def run_corpus(
     # Workers run ahead of the sink, but outcomes come back in the order of the requests. An item
     # that was faulty in its list is never sent, and gets its error row in its turn.
     to_send, to_store = itertools.tee(sink.requests())
-    sound = (request for request in to_send if request.item.error is None)
-    outcomes = _dispatch(rows, sound, sink, inputs, resources)
+    faultless = (request for request in to_send if request.item.error is None)
+    outcomes = _dispatch(rows, faultless, sink, inputs, placement)
     recorder = _Recorder(sink, layout, reporter, observe)
     for location in rows.loader.locations:
         location.bundle()  # Any download happens once, here, and not in each worker.
@@ -79,9 +79,10 @@ def run_corpus(
     try:
         with contextlib.closing(outcomes):
             for request in to_store:
-                fault = request.item.error
-                own = outcomes if fault is None else iter([Outcome(error=Message(fault))])
-                recorder.record(request, own)
+                if request.item.error is None:
+                    recorder.record(request, outcomes)
+                else:
+                    recorder.record(request, iter([Outcome(error=Message(request.item.error))]))
         sink.finish()
     except BrokenPipeError:
         raise
@@ -101,26 +102,27 @@ def _say_how_to_go_on(sink: Sink, done: int, total: int) -> None:
 
 
 def _dispatch(
-    rows: Rows[Model], requests: Iterable[Request], sink: Sink, inputs: Inputs, where: Resources
+    rows: Rows[Model], requests: Iterable[Request], sink: Sink, inputs: Inputs, placement: Placement
 ) -> Generator[Outcome, None, None]:
+    """Compute on a cluster, in this process or in several. Nothing starts until it is read."""
     count = inputs.count - sink.done_before
     has_pipes = inputs.has_streams or sink.needs_this_process
-    if where.scheduler is not None:
+    if placement.scheduler is not None:
         from speechzoo.batch.cluster import run_on_cluster
 
         if has_pipes:
             raise UsageError("A cluster cannot use this machine's pipes. Name files instead.")
-        return run_on_cluster(rows, requests, count, where.scheduler)
-    cores = where.jobs or usable_cores()
+        return run_on_cluster(rows, requests, count, placement.scheduler)
+    cores = placement.jobs or usable_cores()
     # Each process would take its own copy of the model to an accelerator, and would hold back
     # an input's rows until it has them all.
-    prefers_one = bool(rows.loader.providers or where.threads or rows.incremental)
+    prefers_one = bool(rows.loader.providers or placement.threads or rows.incremental)
     is_frozen = getattr(sys, "frozen", False)  # Then `sys.executable` is not Python.
     needs_one = has_pipes or is_frozen
-    processes = 1 if needs_one or (prefers_one and where.jobs is None) else min(cores, count)
-    if processes <= 1:
-        return run_here(rows, requests, where.threads or cores)
-    return run_in_processes(rows, requests, processes, where.threads or cores // processes)
+    processes = min(cores, count)
+    if processes <= 1 or needs_one or (prefers_one and placement.jobs is None):
+        return run_here(rows, requests, placement.threads or cores)
+    return run_in_processes(rows, requests, processes, placement.threads or cores // processes)
 
 
 class _Recorder:
@@ -146,7 +148,7 @@ class _Recorder:
         while not (outcome := self._take(request, outcomes)).complete:
             rows = self._rows(request, outcome)
             self._sink.write(request, rows)
-            self._show(rows)
+            self._pass_to_observer(rows)
             has_rows = True
         try:
             self._complete(request, outcome, has_rows)
@@ -158,16 +160,16 @@ class _Recorder:
     def _take(self, request: Request, outcomes: Iterator[Outcome]) -> Outcome:
         outcome = next(outcomes)
         for message in dict.fromkeys(outcome.warnings):
-            logger.warning(escape_controls(self._text(message, request)))
+            logger.warning(escape_controls(self._worded(message, request)))
         return outcome
 
     def _complete(self, request: Request, outcome: Outcome, has_rows: bool) -> None:
-        error = None if outcome.error is None else self._text(outcome.error, request)
+        error = None if outcome.error is None else self._worded(outcome.error, request)
         rows = self._rows(request, outcome)
         if error is not None or not (rows or has_rows):  # Every input is accounted for.
             rows.append(self._layout.row(request.item, {}, error))
         self._sink.complete(request, rows, outcome)
-        self._show(rows)
+        self._pass_to_observer(rows)
         if error is not None:
             logger.error(escape_controls(error))
             self.failed += 1
@@ -176,15 +178,15 @@ class _Recorder:
     def _rows(self, request: Request, outcome: Outcome) -> list[Row]:
         return [self._layout.row(request.item, values, None) for values in outcome.rows]
 
-    def _show(self, rows: list[Row]) -> None:
+    def _pass_to_observer(self, rows: list[Row]) -> None:
         if self._observe is not None:
             for row in rows:
                 self._observe(row)
 
-    def _text(self, message: Message, request: Request) -> str:
+    def _worded(self, message: Message, request: Request) -> str:
         """The message, naming the input as its row does, and the output as it will be called."""
         item = request.item
-        shown = {item.location: item.path, str(request.output): str(request.target)}
+        shown = {item.source_name: item.path, str(request.output): str(request.target)}
         if message.path is None and item.error is None and item.path != "-":
             message = Message("{path}: {text}", path=item.path, text=message)
         elif message.path in shown:

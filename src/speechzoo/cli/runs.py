@@ -19,7 +19,7 @@ from speechzoo.batch.layout import RowLayout, StandardLayout
 from speechzoo.batch.opening import open_sink
 from speechzoo.batch.output import Output
 from speechzoo.batch.rows import Model, Row, Rows
-from speechzoo.batch.run import Resources, Summary, run_corpus
+from speechzoo.batch.run import Placement, Summary, run_corpus
 from speechzoo.batch.sinks import Sink
 from speechzoo.bundle.blueprint import ready_names
 from speechzoo.bundle.location import READY, Location
@@ -67,8 +67,8 @@ class Run:
         return Output(self.output, self.format, self.resume, self.overwrite, sys.stdout.isatty())
 
     @property
-    def resources(self) -> Resources:
-        return Resources(self.jobs, self.scheduler, self.threads)
+    def placement(self) -> Placement:
+        return Placement(self.jobs, self.scheduler, self.threads)
 
     @property
     def list_options(self) -> ListOptions:
@@ -139,7 +139,7 @@ class Run:
             layout = layout or StandardLayout(rows, inputs)
             progress = stack.enter_context(Progress(quiet=self.quiet))
             sink = opener(output, rows, layout.columns, inputs, progress.emit, stack)
-            summary = run_corpus(rows, inputs, sink, layout, self.resources, progress, observe)
+            summary = run_corpus(rows, inputs, sink, layout, self.placement, progress, observe)
         if not self.quiet and (summary.processed > 1 or self.resume):
             say(_describe(summary))
         if totals := rows.summarize(summary.totals):

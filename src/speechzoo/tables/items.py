@@ -70,8 +70,8 @@ class Item:
         return None if not source or is_stream(source) else Path(source)
 
     @property
-    def location(self) -> str:
-        """What errors about the audio call it. It ends with `path`."""
+    def source_name(self) -> str:
+        """What an error calls it, if the reader was given `source`. It ends with `path`."""
         source = self.source
         return source if isinstance(source, str) else source.name
 

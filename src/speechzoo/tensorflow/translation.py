@@ -16,7 +16,7 @@ from speechzoo.bundle.session import Array
 from speechzoo.errors import ExportError, first_line
 from speechzoo.tasks.offers import Values
 from speechzoo.tensorflow.operators import OPERATORS
-from speechzoo.tensorflow.operators.common import UnsupportedError
+from speechzoo.tensorflow.operators.common import UntranslatableError
 
 OPSET = 18
 
@@ -85,7 +85,7 @@ class Translator:
         function: Function = tf.function(run, input_signature=specs, autograph=False)
         try:
             function.get_concrete_function()
-        except UnsupportedError as error:
+        except UntranslatableError as error:
             raise _refusal(origin, str(error)) from error
         return function
 
@@ -98,7 +98,7 @@ class Translator:
         for node in graph.node:
             results = self._evaluate(node, scope)
             if any(node.output[len(results) :]):
-                raise UnsupportedError(f"{node.op_type} with {len(node.output)} outputs")
+                raise UntranslatableError(f"{node.op_type} with {len(node.output)} outputs")
             local.update(zip(node.output, results, strict=False))
         return [self._tensor(scope[value.name]) for value in graph.output]
 
@@ -163,10 +163,10 @@ def _apply(
 ) -> list[Value]:
     try:
         result = OPERATORS[node.op_type](*inputs, **attributes)
-    except UnsupportedError as error:
-        raise UnsupportedError(f"{node.op_type} with {error}") from error
+    except UntranslatableError as error:
+        raise UntranslatableError(f"{node.op_type} with {error}") from error
     except (TypeError, ValueError, tf.errors.OpError) as error:  # TensorFlow's own refusal
-        raise UnsupportedError(f"{node.op_type} as used here ({first_line(error)})") from error
+        raise UntranslatableError(f"{node.op_type} as used here ({first_line(error)})") from error
     return result if isinstance(result, list) else [result]
 
 

@@ -22,7 +22,7 @@ from speechzoo_conversion.torchscript.program import COPY, Node, Slots, Value
 Function = Callable[..., Value]
 
 
-class Outcome(NamedTuple):
+class Applied(NamedTuple):
     """What an operator gives, and the numbers among its arguments that an export would fix."""
 
     result: Value
@@ -177,23 +177,23 @@ _UNROLLED = re.compile("aten::(gru|rnn_tanh|rnn_relu|_pack_padded_sequence)")
 _SIZE_FROM_VALUES = re.compile("aten::(Int|IntImplicit|masked_select|nonzero)|prim::tolist")
 
 
-def call(node: Node, values: list[Value]) -> Outcome:
+def call(node: Node, values: list[Value]) -> Applied:
     """Run a node that has no blocks."""
     kind = node.kind
     if kind == "prim::GetAttr":
-        return Outcome(getattr(values[0], node.attribute))
+        return Applied(getattr(values[0], node.attribute))
     if kind == "prim::SetAttr":
         setattr(values[0], node.attribute, values[1])
-        return Outcome(None)
+        return Applied(None)
     if kind in _ON_CONTAINERS:
-        return Outcome(_ON_CONTAINERS[kind](*values))
+        return Applied(_ON_CONTAINERS[kind](*values))
     if any(isinstance(value, Spectrum) for value in values):
         return _call_on_spectrum(node, values)
     if kind in _ON_ANYTHING_ELSE:
-        return Outcome(_ON_ANYTHING_ELSE[kind](*values))
+        return Applied(_ON_ANYTHING_ELSE[kind](*values))
     table = _ON_ONE_ELEMENT if any(isinstance(value, Tensor) for value in values) else _ON_NUMBERS
     if kind in table:
-        return Outcome(table[kind](*values))
+        return Applied(table[kind](*values))
     return _call_pytorch(node, values)
 
 
@@ -203,19 +203,19 @@ def by_name(node: Node, values: list[Value]) -> Slots:
     return dict(zip(names, values, strict=True))
 
 
-def _call_on_spectrum(node: Node, values: list[Value]) -> Outcome:
+def _call_on_spectrum(node: Node, values: list[Value]) -> Applied:
     spectrum, *others = values
     is_only_one = not any(isinstance(value, Spectrum) for value in others)
     if node.kind in _ON_SPECTRUM:
-        return Outcome(_ON_SPECTRUM[node.kind](*values))
+        return Applied(_ON_SPECTRUM[node.kind](*values))
     if not (is_only_one and _ON_EACH_PART.fullmatch(node.kind)):
         raise UnsupportedError(f"the operator {node.kind} is unknown on a complex spectrum")
     real = call(node, [spectrum.real, *others])
     imaginary = call(node, [spectrum.imaginary, *others])
-    return Outcome(Spectrum(real.result, imaginary.result), real.fixed)
+    return Applied(Spectrum(real.result, imaginary.result), real.fixed)
 
 
-def _call_pytorch(node: Node, values: list[Value]) -> Outcome:
+def _call_pytorch(node: Node, values: list[Value]) -> Applied:
     overloads = _find_overloads(node)
     schema = _parse(node.schema)
     function = getattr(overloads, schema.overload_name or "default")
@@ -236,7 +236,7 @@ def _call_pytorch(node: Node, values: list[Value]) -> Outcome:
     result = function(*positional, **keywords)
     if isinstance(result, list):
         fixed.append(len(result))
-    return Outcome(result, tuple(fixed))
+    return Applied(result, tuple(fixed))
 
 
 def _find_overloads(node: Node) -> Any:

@@ -13,7 +13,7 @@ _CELLS = 2048
 _ROWS_THAT_LAST = 0.95  # a slice ends once the rest of its rows have run out
 
 
-class CharacterLanguageModel:
+class CharlmRunner:
     """With `single_steps`, the graph takes one character of each text at a time, as in int8."""
 
     def __init__(

@@ -26,7 +26,7 @@ class Lemmatizer:
         self._dictionary: Table[dict[str | None, str]] = resources.table("lemma_dictionary")
         has_network = settings.kind == "seq2seq"
         self._seq2seq = Seq2Seq(resources, "lemma", settings) if has_network else None
-        self._classifiers = [ContextualClassifier(resources, each) for each in settings.contextual]
+        self._classifiers = [ContextualLemmatizer(resources, each) for each in settings.contextual]
 
     def lemmatize(
         self, words: Sequence[str], upos: Sequence[str | None], lengths: Integers
@@ -77,7 +77,7 @@ class Lemmatizer:
         return lemmas
 
 
-class ContextualClassifier:
+class ContextualLemmatizer:
     """Reads whole sentences, to choose the lemmas of a few ambiguous words."""
 
     def __init__(self, resources: Resources, settings: ContextualSettings) -> None:

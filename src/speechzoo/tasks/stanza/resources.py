@@ -9,7 +9,7 @@ from speechzoo.bundle.folder import Bundle
 from speechzoo.bundle.session import Graph
 from speechzoo.records import Record
 from speechzoo.tasks.stanza.batching import Floats
-from speechzoo.tasks.stanza.charlm import CharacterLanguageModel
+from speechzoo.tasks.stanza.charlm import CharlmRunner
 from speechzoo.tasks.stanza.settings import LanguageModelSettings
 from speechzoo.tasks.stanza.tables import UNKNOWN, Table
 
@@ -31,7 +31,7 @@ class Resources:
             self._tables[name] = Table(self._bundle.path(f"{name}.jsonl").read_bytes())
         return self._tables[name]
 
-    def charlms(self, names: Sequence[str]) -> list[CharacterLanguageModel]:
+    def charlms(self, names: Sequence[str]) -> list[CharlmRunner]:
         return [self._charlm(name) for name in names]
 
     def vectors(self, name: str, words: Sequence[str]) -> Floats:
@@ -41,7 +41,7 @@ class Resources:
         rows = [table.get(word.lower().replace(" ", "\xa0"), unknown) for word in words]
         return self.graph(name).run(words=np.array(rows))["vectors"]
 
-    def _charlm(self, name: str) -> CharacterLanguageModel:
+    def _charlm(self, name: str) -> CharlmRunner:
         settings, graph = self.settings(name, LanguageModelSettings), self.graph(name)
         characters = self._bundle.manifest.graphs[name].inputs[0]
-        return CharacterLanguageModel(settings, graph, single_steps=characters.axes[-1] == 1)
+        return CharlmRunner(settings, graph, single_steps=characters.axes[-1] == 1)

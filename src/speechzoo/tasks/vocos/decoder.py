@@ -12,7 +12,7 @@ from speechzoo.tasks.vocos.inputs import Codes, Features, as_array
 from speechzoo.tasks.vocos.settings import VocosSettings
 
 
-class Decoder:
+class VocosDecoder:
     """A model's two decoding graphs, and what they accept.
 
     Attributes:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from speechzoo.bundle.session import Array
 from speechzoo.errors import InputError
-from speechzoo.tasks.vocos.decoder import Decoder, finite
+from speechzoo.tasks.vocos.decoder import VocosDecoder, finite
 from speechzoo.tasks.vocos.framing import Floats
 from speechzoo.tasks.vocos.options import DecodeOptions
 
@@ -20,7 +20,7 @@ STEP_FRAMES = 256
 class LiveDecoder:
     """One stream of features or codes, from `Vocos.live`. It belongs to one thread at a time."""
 
-    def __init__(self, decoder: Decoder, options: DecodeOptions) -> None:
+    def __init__(self, decoder: VocosDecoder, options: DecodeOptions) -> None:
         self._decoder = decoder
         self._options = options
         self._received = 0  # frames
@@ -84,7 +84,7 @@ class LiveDecoder:
 
 
 def push_batch(
-    decoder: Decoder, streams: Sequence[LiveDecoder], chunks: Sequence[ArrayLike]
+    decoder: VocosDecoder, streams: Sequence[LiveDecoder], chunks: Sequence[ArrayLike]
 ) -> list[Floats]:
     """Push a chunk to each stream. If any chunk is refused, no stream has moved."""
     if len(streams) != len(chunks):

@@ -17,7 +17,7 @@ from speechzoo.errors import AudioError, BundleError, InputError
 from speechzoo.probes import Observation, Probe
 from speechzoo.tasks.base import Task
 from speechzoo.tasks.offers import ArrayMethod, Offer
-from speechzoo.tasks.vocos.decoder import Decoder, finite
+from speechzoo.tasks.vocos.decoder import VocosDecoder, finite
 from speechzoo.tasks.vocos.framing import Floats, Framing
 from speechzoo.tasks.vocos.live import STEP_FRAMES, LiveDecoder, push_batch
 from speechzoo.tasks.vocos.options import DecodeOptions
@@ -48,7 +48,7 @@ class Vocos(Task):
 
     def __init__(self, bundle: Bundle, backend: Backend) -> None:
         super().__init__(bundle, backend)
-        self._decoder = Decoder(self.settings, self.graph, _state_size(bundle))
+        self._decoder = VocosDecoder(self.settings, self.graph, _state_size(bundle))
         self.sample_rate = self.settings.sample_rate
         self.hop_length = self.settings.hop_length
         self.bandwidths = tuple(self.settings.codec.bandwidths if self.settings.codec else ())

@@ -8,20 +8,20 @@ import tensorflow as tf
 Operator = Callable[..., Any]
 
 
-class UnsupportedError(Exception):
+class UntranslatableError(Exception):
     """A form of an operator that has no translation. The text names the attribute or input."""
 
 
 def expect(name: str, value: object, *supported: object) -> None:
     if value not in supported:
-        raise UnsupportedError(f"{name}={value!r}")
+        raise UntranslatableError(f"{name}={value!r}")
 
 
 def constant(name: str, tensor: tf.Tensor) -> Any:
     """The Python value of an input that must be known before the graph runs."""
     value = tf.get_static_value(tensor)
     if value is None:
-        raise UnsupportedError(f"{name} computed at run time")
+        raise UntranslatableError(f"{name} computed at run time")
     return value.tolist()
 
 

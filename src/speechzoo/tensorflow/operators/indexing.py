@@ -8,7 +8,7 @@ import tensorflow as tf
 from speechzoo.bundle.session import Array
 from speechzoo.tensorflow.operators.common import (
     Operator,
-    UnsupportedError,
+    UntranslatableError,
     constant,
     expect,
     shape_of,
@@ -49,7 +49,7 @@ def expand(x: tf.Tensor, sizes: tf.Tensor) -> tf.Tensor:
 
 def squeeze(x: tf.Tensor, axes: tf.Tensor = None) -> tf.Tensor:
     if axes is None and not x.shape.is_fully_defined():  # the rank would depend on the data
-        raise UnsupportedError("no axes")
+        raise UntranslatableError("no axes")
     return tf.squeeze(x, None if axes is None else constant("axes", axes))
 
 
@@ -188,7 +188,7 @@ def _from_the_start(indices: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
 def _positions(x: tf.Tensor, indices: tf.Tensor) -> tf.Tensor:
     """Indices whose last axis addresses the leading axes of `x`, counted from the start."""
     if indices.shape[-1] is None:  # the rank of what they address would depend on the data
-        raise UnsupportedError("a dynamic last axis of its indices")
+        raise UntranslatableError("a dynamic last axis of its indices")
     return _from_the_start(indices, shape_of(x)[: indices.shape[-1]])
 
 

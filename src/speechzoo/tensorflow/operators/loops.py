@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import tensorflow as tf
 
-from speechzoo.tensorflow.operators.common import Operator, UnsupportedError, expect
+from speechzoo.tensorflow.operators.common import Operator, UntranslatableError, expect
 
 Body = Callable[..., Sequence[tf.Tensor]]
 
@@ -62,7 +62,7 @@ def lstm(
     """`[T, B, C]` -> outputs `[T, directions, B, H]`, last hidden and cell `[directions, B, H]`."""
     expect("direction", direction, "forward", "bidirectional")
     if peepholes is not None:
-        raise UnsupportedError("peepholes")
+        raise UntranslatableError("peepholes")
     steps, batch = tf.shape(x)[0], tf.shape(x)[1]
     lengths = tf.fill([batch], steps) if lengths is None else lengths
     present = (tf.range(steps)[:, None] < lengths)[:, :, None]
