@@ -15,7 +15,7 @@ from speechzoo.audio import read_audio
 from speechzoo_conversion.silero_vad import carried
 from speechzoo_conversion.silero_vad.converter import convert
 from speechzoo_conversion.sources import Sources
-from speechzoo_conversion.torchscript import load_script
+from speechzoo_conversion.torchscript.files import load_script
 from speechzoo_models.silero_vad.fast import accelerate
 from speechzoo_models.silero_vad.model import VadConfig, VadModel
 from speechzoo_pipeline.recipes import compose_jobs

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import speechzoo
 from speechzoo import CheckpointError
 from speechzoo_conversion.silero_stt.probes import noisy_speech
-from speechzoo_conversion.torchscript import as_written, load_script
+from speechzoo_conversion.torchscript.files import as_written, load_script
 from speechzoo_conversion.torchscript.replay import Replay
 from speechzoo_pipeline.convert import convert
 from speechzoo_pipeline.recipes import compose_jobs

@@ -85,15 +85,10 @@ class FolderScan:
         return True
 
     def _is_unreadable(self, path: str) -> bool:
-        """Unless a converted copy lies beside it."""
+        """Whether it is audio in a format that we cannot read, with no converted copy beside it."""
         file = Path(path)
-        if (
-            not self._wants_audio
-            or file.name.startswith(".")
-            or file.suffix.lower() not in _UNREADABLE
-        ):
-            return False
-        return not self._stems.files(file.parent, file.stem)
+        is_audio = file.suffix.lower() in _UNREADABLE and not file.name.startswith(".")
+        return self._wants_audio and is_audio and not self._stems.files(file.parent, file.stem)
 
     def _leave_out(self, path: str, reason: str) -> None:
         count, example = self._left_out.get(reason, (0, path))

@@ -28,7 +28,8 @@ from speechzoo_conversion.silero_stt.reimplementation import reimplement
 from speechzoo_conversion.silero_stt.structure import UnknownStructureError
 from speechzoo_conversion.silero_vad import carried
 from speechzoo_conversion.sources import Sources
-from speechzoo_conversion.torchscript import InputDependentError, UnsupportedError, load_script
+from speechzoo_conversion.torchscript.errors import InputDependentError, UnsupportedError
+from speechzoo_conversion.torchscript.files import load_script
 from speechzoo_conversion.torchscript.replay import Replay
 from speechzoo_models.silero_stt.graphs import ReplayedStt
 

@@ -16,7 +16,7 @@ from torch.nn import functional
 from speechzoo.errors import CheckpointError, require
 from speechzoo.probes import Observation, Probe
 from speechzoo_conversion.silero_vad import reference as silero_vad
-from speechzoo_conversion.torchscript import Script, as_written, load_script
+from speechzoo_conversion.torchscript.files import Script, as_written, load_script
 
 __all__ = ["Reference"]
 

@@ -12,7 +12,7 @@ from speechzoo_conversion.base import Conversion
 from speechzoo_conversion.mapping import load_strictly
 from speechzoo_conversion.silero_stt.reference import Reference
 from speechzoo_conversion.silero_stt.structure import UnknownStructureError, read_structure
-from speechzoo_conversion.torchscript import Script
+from speechzoo_conversion.torchscript.files import Script
 from speechzoo_models.layers import STFT
 from speechzoo_models.silero_stt.graphs import SileroStt
 from speechzoo_models.silero_stt.model import Recogniser

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from speechzoo.errors import first_line
-from speechzoo_conversion.torchscript import Script
+from speechzoo_conversion.torchscript.files import Script
 from speechzoo_models.silero_stt.specs import (
     ConvSpec,
     LayerSpec,

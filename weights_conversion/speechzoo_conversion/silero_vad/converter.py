@@ -11,7 +11,7 @@ from speechzoo_conversion.base import Architecture, Conversion
 from speechzoo_conversion.mapping import remap
 from speechzoo_conversion.silero_vad.rules import network_rules
 from speechzoo_conversion.sources import Sources
-from speechzoo_conversion.torchscript import load_script
+from speechzoo_conversion.torchscript.files import load_script
 from speechzoo_models.silero_vad.model import VadConfig
 
 _WIDEBAND_RATE = 16_000

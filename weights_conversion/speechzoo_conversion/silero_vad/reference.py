@@ -7,7 +7,7 @@ import torch
 
 from speechzoo.errors import require
 from speechzoo.probes import Observation, Probe
-from speechzoo_conversion.torchscript import as_written, load_script
+from speechzoo_conversion.torchscript.files import as_written, load_script
 
 __all__ = ["Reference"]
 
