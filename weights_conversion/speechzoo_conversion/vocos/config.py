@@ -105,7 +105,7 @@ class Config:
             with open_text(path) as file:
                 return cls.of(yaml.safe_load(file), str(path))
         except InputError as error:
-            raise CheckpointError(str(error)) from error
+            raise CheckpointError(error.message) from error
         except yaml.MarkedYAMLError as error:
             line = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
             raise CheckpointError(
