@@ -294,12 +294,12 @@ def test_segments_and_the_default_model(run):
     assert "applies to a list" in run("detect", "talk.wav", "--segments", status=2).err
 
 
-def test_options_are_named_as_flags_in_messages_and_in_rows(run, monkeypatch):
+def test_options_are_named_as_flags_in_messages_and_in_rows(run, vad, monkeypatch):
     def refuse(self, audio, **options):
         raise speechzoo.InputError("Lower `min_speech`, or see `elsewhere`.", option="min_speech")
 
     monkeypatch.setattr(speechzoo.SileroVad, "detect", refuse)
-    result = run("detect", builtin_speech(), status=1)
+    result = run("detect", builtin_speech(), "--model", vad, status=1)
     assert result.rows[0]["error"].endswith("Lower --min-speech, or see `elsewhere`.")
     assert result.rows[0]["error"] in result.err
 

@@ -7,7 +7,7 @@ import functools
 import inspect
 import os
 import sys
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, TypeVar, get_args
@@ -22,7 +22,7 @@ from speechzoo.batch.rows import Model, Row, Rows
 from speechzoo.batch.run import Placement, Summary, run_corpus
 from speechzoo.batch.sinks import Sink
 from speechzoo.bundle.blueprint import ready_names
-from speechzoo.bundle.location import READY, Location
+from speechzoo.bundle.location import READY, LocalBundle, Location
 from speechzoo.cli import common
 from speechzoo.cli import corpus_options as flags
 from speechzoo.cli.console import deferred_interrupt, say
@@ -34,6 +34,7 @@ from speechzoo.tables.items import Item, is_stream
 from speechzoo.tables.lists import ListOptions
 from speechzoo.tables.paths import AUDIO_SUFFIXES, leads_to_a_file
 from speechzoo.tasks.base import Task
+from speechzoo.tasks.ready import ReadyModel
 from speechzoo.tasks.resolver import ModelLoader, resolve
 
 __all__ = ["AudioRun", "LiveRun", "Run", "Summary", "batch_command", "with_run_options"]
@@ -83,7 +84,12 @@ class Run:
         self, task: type[AnyTask], model: str, revision: str | None = None
     ) -> ModelLoader[AnyTask]:
         """The same for any other model that a command uses."""
-        return ModelLoader(task, resolve(model, revision), self.provider)
+        location = resolve(model, revision)
+        is_on_hub = not isinstance(location, LocalBundle | ReadyModel)
+        if is_on_hub and self.list_file is None:  # Its loader already needs the network.
+            named = [Item(os.path.expanduser(each)) for each in self.inputs or ()]  # noqa: PTH111
+            _refuse_download_for_nothing(named, [location])
+        return ModelLoader(task, location, self.provider)
 
     @contextlib.contextmanager
     def listed(
@@ -207,17 +213,18 @@ class LiveRun(AudioRun):
         return pcm
 
 
-def _refuse_download_for_nothing(inputs: Inputs, locations: Sequence[Location]) -> None:
+def _refuse_download_for_nothing(items: Iterable[Item], locations: Sequence[Location]) -> None:
     """Stop before a model's first use if no input exists. Otherwise each gets its error row."""
-    if inputs.has_streams or not inputs.count:
-        return
-    if any(item.error or leads_to_a_file(Path(item.path)) for item in inputs):
-        return
-    if not all(location.is_on_disk for location in locations):
+    missing = []
+    for item in items:
+        if item.error or is_stream(item.path) or leads_to_a_file(Path(item.path)):
+            return
+        missing.append(item.path)
+    if missing and not all(location.is_on_disk for location in locations):
         raise InputError(
             "{path} does not exist{others}. Check the path.",
-            path=next(iter(inputs)).path,
-            others=", nor does any other input" if inputs.count > 1 else "",
+            path=missing[0],
+            others=", nor does any other input" if len(missing) > 1 else "",
         )
 
 
