@@ -21,6 +21,8 @@ RECORDED = [
     "libritts_24k.wav", "vctk_p240_24k.mp3", "cv_ja_32k.mp3", "hifitts_44k.wav", "vctk_a_48k.wav",
 ]  # fmt: skip
 
+LEAKING = (mixtures.crosstalk, mixtures.headsets_in_one_room, mixtures.echo, mixtures.meeting)
+
 
 def mixture(builder, rate=8000, seconds=8, seed=0, voices=None):
     """`[samples, channels]`. By default, the voices are the built-in one at three pitches."""
@@ -35,7 +37,11 @@ def talkers(audio, rate=None, **options):
 
 def check(builder, samples, rate):
     expected = {each: samples[:, each] for each in TALKERS.get(builder, [])}
-    np.testing.assert_equal(talkers(samples, rate), expected or {None: samples.mean(axis=1)})
+    found = talkers(samples, rate)
+    if builder in LEAKING:
+        assert list(found) == list(expected)
+    else:
+        np.testing.assert_equal(found, expected or {None: samples.mean(axis=1)})
 
 
 @pytest.fixture(scope="module")
@@ -54,6 +60,23 @@ def test_mixtures(builder):
 def test_mixtures_of_recorded_voices(builder, recorded):
     for seed in range(3):
         check(builder, mixture(builder, seconds=10, seed=seed, voices=recorded), 8000)
+
+
+@pytest.mark.parametrize(("loss", "delay"), [(12, 0), (20, 0.3), (40, 0.1)])
+@pytest.mark.parametrize("answer", [4, 6.5], ids=["interrupting", "in_turn"])
+def test_a_channel_is_silent_while_it_only_overhears(recorded, monkeypatch, loss, delay, answer):
+    monkeypatch.setattr("speechzoo.audio.reader._CHUNK_VALUES", 9001)
+    studio = Studio(recorded, 8000, 10, seed=1)
+    times = np.arange(studio.length) / 8000
+    own = np.array([studio.voice(0) * (times < 6), studio.voice(1) * (times > answer)])
+    leaked = np.array([studio.delayed(voice, delay) for voice in own[::-1]])
+    call = np.float32(own + leaked * mixtures.decibels(-loss) + studio.noises(-70, -70))
+    found = talkers(call.T, 8000)
+    for channel, is_listening in enumerate([times > 6.5, times < answer - 0.5]):
+        is_untouched = found[channel] == call[channel]
+        assert np.sum(own[channel, is_untouched] ** 2) > 0.98 * np.sum(own[channel] ** 2)
+        assert found[channel][is_listening].std() < 0.05 * call[channel, is_listening].std()
+    np.testing.assert_equal(talkers(call.T, 8000, channel=1), {None: call[1]})
 
 
 def test_one_clip_of_a_call_needs_a_channel():

@@ -202,6 +202,13 @@ def test_a_talker_forty_decibels_down_is_heard(stt, clips):
     assert stt.transcribe(np.concatenate([loud, soft]), RATE).text == f"{WIZARD} {MODERN}"
 
 
+def test_crosstalk_gives_no_words_twice(stt, clips):
+    first, second = clips["libri_61_16k.flac"], clips["lj_0002_22k.wav"]
+    talkers = np.array([np.r_[first, 0 * second], np.r_[0 * first, second]])
+    text = stt.transcribe(talkers + talkers[::-1] / 30, RATE).text
+    assert text == f"[channel 0] {WIZARD}\n[channel 1] {MODERN}"
+
+
 def test_music_between_sentences_has_no_words(stt, clips):
     sentence = clips["lj_0002_22k.wav"]
     audio = np.concatenate([sentence, music(1.6), sentence, music(5)])

@@ -4,10 +4,13 @@ One talker reaches two channels at a steady ratio of levels, whatever the gains,
 With a talker on each channel, the ratio swings from one syllable to another.
 """
 
+from collections import deque
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from speechzoo.audio.crosstalk import Flags, Leak, overheard_frames
 from speechzoo.audio.decoder import Samples
 from speechzoo.audio.syllables import (
     BAND,
@@ -32,12 +35,17 @@ _CENTRE, _BASS = 2, 3
 _RATIOS = np.arange(-60, 61)  # In decibels, as is the next.
 _SWING = 18
 """Each talker is then about 9 dB stronger on their own channel than on the other's."""
+_LEAKED_SHARE = 0.2
+"""Of a talker's syllables, more than another's resemble by chance."""
 
 
 class ChannelSurvey:
-    """Hears audio of several channels as it arrives, in constant memory."""
+    """Hears audio of several channels as it arrives, in constant memory.
 
-    def __init__(self, sample_rate: int, channels: int) -> None:
+    With `keeps_levels`, it grows by 50 numbers a second for each channel, which `overheard` needs.
+    """
+
+    def __init__(self, sample_rate: int, channels: int, *, keeps_levels: bool = False) -> None:
         import soxr
 
         self._resampler = soxr.ResampleStream(sample_rate, RATE, channels, quality="MQ")
@@ -48,6 +56,8 @@ class ChannelSurvey:
         # Counts by a syllable's channel, another channel, and the ratio of their levels.
         self._syllables = np.zeros((channels, channels, len(_RATIOS)), int)
         self._shared = np.zeros_like(self._syllables)
+        self._delays = np.zeros_like(self._syllables)  # The sum of those of the shared ones.
+        self._levels: deque[Samples] = deque(maxlen=None if keeps_levels else 0)
 
     def push(self, chunk: Samples) -> bool:
         """Hear the next `[frames, channels]`, and say whether the findings may have changed."""
@@ -77,6 +87,12 @@ class ChannelSurvey:
                 found.append(channel)
         return sorted(found)
 
+    def overheard(self, channel: int) -> Flags | None:
+        """The frames in which a talker's channel holds only the others. None if none leaks in."""
+        others = (other for other in self.talkers() if other != channel)
+        leaks = [leak for other in others if (leak := self._leak(other, channel))]
+        return overheard_frames(np.hstack(self._levels), channel, leaks) if leaks else None
+
     def cancels(self) -> bool:
         """Whether the channels' mean is 6 dB weaker than that of unrelated channels would be."""
         return self._mixed < 0.5 * self._unrelated
@@ -88,11 +104,14 @@ class ChannelSurvey:
     def _hear(self, samples: Samples) -> None:
         """Count what lies between the margins of `[samples, channels]`."""
         if (samples == samples[:, :1]).all():
+            length = len(samples) // HOP - 2 * _MARGIN
+            self._levels.append(np.zeros((samples.shape[1], length), np.float32))
             return  # Mono that was saved as stereo has nothing to tell.
         spectra = spectrogram(samples)
         magnitudes = np.abs(spectra)
         band, ripple = magnitudes[..., BAND], harmonics(magnitudes)
         levels = band.mean(axis=2)
+        self._levels.append(levels[:, _INNER].copy())
         self._strengths += levels[:, _INNER].sum(axis=1)
         self._mixed += float(np.abs(spectra[:, _INNER, BAND].sum(axis=0)).sum())
         self._unrelated += float(np.linalg.norm(band[:, _INNER], axis=0).sum())
@@ -110,6 +129,18 @@ class ChannelSurvey:
                 # Two channels do not share a talker by both overhearing a third.
                 is_theirs = np.minimum(ratios, 0) < ratios.min() + _SWING / 2
                 self._shared[cells] += is_copy & is_theirs
+                self._delays[cells] += (frames - peak) * is_theirs
+
+    def _leak(self, source: int, channel: int) -> Leak | None:
+        """None unless `channel` has a copy of many of the syllables of the talker on `source`."""
+        syllables = self._syllables[source, channel]
+        is_own = (_highest(syllables) - _highest(self._syllables[channel, source])) / 2 < _RATIOS
+        copies = self._shared[source, channel] * is_own
+        if copies.sum() <= max(1, syllables[is_own].sum() * _LEAKED_SHARE):
+            return None
+        loss = np.median(np.repeat(_RATIOS, copies))
+        delay = self._delays[source, channel][is_own].sum() / copies.sum()
+        return Leak(source, int(loss), round(delay))
 
     def _is_surround(self) -> bool:
         """5.1 and 7.1 have the dialogue in the centre, and a channel that holds only bass."""

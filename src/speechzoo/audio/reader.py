@@ -9,6 +9,7 @@ import numpy as np
 
 from speechzoo.audio.arrays import ArrayDecoder
 from speechzoo.audio.channels import ChannelSurvey
+from speechzoo.audio.crosstalk import Flags, silenced
 from speechzoo.audio.decoder import Limit, Samples, is_whole
 from speechzoo.audio.kinds import Audio, AudioLike, Recording, open_recording
 from speechzoo.audio.mixing import check_level, to_mono
@@ -24,7 +25,13 @@ _KEPT_VALUES = 1 << 22
 class AudioStream:
     """An open recording, or one talker's channel of it. Made by `open_audio` and `open_talkers`."""
 
-    def __init__(self, recording: Recording, taken: int | None, channel: int | None = None) -> None:
+    def __init__(
+        self,
+        recording: Recording,
+        taken: int | None,
+        channel: int | None = None,
+        overheard: Flags | None = None,
+    ) -> None:
         self.name = recording.name
         self.sample_rate = recording.decoder.sample_rate
         self.channels = recording.decoder.channels
@@ -37,6 +44,7 @@ class AudioStream:
         self._recording = recording
         self._taken = taken
         """The decoder's channel to read, or None for their mean."""
+        self._overheard = overheard
 
     def blocks(self, size: int, resample_to: int | None = None) -> Iterator[Samples]:
         """Yield mono blocks of exactly `size` samples (the last may be shorter) in constant memory.
@@ -60,6 +68,8 @@ class AudioStream:
         for first, chunk in _chunks(self._recording):
             mono = to_mono(chunk, self._taken)
             check_level(mono, self.name, first, self.sample_rate)
+            if self._overheard is not None:
+                mono = silenced(mono, first, self.sample_rate, self._overheard)
             yield mono
 
 
@@ -146,14 +156,17 @@ def _streams(recording: Recording, channel: Channel) -> list[AudioStream]:
         return [AudioStream(recording, int(channel))]
     survey, recording = _surveyed(recording)
     if len(talkers := survey.talkers()) > 1:
-        return [AudioStream(recording, each, recording.channels[each]) for each in talkers]
+        return [
+            AudioStream(recording, each, recording.channels[each], survey.overheard(each))
+            for each in talkers
+        ]
     return [AudioStream(recording, survey.strongest() if survey.cancels() else None)]
 
 
 def _surveyed(recording: Recording) -> tuple[ChannelSurvey, Recording]:
     """Hear the channels through. A short recording comes back in memory."""
     rate, channels = recording.decoder.sample_rate, recording.decoder.channels
-    survey = ChannelSurvey(rate, channels)
+    survey = ChannelSurvey(rate, channels, keeps_levels=True)
     kept = []
     for first, chunk in _chunks(recording):
         check_level(chunk, recording.name, first, rate)
