@@ -122,6 +122,9 @@ def test_recorded_cases_of_ratings(run, cases):
     [
         "deg,listener,mos,mos_pred a.wav,1,1,2 ./a.wav,2,2,2 b.wav,1,2.5,2 "
         "c.wav,1,3.5,4 d.wav,1,4.5,4",
+        "deg,listener,start_time,end_time,mos,mos_pred a.wav,1,14:00:01,14:00:09,1,2 "
+        "a.wav,2,15:10:00,15:10:30,2,2 b.wav,1,14:00:10,14:00:15,2.5,2 "
+        "c.wav,1,14:00:16,14:00:23,3.5,4 d.wav,1,14:00:24,14:00:28,4.5,4",
         "db,utt,mos,mos_pred Lab,a,1,2 lab,a,2,2 LAB,b,2.5,2 lab,c,3.5,4 lab,d,4.5,4",
         "system,deg,mos,mos_pred x,a.wav,1.5,2 x,b.wav,2.5,2 y,a.wav,3.5,4 y,b.wav,4.5,4",
         "deg,channel,mos,mos_pred a.wav,0,1.5,2 a.wav,1,2.5,2 b.wav,0,3.5,4 b.wav,1,4.5,4",
@@ -130,7 +133,7 @@ def test_recorded_cases_of_ratings(run, cases):
         "deg,mos,start,end,mos_pred a.wav,1,0,1,1 a.wav,1,1,2,3 a.wav,2,0,1,1 a.wav,2,1,2,3 "
         "b.wav,2.5,0,1,2 b.wav,2.5,1,2, c.wav,3.5,0,1,4 d.wav,4.5,0,0.7,4",
     ],
-    ids=["listeners", "case", "systems", "channels", "segments", "windows"],
+    ids=["listeners", "clock", "case", "systems", "channels", "segments", "windows"],
 )  # fmt: skip
 def test_each_file_counts_once(run, table):
     Path("t.csv").write_text(table.replace(" ", "\n"))

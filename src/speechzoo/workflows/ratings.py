@@ -23,6 +23,7 @@ from speechzoo.workflows.utterances import (
     DECIMAL,
     WHOLE,
     Utterance,
+    are_times_of_listening,
     cell_of,
     check_one_model,
     count_once,
@@ -108,7 +109,10 @@ class Ratings:
                 listener=listeners[0],
                 option="column",
             )
-        files = count_once(self.rows, segments, self.name)
+        rows = self.rows
+        if listeners and not segments and are_times_of_listening(rows):
+            rows = [dataclasses.replace(row, times=WHOLE) for row in rows]
+        files = count_once(rows, segments, self.name)
         if len(files) < len(self.rows):
             text = "{path}: {rows:,} rows are averaged to {files:,} files."
             logger.info(Message(text, path=self.name, rows=len(self.rows), files=len(files)))

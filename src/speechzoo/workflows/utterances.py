@@ -93,6 +93,13 @@ def count_once(rows: Sequence[Utterance], segments: bool | None, table: str) -> 
     return [dataclasses.replace(_mean(each), times=each[0].within) for each in recordings]
 
 
+def are_times_of_listening(rows: Sequence[Utterance]) -> bool:
+    """Whether times say when each row was rated: a file's differ, and its prediction does not."""
+    repeated = [same for same in _grouped(rows, _recording) if len(same) > 1]
+    predictions = [{row.scores.get("mos_pred") for row in same} for same in repeated]
+    return bool(repeated) and all(len(each) == 1 and None not in each for each in predictions)
+
+
 def average_by(rows: Iterable[Utterance], name: Callable[[Utterance], str]) -> list[Utterance]:
     """One utterance for each name, whatever its rows' times."""
     return [dataclasses.replace(_mean(same), times=WHOLE) for same in _grouped(rows, name)]
