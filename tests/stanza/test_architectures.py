@@ -37,6 +37,10 @@ VARIANTS = {
         "tokenize": RANDOM,
         "mwt": RANDOM | {"ensemble_dict": False, "num_layers": 2},
     },
+    "expander of tokens with spaces": {
+        "tokenize": RANDOM,
+        "mwt": RANDOM | {"force_exact_pieces": False, "max_dec_len": 1},
+    },
     "expander without copy": {
         "tokenize": RANDOM,
         "mwt": {"force_exact_pieces": False, "copy": False},

@@ -51,7 +51,10 @@ class Expander:
             return self._cut(forms)
         _, decoded = self._seq2seq.run(forms)
         # Reserved symbols, the only ones longer than a character, are left out.
-        return ["".join(symbol for symbol in row if len(symbol) == 1) for row in decoded]
+        texts = ["".join(symbol for symbol in row if len(symbol) == 1) for row in decoded]
+        # A result with no space gives way to the form, which may have spaces of its own.
+        pairs = zip(texts, forms, strict=True)
+        return [text if text.strip() and " " in text else form for text, form in pairs]
 
     def _cut(self, forms: list[str]) -> list[str]:
         """Put a space before each character at which the classifier starts a word."""
