@@ -23,6 +23,13 @@ import stanza
 options = dict(download_method=None, use_gpu=False, verbose=False, **{paths!r})
 format(stanza.Pipeline("en", {folder!r}, **options)({text!r}), "C")
 """
+EXPORTED = "an exported bundle"
+FIRST_USE = """
+import os
+os.environ.update(SPEECHZOO_CACHE={cache!r}, SPEECHZOO_CHECKPOINTS={root!r})
+import speechzoo
+speechzoo.load("stanza", lang="en", threads=1).annotate({text!r})
+"""
 NOTES = {
     "fp32": "The weights are random. Four fifths of our time is in the two language models: matrix "
     "products that the original needs too, and 17 MB of weights to read for each step of the "
@@ -66,6 +73,7 @@ def run(bench: Bench) -> Iterator[Result]:
         work = f"{case.name}, one sentence"
         yield from bench.cold_start(work, PEER, ours, theirs, rounds=1, faster=5)
     yield from _tenfold(bench, small.export(bench), text)
+    yield from ready(bench, text)
 
 
 def _cases(bench: Bench, text: str) -> list[Case]:
@@ -119,6 +127,32 @@ def _speed(bench: Bench, case: Case, text: str, threads: int) -> Iterator[Result
             at_least=target if threads == 1 else None,
             note=NOTES[precision] if case.paths else "",
         )
+
+
+def ready(bench: Bench, text: str) -> Iterator[Result]:
+    """The largest kind of default package: language models, and word vectors of 300."""
+    root, work = bench.scratch / "checkpoints", "Stanza as a ready model, official size"
+    options = {"official_size": True, "text": text, "vector_size": 300, "pos": {"charlm": True}}
+    folder = builders.resources(root / "stanza", **options)
+    cache = bench.scratch / "stanza_cache"
+    first = bench.process("-c", FIRST_USE.format(cache=str(cache), root=str(root), text=SENTENCE))
+    note = "With language models, and 250,000 word vectors of 300."
+    for what, figure, unit, most in (
+        ("first use, with the files on disk", first.seconds, "s", 30),
+        ("peak memory of that first use", first.megabytes, "MB", 2000),
+    ):
+        yield Result(
+            section="other", work=f"{work}: {what}", ours=figure, unit=unit, at_most=most, note=note
+        )
+
+    [filled] = (cache / "ready").iterdir()
+    bundles = {"ours": filled, EXPORTED: bench.export("model=stanza", f"checkpoint={folder}")}
+    contestants = {
+        name: partial(speechzoo.load(bundle, threads=1).annotate, text[:6000])
+        for name, bundle in bundles.items()
+    }
+    timings = bench.interleave(contestants, rounds=7, warmup=1)
+    yield timings.speed(f"{work}, 6,000 characters", EXPORTED, at_least=0.95)
 
 
 def _tenfold(bench: Bench, bundle: Path, text: str) -> Iterator[Result]:

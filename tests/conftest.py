@@ -74,6 +74,7 @@ def _own_cache(tmp_path_factory):
     root = root.parent if "PYTEST_XDIST_WORKER" in os.environ else root
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SPEECHZOO_CACHE", str(root / "speechzoo-cache"))
+        patch.setenv("STANZA_RESOURCES_DIR", str(root / "stanza-resources"))
         patch.delenv("SPEECHZOO_BUNDLES", raising=False)
         yield
 

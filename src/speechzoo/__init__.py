@@ -7,6 +7,7 @@ Start with :func:`load`, which returns an object with the model's methods (``sco
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack, overload
 
 # onnxruntime reads this once, at import, and otherwise reports usage to its developers.
@@ -78,6 +79,7 @@ class _Options(TypedDict, total=False):
     providers: Providers
     lang: str | None
     package: str | None
+    processors: str | Sequence[str] | None
 
 
 @overload
@@ -109,6 +111,7 @@ def load(
     *,
     lang: str | None = None,
     package: str | None = None,
+    processors: str | Sequence[str] | None = None,
 ) -> Any:
     """Open a model and return its task: an object that is safe to share between threads.
 
@@ -125,7 +128,10 @@ def load(
             CPU by default. One that is not usable is an error.
         lang: The language of a ready model that comes in several.
         package: One of that language's packages.
+        processors: Those of the package to fetch and run, such as `"tokenize,pos"`.
     """
     from speechzoo.tasks import Task
 
-    return Task.load(source, revision, threads, providers, lang=lang, package=package)
+    return Task.load(
+        source, revision, threads, providers, lang=lang, package=package, processors=processors
+    )

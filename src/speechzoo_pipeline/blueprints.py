@@ -9,6 +9,7 @@ import logging
 import re
 import shutil
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -18,22 +19,33 @@ import torch
 from msgspec.structs import replace
 from onnx import numpy_helper
 
-from speechzoo.bundle.blueprint import PLAN, Blueprint, Plan, Rule, Slot, body_file, folding_file
+from speechzoo.bundle.blueprint import (
+    PLAN,
+    Blueprint,
+    Part,
+    Plan,
+    Rule,
+    Slot,
+    body_file,
+    folding_file,
+)
+from speechzoo.bundle.describe import graph_metadata
 from speechzoo.bundle.manifest import LICENSE, PROBES, FileInfo
 from speechzoo.bundle.parity import judged_cases
 from speechzoo.bundle.recipe import OriginalFile, Recipe
 from speechzoo.errors import ExportError, RecipeError
 from speechzoo.files import atomic_folder
 from speechzoo.probes import Case, save_cases
-from speechzoo.records import plain, to_builtins
+from speechzoo.records import Json, plain, to_builtins
 from speechzoo_conversion.base import Architecture
 from speechzoo_conversion.mapping import Drop, Rename
 from speechzoo_models.graph import GraphSpec, Network
 from speechzoo_pipeline.convert import build_network
 from speechzoo_pipeline.evidence import make_probes, read_recording
-from speechzoo_pipeline.export import graph_metadata, manifest_notes, new_file
+from speechzoo_pipeline.export import manifest_notes, new_file
 from speechzoo_pipeline.graphs import TracedGraph, all_graphs, named_tensors, trace_graph
 from speechzoo_pipeline.licenses import choose_license
+from speechzoo_pipeline.open_tracing import SMALLEST_SIZE, choose_sizes, open_graph
 from speechzoo_pipeline.recipes import Job, ready_models
 from speechzoo_pipeline.staging import staging_folder
 from speechzoo_pipeline.staleness import differences
@@ -41,6 +53,7 @@ from speechzoo_pipeline.staleness import differences
 logger = logging.getLogger(__name__)
 
 MAX_FILE_BYTES = 2_000_000
+_ORIGIN = "The blueprint"
 
 
 def refresh(job: Job, name: str, target: Path, *, write: bool) -> dict[str, str]:
@@ -65,51 +78,101 @@ def build(job: Job, name: str, folder: Path) -> Blueprint:
     """Write one of the job's `ready_models` into a new folder."""
     precision = ready_models(job.recipe)[name]
     architecture: Architecture = job.part("blueprint")()
-    originals = _pinned_originals(job.recipe, architecture)
-    network, block = build_network(job, architecture.hyperparameters, "The blueprint", precision)
-    state = network.state_dict(keep_vars=True)
-    for tensor in state.values():
-        tensor.fill_(torch.nan if tensor.is_floating_point() else 0)
-
     terms, text = choose_license(job, released=True)
-    metadata = graph_metadata(job, job.recipe.source, terms, precision)
-    graphs = {}
-    for spec in network.graphs():
-        logger.info(f"Tracing {name}/{spec.name}.onnx")
-        traced = trace_graph(spec, metadata)
-        _name_slots(traced, spec, network)
-        _refuse_trained_values(traced, spec)
-        graphs[spec.name] = traced.info
-        _write_gzip(new_file(folder, body_file(spec.name)), traced.body_bytes())
-        _write_gzip(new_file(folder, folding_file(spec.name)), traced.folding_bytes())
-    for asset, content in {**architecture.assets, LICENSE: text.encode()}.items():
-        new_file(folder, asset).write_bytes(content)
-
-    cases, reference_versions = _cases(job, architecture, originals.values())
-    save_cases(folder / PROBES, judged_cases(cases, job.recipe, precision))
     plan = Plan(
         name=name,
         precision=precision,
         license=terms,
         settings=plain(architecture.settings),
         notes=manifest_notes(architecture.notes, precision),
+        recipe=job.recipe.to_block(),
+        graphs={},
+        evidence="architecture",
+        reference_versions={},
+        originals=[],
+        tensors_key=architecture.tensors_key,
+        rules=[_rule(rule) for rule in architecture.rules],
+        hyperparameters=None,
+        slots={},
+        catalogue=architecture.catalogue,
+        assets=sorted(architecture.assets),
+        files={},
+    )
+    add_graphs = _add_parts if architecture.parts else _add_network
+    plan = add_graphs(plan, job, architecture, folder)
+    for asset, content in {**architecture.assets, LICENSE: text.encode()}.items():
+        new_file(folder, asset).write_bytes(content)
+    _write_plan(plan, folder)
+    return Blueprint(folder)
+
+
+def _add_network(plan: Plan, job: Job, architecture: Architecture, folder: Path) -> Plan:
+    """The graphs of one network of known sizes, and its probes."""
+    originals = _pinned_originals(job.recipe, architecture)
+    network, block = build_network(job, architecture.hyperparameters, _ORIGIN, plan.precision)
+    _blank(network)
+    metadata = graph_metadata(job.recipe, job.recipe.source, plan.license, plan.precision)
+    graphs = {}
+    for spec in network.graphs():
+        logger.info(f"Tracing {plan.name}/{spec.name}.onnx")
+        traced = trace_graph(spec, metadata)
+        _write_graph(traced, spec, network, folder)
+        graphs[spec.name] = traced.info
+
+    cases, reference_versions = _cases(job, architecture, originals.values())
+    save_cases(folder / PROBES, judged_cases(cases, job.recipe, plan.precision))
+    return replace(
+        plan,
         recipe=replace(job.recipe, network=block).to_block(),
         graphs=graphs,
         evidence="architecture" if reference_versions is None else "recorded",
         reference_versions=reference_versions or {},
         originals=list(originals),
-        tensors_key=architecture.tensors_key,
-        rules=[_rule(rule) for rule in architecture.rules],
         hyperparameters=None if architecture.rules else plain(architecture.hyperparameters),
-        slots={
-            key: Slot(str(tensor.dtype).removeprefix("torch."), list(tensor.shape))
-            for key, tensor in state.items()
-        },
-        assets=sorted(architecture.assets),
-        files={},
+        slots=_slots(network),
     )
-    _write_plan(plan, folder)
-    return Blueprint(folder)
+
+
+def _add_parts(plan: Plan, job: Job, architecture: Architecture, folder: Path) -> Plan:
+    """A graph with open sizes for each part. The probes depend on the files, so none is stored."""
+
+    def network_of(name: str, arguments: Json) -> Network:
+        return build_network(job, {"parts": {name: arguments}}, _ORIGIN, plan.precision)[0]
+
+    graphs, parts = {}, {}
+    for name, stated in plain(architecture.parts).items():
+        logger.info(f"Tracing {plan.name}/{name}.onnx")
+        arguments, numbers = choose_sizes(partial(network_of, name), stated)
+        network = network_of(name, arguments)
+        _blank(network)
+        [spec] = network.graphs()
+        traced = trace_graph(spec, largest_constant=SMALLEST_SIZE - 1)
+        used = open_graph(traced, numbers)
+        _write_graph(traced, spec, network, folder)
+        slots = _slots(network.get_submodule(name))
+        used.update(size for slot in slots.values() for size in slot.shape if size in numbers)
+        graphs[name] = traced.info
+        parts[name] = Part(stated, slots, {str(each): numbers[each] for each in sorted(used)})
+    return replace(plan, graphs=graphs, parts=parts)
+
+
+def _blank(network: Network) -> None:
+    for tensor in network.state_dict(keep_vars=True).values():
+        tensor.fill_(torch.nan if tensor.is_floating_point() else 0)
+
+
+def _slots(module: torch.nn.Module) -> dict[str, Slot]:
+    return {
+        key: Slot(str(tensor.dtype).removeprefix("torch."), list(tensor.shape))
+        for key, tensor in module.state_dict().items()
+    }
+
+
+def _write_graph(traced: TracedGraph, spec: GraphSpec, network: Network, folder: Path) -> None:
+    _name_slots(traced, spec, network)
+    _refuse_trained_values(traced, spec)
+    _write_gzip(new_file(folder, body_file(spec.name)), traced.body_bytes())
+    _write_gzip(new_file(folder, folding_file(spec.name)), traced.folding_bytes())
 
 
 def _pinned_originals(recipe: Recipe, architecture: Architecture) -> dict[str, str]:

@@ -26,7 +26,13 @@ if TYPE_CHECKING:
 
 __all__ = ["export_main", "publish_main", "record_main", "verify_main"]
 
-FLAGS = {"config_dir": "--config-dir", "cfg": "--cfg"}
+FLAGS = {
+    "config_dir": "--config-dir",
+    "cfg": "--cfg",
+    "lang": "model.lang",
+    "package": "model.package",
+    "processors": "model.processors",
+}
 """The options that the pipeline's messages name."""
 
 _MOST_TRACERS = 4  # at once; each holds PyTorch and a whole network

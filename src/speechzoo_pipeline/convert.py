@@ -6,6 +6,7 @@ from typing import cast
 
 from msgspec.structs import replace
 
+from speechzoo.bundle.blueprint import OPEN
 from speechzoo.bundle.recipe import Origin, Precision, Recipe
 from speechzoo.errors import CheckpointError, RecipeError, first_line
 from speechzoo.files import hash_file
@@ -15,8 +16,6 @@ from speechzoo_conversion.mapping import load_strictly
 from speechzoo_conversion.sources import Sources
 from speechzoo_models.graph import Network
 from speechzoo_pipeline.recipes import Job, recipes_pinning
-
-OPEN = "???"  # Hydra's mark for a missing value. Here, the checkpoint supplies it.
 
 
 @dataclass(frozen=True)
@@ -70,7 +69,7 @@ def _convert(job: Job, precision: Precision) -> Converted:
     file_name = conversion.original.name
     if conversion.network is None:
         network, block = build_network(job, conversion.hyperparameters, file_name, precision)
-        load_strictly(network, conversion.state_dict, file_name)
+        _load(network, conversion)
     else:
         network = conversion.network
         _prepare(network, precision)
@@ -79,6 +78,14 @@ def _convert(job: Job, precision: Precision) -> Converted:
 
     recipe = replace(job.recipe, network=block)
     return Converted(conversion, network, recipe, _origin(job, sources, conversion))
+
+
+def _load(network: Network, conversion: Conversion) -> None:
+    """Part by part if it has parts, so that an error names the file at fault."""
+    if not conversion.part_files:
+        load_strictly(network, conversion.state_dict, conversion.original.name)
+    for name, path in conversion.part_files.items():
+        load_strictly(network.get_submodule(name), conversion.state_of(name), str(path))
 
 
 def build_network(

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from speechzoo import __version__
-from speechzoo.bundle.describe import APPROXIMATE
+from speechzoo.bundle.describe import APPROXIMATE, graph_metadata
 from speechzoo.bundle.folder import Bundle
-from speechzoo.bundle.manifest import LICENSE, MANIFEST, FileInfo, License, Manifest, is_safe_name
-from speechzoo.bundle.recipe import Origin, Precision, Recipe
+from speechzoo.bundle.manifest import LICENSE, MANIFEST, FileInfo, Manifest, is_safe_name
+from speechzoo.bundle.recipe import Precision, Recipe
 from speechzoo.errors import ExportError
 from speechzoo.records import Json, plain
 from speechzoo_pipeline.convert import Converted, convert
@@ -21,8 +21,6 @@ from speechzoo_pipeline.verify import announce_verdict, verify_staged
 logger = logging.getLogger(__name__)
 
 __all__ = ["export"]
-
-_COMMERCIAL_USE = {True: "allowed", False: "not allowed", None: "unknown"}
 
 
 def export(job: Job) -> Path:
@@ -56,7 +54,7 @@ def _ask_for_real_data(job: Job) -> None:
 def _write_bundle(job: Job, converted: Converted, folder: Path) -> Bundle:
     conversion, precision = converted.conversion, job.precision
     terms, text = choose_license(job, converted.released)
-    metadata = graph_metadata(job, converted.origin, terms, precision)
+    metadata = graph_metadata(job.recipe, converted.origin, terms, precision)
 
     graphs = {}
     for spec in converted.network.graphs():
@@ -87,21 +85,6 @@ def _write_bundle(job: Job, converted: Converted, folder: Path) -> Bundle:
 def manifest_notes(notes: Mapping[str, object], precision: Precision) -> Json:
     """The converter's notes, and that the answers are approximate if they are."""
     return plain(notes) | ({"precision": APPROXIMATE} if precision == "int8" else {})
-
-
-def graph_metadata(
-    job: Job, origin: Origin, terms: License, precision: Precision
-) -> dict[str, str]:
-    """What every graph says of itself, for someone who has the lone file."""
-    return {
-        "recipe": job.recipe.name,
-        "task": job.recipe.task,
-        "source": str(origin.homepage or ""),
-        "weights": "released" if origin.released else "supplied by the exporter",
-        "license": terms.id,
-        "commercial_use": _COMMERCIAL_USE[terms.commercial],
-        "precision": precision,
-    }
 
 
 def new_file(folder: Path, name: str) -> Path:

@@ -15,6 +15,7 @@ import torch
 from msgspec.structs import replace
 from onnx import helper
 
+from speechzoo.bundle.describe import port_metadata
 from speechzoo.bundle.embedding import fold, write_graph
 from speechzoo.bundle.manifest import GraphInfo, Port
 from speechzoo.bundle.session import Array
@@ -74,9 +75,14 @@ def export_graph(
     return replace(traced.info, file=path.name)
 
 
-def trace_graph(spec: GraphSpec, metadata: Mapping[str, str] | None = None) -> TracedGraph:
+def trace_graph(
+    spec: GraphSpec,
+    metadata: Mapping[str, str] | None = None,
+    *,
+    largest_constant: int = _LARGEST_CONSTANT,
+) -> TracedGraph:
     """Trace ``spec``, check it against what it declares, and describe it in its metadata."""
-    model, folding = _trace(spec)
+    model, folding = _trace(spec, largest_constant)
     inputs = _name_axes(spec, spec.inputs, model.graph.input)
     outputs = _name_axes(spec, spec.outputs, model.graph.output)
     for graph in (*all_graphs(model.graph), folding.graph):
@@ -87,13 +93,8 @@ def trace_graph(spec: GraphSpec, metadata: Mapping[str, str] | None = None) -> T
                 f"{', '.join(foreign)}. See docs/exportable.md for replacements."
             )
     _set_versions(model)
-    contract = {
-        f"{side}.{port.name}": f"{port}: {port.doc}" if port.doc else str(port)
-        for side, ports in (("input", inputs), ("output", outputs))
-        for port in ports
-    }
-    helper.set_model_props(model, {**(metadata or {}), **contract, **spec.metadata})
     info = GraphInfo(f"{spec.name}.onnx", inputs, outputs, dict(spec.metadata))
+    helper.set_model_props(model, {**(metadata or {}), **port_metadata(info), **spec.metadata})
     return TracedGraph(info, model, folding)
 
 
@@ -111,7 +112,7 @@ def _set_versions(model: onnx.ModelProto) -> None:
     model.opset_import.append(helper.make_opsetid("", OPSET))
 
 
-def _trace(spec: GraphSpec) -> tuple[onnx.ModelProto, Folding]:
+def _trace(spec: GraphSpec, largest_constant: int) -> tuple[onnx.ModelProto, Folding]:
     """PyTorch's export, optimised, and cut into a body and a folding (see `folding.py`)."""
     dynamic = tuple(_dynamic_axes(port) for port in spec.inputs)
     try:
@@ -130,7 +131,7 @@ def _trace(spec: GraphSpec) -> tuple[onnx.ModelProto, Folding]:
             assert program is not None
             model = program.model
             trained = hide_values(model.graph, named_tensors(spec))
-            onnxscript.optimizer.optimize_ir(model, output_size_limit=_LARGEST_CONSTANT)
+            onnxscript.optimizer.optimize_ir(model, output_size_limit=largest_constant)
             if model.opset_imports[""] != OPSET:
                 raise ValueError(f"the exporter gave opset {model.opset_imports['']}, not {OPSET}")
             folding = cut_folding(model.graph, trained)

@@ -3,6 +3,7 @@
 import re
 from importlib.resources import files
 
+from speechzoo.bundle.describe import unrecognised_note, unstated_license
 from speechzoo.bundle.manifest import License
 from speechzoo.bundle.recipe import UNKNOWN_LICENSE, StatedLicense
 from speechzoo.errors import RecipeError
@@ -29,8 +30,7 @@ def choose_license(job: Job, released: bool) -> tuple[License, str]:
         text = text.replace("<year> <copyright holders>", stated.holder or "the authors")
         return License(identifier, name, commercial, note), text
     if stated.id == UNKNOWN_LICENSE:
-        text = f"No licence has been stated for these weights. {note}".strip() + "\n"
-        return License(UNKNOWN_LICENSE, "Not stated", None, note), text
+        return unstated_license(note)
     return _from_file(stated.id, note)
 
 
@@ -47,11 +47,7 @@ def _stated_license(job: Job, released: bool) -> StatedLicense:
     if chosen is not None:
         return StatedLicense(chosen)
     if job.recipe.source.released:
-        note = Prose(
-            "These weights were not recognised as the released ones. If they are those, "
-            f"or derive from them, that licence ({stated.id}) applies."
-        )
-        return StatedLicense(UNKNOWN_LICENSE, note=note)
+        return StatedLicense(UNKNOWN_LICENSE, note=unrecognised_note(stated.id))
     return stated
 
 

@@ -137,7 +137,7 @@ def ready_models(recipe: Recipe) -> dict[str, Precision]:
     if recipe.blueprint is None:
         return {}
     models: dict[str, Precision] = {recipe.name: "fp32"}
-    if recipe.tolerances_at("int8"):
+    if recipe.tolerances_at("int8") and recipe.source.files:  # not the files of a catalogue
         models[f"{recipe.name}_int8"] = "int8"
     return models
 

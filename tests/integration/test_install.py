@@ -1,5 +1,6 @@
 """The package as users get it: built, installed afresh, and run away from the checkout."""
 
+import contextlib
 import csv
 import json
 import subprocess
@@ -12,7 +13,10 @@ import soundfile
 import speechzoo
 from speechzoo.audio import builtin_speech, read_audio, resample
 from speechzoo.bundle.blueprint import SHIPPED, ready_names
+from tests.hub.server import Hub
 from tests.integration.environments import ROOT, Python, run
+from tests.stanza import treebanks
+from tests.stanza.hub import downloads, host
 
 pytestmark = pytest.mark.integration
 PACKAGES = {"speechzoo"} | {
@@ -124,6 +128,47 @@ def test_eight_first_commands_detect_what_the_original_does(base, tmp_path, monk
     theirs = [segment[key] / 16000 for segment in found for key in ("start", "end")]
     assert theirs
     assert ours == pytest.approx(theirs, abs=1e-3)
+
+
+def without_torch(base, tmp_path, test_data, lang, package, **variables):
+    """The CoNLL-U of a treebank's text, from the base install and an empty cache."""
+    options = [test_data / "text" / f"{lang}.txt", "--lang", lang, "--package", package]
+    variables["SPEECHZOO_CACHE"] = str(tmp_path / "cache")
+    return base.command("speechzoo", "annotate", *options, cwd=tmp_path, env=variables).stdout
+
+
+def exported_conllu(export, test_data, lang, package):
+    bundle = export("model=stanza", f"model.lang={lang}", f"model.package={package}")
+    text = (test_data / "text" / f"{lang}.txt").read_text("utf-8")
+    return speechzoo.load(bundle, threads=1).annotate(text).to_conllu().splitlines()
+
+
+@pytest.mark.parametrize(("lang", "package"), [each[:2] for each in treebanks.PACKAGES])
+def test_ready_stanza_annotates_as_its_export_does(
+    base, export, checkpoints, test_data, tmp_path, lang, package
+):
+    ours = without_torch(base, tmp_path, test_data, lang, package)
+    assert ours.splitlines() == exported_conllu(export, test_data, lang, package)
+
+
+def test_ready_stanza_comes_through_the_hub(base, export, checkpoints, test_data, tmp_path):
+    with contextlib.closing(Hub()) as hub:
+        variables = {
+            "STANZA_RESOURCES_URL": host(hub, checkpoints / "stanza", "fr"),
+            "SPEECHZOO_CHECKPOINTS": "",
+            "HF_ENDPOINT": hub.url,
+            "HF_HOME": str(tmp_path / "hf"),
+            "HF_HUB_DISABLE_XET": "1",
+            "no_proxy": "127.0.0.1",
+        }
+        ours = without_torch(base, tmp_path, test_data, "fr", "default", **variables)
+    assert len(downloads(hub)) == 5
+    assert ours.splitlines() == exported_conllu(export, test_data, "fr", "default")
+
+
+def test_ready_stanza_refuses_the_expander_that_stanza_misreads(speechzoo_command, checkpoints):
+    result = speechzoo_command("download", "stanza", "--package", "old_mwt", check=False)
+    assert (result.returncode, "force_exact_pieces" in result.stderr) == (1, True)
 
 
 def test_the_base_install_lists_and_checks(speechzoo_command, zoo):

@@ -35,6 +35,12 @@ def test_the_oldest_onnxruntime_has_every_operator_that_filling_needs(oldest):
     assert oldest.python("-c", OPEN_FOLDINGS).stdout.split() == ready_names()
 
 
+def test_the_oldest_onnxruntime_fills_graphs_with_open_sizes(oldest, checkpoints, tmp_path):
+    command = ["-m", "speechzoo", "download", "stanza", "--package", "default_accurate"]
+    folder = oldest.python(*command, env={"SPEECHZOO_CACHE": str(tmp_path)}).stdout.strip()
+    assert not failures(replay(speechzoo.load(folder, threads=1)))
+
+
 @pytest.mark.parametrize("name", ["nisqa", "nisqa_tts", "silero_vad"])
 def test_what_the_oldest_onnxruntime_fills_runs_everywhere(oldest, name, tmp_path, request):
     if name != "silero_vad":

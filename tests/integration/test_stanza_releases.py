@@ -8,6 +8,11 @@ from pathlib import Path
 import pytest
 import torch
 
+import speechzoo
+from speechzoo.bundle.blueprint import Blueprint
+from speechzoo.bundle.parity import compare
+from speechzoo.probes import load_cases
+from speechzoo.tasks.ready import fill
 from tests.integration.environments import run
 
 pytestmark = pytest.mark.integration
@@ -48,3 +53,9 @@ def test_older_release(tmp_path, release, dictionary, characters, separator):
     report = json.loads((tmp_path / "stanza" / "report.json").read_text())
     assert (report["evidence"], report["passed"]) == ("original", True)
     assert report["reference_versions"]["stanza"] == release
+
+    ready = fill(Blueprint.named("stanza"), folder, tmp_path / "ready")
+    tolerances = ready.manifest.recipe.tolerances
+    their_answers = load_cases(tmp_path / "stanza" / "probes.npz")
+    deviations = compare(speechzoo.load(ready.folder), their_answers, tolerances)
+    assert deviations and all(deviation.passed for deviation in deviations)

@@ -17,6 +17,12 @@ def test_bundle_reproduces_stanza(export, checkpoints, test_data, lang, package,
         treebanks.assert_reproduces_swedish_lemmas(model, test_data)
 
 
+def test_the_ready_swedish_lemmatizer_reproduces_stanza(checkpoints, test_data):
+    """Raw text does not reach it, since that package has no tagger."""
+    model = speechzoo.load("stanza", lang="sv", threads=1)
+    treebanks.assert_reproduces_swedish_lemmas(model, test_data)
+
+
 def test_fp16_changes_under_one_word_in_500(export, checkpoints, test_data):
     text = (test_data / "text" / "en.txt").read_text("utf-8")
     results = []

@@ -11,12 +11,14 @@ import torch
 from onnx import numpy_helper
 
 import speechzoo
-from speechzoo.bundle.blueprint import Blueprint, body_file, folding_file
+from speechzoo.bundle.blueprint import OPEN, Blueprint, body_file, folding_file
 from speechzoo.probes import Probe, load_cases, save_cases
 from speechzoo.tasks.ready import fill
 from speechzoo_conversion.mapping import Rename
 from speechzoo_pipeline import blueprints
 from speechzoo_pipeline.export import export
+from speechzoo_pipeline.graphs import trace_graph
+from speechzoo_pipeline.open_tracing import SMALLEST_SIZE, choose_sizes, open_graph
 from speechzoo_pipeline.staleness import differences
 from tests.pipeline import builders
 
@@ -129,6 +131,27 @@ def test_arithmetic_on_weights_outside_forward_is_refused(
     monkeypatch.setattr(builders.Toy, "graphs", graphs)
     with pytest.raises(speechzoo.ExportError, match=message):
         blueprints.build(toy.job(), "toy", tmp_path / "new")
+
+
+@pytest.mark.parametrize(
+    ("shift", "message"),
+    [
+        (lambda width: torch.arange(width**2).sum(), "the number 10201"),
+        (lambda width: float(width), "the constant"),
+    ],
+)
+def test_a_use_of_an_open_size_that_filling_cannot_follow_is_refused(shift, message):
+    class Shifted(builders.Toy):
+        def forward(self, features):
+            return super().forward(features) + shift(self.hidden.out_features)
+
+    def build(arguments):
+        return Shifted(**arguments).eval()
+
+    arguments, numbers = choose_sizes(build, {"width": OPEN})
+    traced = trace_graph(*build(arguments).graphs(), largest_constant=SMALLEST_SIZE - 1)
+    with pytest.raises(speechzoo.ExportError, match=f"{message}.* may depend on an open size"):
+        open_graph(traced, numbers)
 
 
 def test_a_rule_with_a_transform_is_refused(toy, blueprint, tmp_path, monkeypatch):

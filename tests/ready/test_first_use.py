@@ -190,7 +190,7 @@ def test_a_ready_model_has_no_revision(blueprint):
         speechzoo.load("toy", revision="main")
 
 
-@pytest.mark.parametrize("name", ["stanza", "silero_stt"])
+@pytest.mark.parametrize("name", ["silero_stt"])
 def test_a_recipe_without_a_blueprint_gives_its_commands(command, name):
     steps = rf'pip install "\.\[export,reference\]"\n.*: speechzoo-export model={name}$'
     with pytest.raises(speechzoo.BundleError, match=steps):

@@ -25,6 +25,7 @@ EVIDENCE = {
     "nisqa_mos": "recorded",
     "nisqa_tts": "recorded",
     "silero_vad": "recorded",
+    "stanza": "architecture",
     "vocos": "architecture",
     "vocos_encodec": "architecture",
     "vocos_mel_22khz": "architecture",
@@ -49,6 +50,9 @@ def test_every_recipe_with_a_blueprint_is_shipped():
 def test_filling_and_the_converters_that_it_runs_import_no_torch():
     blueprints = map(Blueprint.named, ready_names())
     targets = {each.recipe.converter["_target_"] for each in blueprints if not each.plan.rules}
+    for each in map(Blueprint.named, ready_names()):
+        if each.plan.parts:
+            targets |= {each.recipe.probes["_target_"], each.plan.catalogue}
     program = "import pkgutil, sys; [*map(pkgutil.resolve_name, sys.argv[1:])]; print(*sys.modules)"
     command = [sys.executable, "-c", program, "speechzoo_conversion.filling", *targets]
     modules = subprocess.check_output(command, text=True).split()
@@ -61,10 +65,11 @@ def test_a_blueprint_is_small_and_holds_only_what_its_plan_lists(name):
     files = {path.name: path.stat().st_size for path in (SHIPPED / name).iterdir()}
     assert files.keys() == {"blueprint.json", *blueprint.plan.files}
     assert max(files.values()) <= MAX_FILE_BYTES
-    assert len(blueprint.original.checksum) == 64
-
-    answers = [bool(answer) for _, answer in load_cases(blueprint.path("probes.npz"))]
     assert blueprint.plan.evidence == EVIDENCE[name]
+    if blueprint.plan.catalogue:  # which has the checksums, and the files give the probes
+        return
+    assert len(blueprint.original.checksum) == 64
+    answers = [bool(answer) for _, answer in load_cases(blueprint.path("probes.npz"))]
     assert set(answers) == {EVIDENCE[name] == "recorded"}
 
 
@@ -90,8 +95,11 @@ def test_every_trained_tensor_is_an_input(name):
     blueprint = Blueprint.named(name)
     foldings = [onnx.load_from_string(blueprint.folding(graph)) for graph in blueprint.plan.graphs]
     inputs = {port.name for folding in foldings for port in folding.graph.input}
-    trained = {key for key, slot in blueprint.plan.slots.items() if slot.dtype.startswith("float")}
-    assert trained <= inputs <= blueprint.plan.slots.keys()
+    slots = dict(blueprint.plan.slots)
+    for graph, part in blueprint.plan.parts.items():
+        slots |= {f"{graph}.{key}": slot for key, slot in part.slots.items()}
+    trained = {key for key, slot in slots.items() if slot.dtype.startswith("float")}
+    assert trained <= inputs <= slots.keys()
 
 
 def neighbours(arrays):

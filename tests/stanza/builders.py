@@ -56,10 +56,15 @@ _TINY = {
 }
 
 
-def resources(folder, *, official_size=False, text=None, **processors):
-    """`official_size` keeps the trainers' own sizes, with vocabularies as large as real ones."""
+def resources(
+    folder, *, official_size=False, text=None, vector_size=None, features=None, **processors
+):
+    """`official_size` keeps the trainers' own sizes, with vocabularies as large as real ones.
+
+    `features` is the number of morphological features that the treebank has.
+    """
     logging.getLogger("stanza").setLevel(logging.ERROR)
-    builder = _Builder(folder, official_size, text or corpus.prose(150))
+    builder = _Builder(folder, official_size, text or corpus.prose(150), vector_size, features)
     package = {}
     for processor in ("tokenize", "mwt", "pos", "lemma"):
         options = processors.get(processor, {})
@@ -107,10 +112,12 @@ def _balance_edits(trainer, batches):
 
 
 class _Builder:
-    def __init__(self, folder, official_size, text):
+    def __init__(self, folder, official_size, text, vector_size, features):
         self.folder, self.official_size, self.text = folder, official_size, text
         self.needs = {}
-        self.document = CoNLL.conll2doc(input_str=corpus.treebank(text, 22 if official_size else 4))
+        self.vector_size = vector_size or (100 if official_size else 6)
+        features = features or (22 if official_size else 4)
+        self.document = CoNLL.conll2doc(input_str=corpus.treebank(text, features))
         self.counts = Counter(self.document.get("text"))
 
     def path(self, kind):
@@ -130,7 +137,7 @@ class _Builder:
     def vectors(self):
         words = [*sorted({word.lower() for word in self.counts})[::2], "new\xa0york"]
         vocabulary = PretrainedWordVocab(words + self.filler(250_000), lower=True)
-        weight = torch.randn(len(vocabulary), 100 if self.official_size else 6)
+        weight = torch.randn(len(vocabulary), self.vector_size)
         torch.save({"vocab": vocabulary.state_dict(), "emb": weight}, self.path("pretrain"))
         return SimpleNamespace(vocab=vocabulary, emb=weight)
 

@@ -6,6 +6,7 @@ import torch
 import speechzoo
 from speechzoo.bundle.folder import Bundle
 from speechzoo.bundle.manifest import FileInfo, GraphInfo, Manifest, Port
+from speechzoo.cli import main
 from speechzoo.records import plain
 from speechzoo_conversion.stanza.reference import Reference
 from speechzoo_pipeline.convert import convert
@@ -69,3 +70,18 @@ def eager(tmp_path_factory):
         return eager_task(Bundle(folder, manifest), specs)
 
     return build
+
+
+@pytest.fixture
+def annotate(bundle, capsysbinary, tmp_path, monkeypatch):
+    """Runs the command in this process and folder: (exit status, output, messages)."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, **files):
+        for name, content in files.items():
+            (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        with pytest.raises(SystemExit) as stop:
+            main(["annotate", *files, "--model", str(bundle), "--threads", "1", *arguments])
+        return stop.value.code, *(stream.decode() for stream in capsysbinary.readouterr())
+
+    return run

@@ -17,9 +17,8 @@ from speechzoo_conversion.stanza.reference import Reference
 from speechzoo_pipeline.convert import convert
 from speechzoo_pipeline.recipes import compose_jobs
 from tests.stanza.builders import edit, resources
+from tests.stanza.hub import OFFICIAL
 from tests.stanza.test_architectures import assert_same
-
-OFFICIAL = "https://huggingface.co/stanfordnlp/stanza-{lang}/resolve/v{resources_version}/models/{filename}"
 
 
 def converted(*overrides):
@@ -98,7 +97,7 @@ def test_a_wrong_checksum_is_refused_and_the_catalogue_is_fetched_anew(hub):
 
 
 def test_a_transformer_package_is_refused_before_any_download(hub):
-    with pytest.raises(CheckpointError, match=r"electra-large.*Use model\.package=default\."):
+    with pytest.raises(CheckpointError, match=r"electra-large.*Choose the `package` default\."):
         converted(hub.option, "model.package=default_accurate")
     assert hub.requests == ["/catalogue.json"]
 
@@ -116,8 +115,8 @@ def test_checksums_bind_the_local_folder_but_not_your_own_checkpoint(copy, tmp_p
 @pytest.mark.parametrize(
     ("override", "message"),
     [
-        ("model.lang=englsh", "(did you mean english?). Choose model.lang= from: en."),
-        ("model.package=fast", "Choose model.package= from: default."),
+        ("model.lang=englsh", "(did you mean english?). Choose `lang` from: en."),
+        ("model.package=fast", "Choose `package` from: default."),
         ("model.processors=[tokenize,depparse]", "names depparse"),
         ("model.processors=mwt", "Add tokenize"),
     ],
@@ -129,7 +128,7 @@ def test_unknown_names_list_the_choices(random_models, override, message):
 
 def test_a_models_name_serves_as_a_package(random_models):
     settings = converted(f"checkpoint={random_models}", "model.package=random").conversion.settings
-    assert list(settings["processors"]) == ["tokenize", "mwt", "pos", "lemma"]
+    assert list(settings.processors) == ["tokenize", "mwt", "pos", "lemma"]
 
 
 def test_a_wrong_or_incomplete_folder_says_what_to_give(copy):
@@ -176,7 +175,7 @@ def test_the_released_swedish_models_with_the_catalogue_of_their_time(checkpoint
 def test_a_folder_with_only_its_tokenizer_says_how_to_export_that(copy):
     for kind in ("mwt", "pos", "lemma"):
         shutil.rmtree(copy / "en" / kind)
-    with pytest.raises(CheckpointError, match=re.escape("model.processors=[tokenize].")):
+    with pytest.raises(CheckpointError, match="keep only tokenize in `processors`"):
         converted(f"checkpoint={copy}")
     assert converted(f"checkpoint={copy}", "model.processors=[tokenize]").conversion.assets
 

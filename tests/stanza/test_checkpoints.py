@@ -173,7 +173,7 @@ def test_a_file_that_does_not_fit_is_refused_by_name(copy, processor, change, ca
 
 def test_a_transformer_is_refused_with_a_way_out(copy):
     edit(copy, "pos", config(bert_model="google/electra-large-discriminator"))
-    with pytest.raises(CheckpointError, match=re.escape("model.processors=[tokenize,mwt,lemma]")):
+    with pytest.raises(CheckpointError, match="Keep only tokenize, mwt, lemma in `processors`"):
         converted(copy)
     assert (
         "tagger"

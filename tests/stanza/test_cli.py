@@ -2,7 +2,6 @@ import json
 
 import pytest
 
-from speechzoo.cli import main
 from speechzoo.tasks.resolver import ModelLoader
 from speechzoo.tasks.stanza import rows as command
 from tests.stanza import corpus
@@ -23,21 +22,6 @@ CONLLU = """\
 1	reads	old	ADJ	old	Old=Yes	0	root	_	_
 
 """
-
-
-@pytest.fixture
-def annotate(bundle, capsysbinary, tmp_path, monkeypatch):
-    """Runs the command in this process and folder: (exit status, output, messages)."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments, **files):
-        for name, content in files.items():
-            (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        with pytest.raises(SystemExit) as stop:
-            main(["annotate", *files, "--model", str(bundle), "--threads", "1", *arguments])
-        return stop.value.code, *(stream.decode() for stream in capsysbinary.readouterr())
-
-    return run
 
 
 def rows(conllu):
@@ -135,9 +119,9 @@ def test_an_existing_output_survives_refusal_and_failure(annotate, tmp_path):
 
 
 def test_an_input_is_never_the_output(annotate, tmp_path):
-    status, _, message = annotate("-o", "t.txt", "--overwrite", **{"t.txt": TEXT})
+    status, _, message = annotate("-o", "t.conllu", "--overwrite", **{"t.conllu": CONLLU})
     assert status == 2 and "also an input" in message
-    assert (tmp_path / "t.txt").read_bytes() == TEXT.encode()
+    assert (tmp_path / "t.conllu").read_bytes() == CONLLU.encode()
 
 
 @pytest.mark.parametrize("name", ["out.conllu", "out.jsonl"])

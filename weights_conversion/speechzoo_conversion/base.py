@@ -28,6 +28,7 @@ class Conversion:
         settings: What the task and the probes need to know (a record, or JSON).
         assets: Further files of the bundle, by name.
         notes: Facts about this conversion for the report and the card (JSON values).
+        part_files: For a network whose one argument is its `parts`: the file that each is from.
         network: A finished network, for the rare one that a recipe cannot build.
         released: Whether these are the authors' released weights, if the converter knows better
             than the recipe's checksums do.
@@ -39,8 +40,14 @@ class Conversion:
     settings: Mapping[str, object] | Record = field(default_factory=dict)
     assets: Mapping[str, bytes] = field(default_factory=dict)
     notes: Mapping[str, object] = field(default_factory=dict)
+    part_files: Mapping[str, Path] = field(default_factory=dict)
     network: "Network | None" = None
     released: bool | None = None
+
+    def state_of(self, part: str) -> Mapping[str, "Array | Tensor"]:
+        """One part's tensors, by their names within it."""
+        prefix, items = f"{part}.", self.state_dict.items()
+        return {key.removeprefix(prefix): value for key, value in items if key.startswith(prefix)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,13 +61,18 @@ class Architecture:
         rules: Leave them out, and a ready model runs the recipe's converter, which must then need
             no torch. For one that does, give its table, which may only rename and drop.
         tensors_key: For `rules`: where the state dict lies, in a file that holds more than that.
+        parts: In place of `hyperparameters`, for a network whose one argument is its `parts`: the
+            arguments of each part that the converter may find, with `OPEN` for any size from 1 up.
+        catalogue: For a model in several languages: the path of its `tasks.catalogues.Catalogue`.
         carried: For `rules`: which of the recipe's files hold tensors too, beside the first.
     """
 
-    hyperparameters: Mapping[str, object] | Record
+    hyperparameters: Mapping[str, object] | Record = field(default_factory=dict)
     rules: Sequence[Rename | Drop] = ()
     settings: Mapping[str, object] | Record = field(default_factory=dict)
     assets: Mapping[str, bytes] = field(default_factory=dict)
     notes: Mapping[str, object] = field(default_factory=dict)
     tensors_key: str | None = None
     carried: Sequence[str] = ()
+    parts: Mapping[str, Mapping[str, object]] = field(default_factory=dict)
+    catalogue: str | None = None

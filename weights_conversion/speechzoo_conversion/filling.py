@@ -2,74 +2,159 @@
 
 import pkgutil
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 
 from speechzoo._version import __version__
 from speechzoo.bundle.blueprint import Blueprint, Slot
-from speechzoo.bundle.embedding import fold, write_graph
+from speechzoo.bundle.describe import (
+    graph_metadata,
+    port_metadata,
+    unrecognised_note,
+    unstated_license,
+)
+from speechzoo.bundle.embedding import fold, with_metadata, write_graph
 from speechzoo.bundle.folder import Bundle
-from speechzoo.bundle.manifest import LICENSE, FileInfo, Manifest
+from speechzoo.bundle.manifest import LICENSE, PROBES, FileInfo, GraphInfo, Manifest
 from speechzoo.bundle.recipe import Origin
 from speechzoo.bundle.session import Array
-from speechzoo.errors import CheckpointError
+from speechzoo.errors import CheckpointError, install_hint
 from speechzoo.originals.checkpoints import read_tensors
 from speechzoo.originals.mapping import check_fit, remap
-from speechzoo.records import plain
+from speechzoo.probes import Case, load_cases
+from speechzoo.records import Json, plain
 from speechzoo_conversion.base import Conversion
+from speechzoo_conversion.open_sizes import Resize, fit, resize_model, resize_ports
 from speechzoo_conversion.sources import Sources
+
+
+@dataclass(frozen=True)
+class _Graph:
+    """One graph of the bundle, and the tensors that its folding reads."""
+
+    info: GraphInfo
+    body: bytes
+    folding: bytes
+    tensors: Mapping[str, Array]
 
 
 def write_unverified(blueprint: Blueprint, checkpoint: Path | None, folder: Path) -> Bundle:
     """Write the graphs, the assets and the licence. The manifest is returned and not written."""
     plan, recipe = blueprint.plan, blueprint.recipe
     sources = Sources(recipe.family, recipe.source.files, checkpoint)
-    convert = _by_table if plan.rules else _by_converter
-    conversion = convert(blueprint, sources)
-    tensors = _fit_slots(conversion, plan.slots)
+    conversion = _by_table(blueprint, sources) if plan.rules else _call(recipe.converter, sources)
+    origin, terms = _origin(recipe.source, sources, conversion), plan.license
+    assets = {name: blueprint.path(name).read_bytes() for name in (*plan.assets, LICENSE)}
+    assets |= conversion.assets
+    if conversion.released is False:
+        terms, text = unstated_license(unrecognised_note(terms.id))
+        assets[LICENSE] = text.encode()
+
+    if plan.parts:
+        metadata = graph_metadata(recipe, origin, terms, plan.precision)
+        graphs = {
+            name: _part(blueprint, conversion, name, metadata) for name in conversion.part_files
+        }
+        recipe = replace(recipe, network=(recipe.network or {}) | plain(conversion.hyperparameters))
+    else:
+        graphs = _whole_network(blueprint, conversion)
 
     folder.mkdir(parents=True, exist_ok=True)
-    for name, graph in plan.graphs.items():
-        weights = fold(blueprint.folding(name), tensors)
-        write_graph(folder / graph.file, blueprint.body(name), weights)
-    shipped = {name: blueprint.path(name).read_bytes() for name in (*plan.assets, LICENSE)}
-    assets = {**shipped, **conversion.assets}
+    for graph in graphs.values():
+        write_graph(folder / graph.info.file, graph.body, fold(graph.folding, graph.tensors))
     for name, content in assets.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content)
 
-    names = sorted([*(graph.file for graph in plan.graphs.values()), *assets])
+    names = sorted([*(graph.info.file for graph in graphs.values()), *assets])
     manifest = Manifest(
         speechzoo_version=__version__,
         name=plan.name,
         task=recipe.task,
         precision=plan.precision,
-        source=_origin(recipe.source, sources),
-        license=plan.license,
+        source=origin,
+        license=terms,
         settings=plain(conversion.settings),
         notes=plan.notes | plain(conversion.notes),
         recipe=recipe,
-        graphs=plan.graphs,
+        graphs={name: graph.info for name, graph in graphs.items()},
         files={name: FileInfo.of(folder / name) for name in names},
     )
     return Bundle(folder, manifest)
 
 
-def _by_converter(blueprint: Blueprint, sources: Sources) -> Conversion:
-    """Run the export's own converter. Only a blueprint in the package can name it."""
-    options = dict(blueprint.recipe.converter or {})
-    conversion: Conversion = pkgutil.resolve_name(options.pop("_target_"))(sources, **options)
-    if plain(conversion.hyperparameters) != blueprint.plan.hyperparameters:
+def probe_cases(blueprint: Blueprint, manifest: Manifest) -> list[Case]:
+    """The blueprint's own probes or, if they depend on the files, new ones with no answers."""
+    if not blueprint.plan.parts:
+        return load_cases(blueprint.path(PROBES))
+    return [(probe, {}) for probe in _call(blueprint.recipe.probes, manifest.settings)]
+
+
+def _call(block: Json | None, argument: object) -> Any:
+    """Run a function that the recipe names. Only a blueprint in the package gives that recipe."""
+    options = dict(block or {})
+    return pkgutil.resolve_name(options.pop("_target_"))(argument, **options)
+
+
+def _whole_network(blueprint: Blueprint, conversion: Conversion) -> dict[str, _Graph]:
+    plan = blueprint.plan
+    if not plan.rules and plain(conversion.hyperparameters) != plan.hyperparameters:
         raise CheckpointError(
             "{path} holds another network than the ready {name}. "
-            "Export it: speechzoo-export model={recipe} checkpoint=PATH",
+            "Export it: {command} checkpoint=PATH",
             path=conversion.original,
             name=blueprint.name,
-            recipe=blueprint.recipe.name,
+            command=blueprint.export_command,
         )
-    return conversion
+    tensors = _fit_slots(conversion.state_dict, plan.slots, conversion.original)
+    return {
+        name: _Graph(info, blueprint.body(name), blueprint.folding(name), tensors)
+        for name, info in plan.graphs.items()
+    }
+
+
+def _part(
+    blueprint: Blueprint, conversion: Conversion, name: str, metadata: Mapping[str, str]
+) -> _Graph:
+    """The graph of one of the converter's parts, at its sizes and under its name."""
+    path, arguments = conversion.part_files[name], plain(conversion.hyperparameters)["parts"][name]
+    fitting, resize = _choose_part(blueprint, arguments, path)
+    slots = {
+        key: Slot(slot.dtype, [resize(size) for size in slot.shape])
+        for key, slot in blueprint.plan.parts[fitting].slots.items()
+    }
+    tensors = _fit_slots(conversion.state_of(name), slots, path)
+    info = _renamed(resize_ports(blueprint.plan.graphs[fitting], resize), fitting, name)
+    body = resize_model(blueprint.body(fitting), resize)
+    return _Graph(
+        info=info,
+        body=with_metadata(body, {**metadata, **port_metadata(info), **info.metadata}),
+        folding=resize_model(blueprint.folding(fitting), resize),
+        tensors={f"{fitting}.{key}": tensor for key, tensor in tensors.items()},
+    )
+
+
+def _choose_part(blueprint: Blueprint, arguments: Json, path: Path) -> tuple[str, Resize]:
+    for name, part in blueprint.plan.parts.items():
+        if resize := fit(part, arguments):
+            return name, resize
+    raise CheckpointError(
+        "{path} holds a network of a kind that no ready model has. Export it once, which needs "
+        "PyTorch.\n{install}\nThen, in the folder that you work in: {command}",
+        path=path,
+        install=install_hint("export,reference"),
+        command=blueprint.export_command,
+    )
+
+
+def _renamed(graph: GraphInfo, old: str, new: str) -> GraphInfo:
+    """An input's description may name the assets that go with its graph."""
+    inputs = [replace(port, doc=port.doc.replace(f"{old}.", f"{new}.")) for port in graph.inputs]
+    return replace(graph, file=f"{new}.onnx", inputs=inputs)
 
 
 def _by_table(blueprint: Blueprint, sources: Sources) -> Conversion:
@@ -84,22 +169,24 @@ def _by_table(blueprint: Blueprint, sources: Sources) -> Conversion:
     return Conversion(original=original, state_dict=state, settings=plan.settings)
 
 
-def _fit_slots(conversion: Conversion, slots: Mapping[str, Slot]) -> dict[str, Array]:
+def _fit_slots(state: Mapping[str, Any], slots: Mapping[str, Slot], path: Path) -> dict[str, Array]:
     """The tensors in the slots' types, taken as strictly as an export loads them."""
-    tensors = {key: np.asarray(tensor) for key, tensor in conversion.state_dict.items()}
+    tensors = {key: np.asarray(tensor) for key, tensor in state.items()}
     check_fit(
         found={key: tensor.shape for key, tensor in tensors.items()},
         wanted={key: slot.shape for key, slot in slots.items()},
         not_finite=[key for key, tensor in tensors.items() if not np.isfinite(tensor).all()],
-        origin=str(conversion.original),
+        origin=str(path),
     )
     return {key: np.asarray(tensors[key], slot.dtype, order="C") for key, slot in slots.items()}
 
 
-def _origin(stated: Origin, sources: Sources) -> Origin:
+def _origin(stated: Origin, sources: Sources, conversion: Conversion) -> Origin:
     """The weights are the released ones if each file is, byte for byte, one that is pinned."""
     used = replace(stated, files=dict(sources.used))
-    if not set(used.checksums) <= set(stated.checksums):
+    if conversion.released:  # by a catalogue's checksums
+        return used
+    if conversion.released is False or not set(used.checksums) <= set(stated.checksums):
         return replace(used, released=False, revision=None)
     files = {
         name: replace(file, pinned=True)

@@ -6,7 +6,7 @@ lang: en
 package: default
 processors: null  # all that the package has, or a list such as [tokenize,pos]
 version: 1.15.0   # of the catalogue, and so the tag of the files on the Hub
-catalogue: https://raw.githubusercontent.com/stanfordnlp/stanza-resources/main/resources_${.version}.json
+catalogue: null   # its address; by default Stanza's own, which follows $STANZA_RESOURCES_URL
 treebank: null    # a CoNLL-U file, on which accuracy may fall by 0.1 point at most
 
 # Files of your own, in place of the package's. The names are those of stanza.Pipeline.
@@ -78,6 +78,8 @@ converter:
 network:
   _target_: speechzoo_models.stanza.graphs.Stanza
   parts: ???
+
+blueprint: {_target_: speechzoo_conversion.stanza.architecture.architecture}
 
 reference:
   _target_: speechzoo_conversion.stanza.reference.Reference

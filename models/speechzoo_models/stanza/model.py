@@ -19,7 +19,7 @@ Departures made for export:
 Shapes are B sequences of T characters or words.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -36,7 +36,8 @@ class Tokenizer(nn.Module):
     """Labels each character.
 
     One BiLSTM scores the ends of tokens, sentences and, if `multiword`, multi-word tokens. If
-    `hierarchical`, a second one reads the states at likely token ends, and refines the scores.
+    `hierarchical`, a second one refines the scores. If `gated`, it reads the states only at
+    likely token ends.
     """
 
     def __init__(
@@ -49,14 +50,14 @@ class Tokenizer(nn.Module):
         layers: int,
         multiword: bool,
         hierarchical: bool,
-        gate_sharpness: float,
+        gated: bool,
     ) -> None:
         super().__init__()
         self.feature_size = feature_size
         self.context_size = context_size
         self.multiword = multiword
         self.hierarchical = hierarchical
-        self.gate_sharpness = gate_sharpness
+        self.gated = gated
 
         input_size = embedding_size + context_size + feature_size
         kinds_of_end = 3 if multiword else 2
@@ -66,6 +67,8 @@ class Tokenizer(nn.Module):
         if hierarchical:
             self.rnn2 = LSTM(2 * hidden_size, hidden_size, bidirectional=True)
             self.ends2 = nn.Linear(2 * hidden_size, kinds_of_end, bias=False)
+        if gated:
+            self.gate_sharpness = nn.Buffer(torch.zeros(1))
 
     def forward(
         self, characters: Tensor, features: Tensor, lengths: Tensor, context: Tensor | None = None
@@ -76,7 +79,7 @@ class Tokenizer(nn.Module):
         states, _ = self.rnn(torch.cat(inputs, 2), lengths)
         scores = self.ends(states)
         if self.hierarchical:
-            if self.gate_sharpness > 0:
+            if self.gated:
                 token_score = scores[..., :1]
                 states = states * torch.sigmoid(token_score * self.gate_sharpness)
             states, _ = self.rnn2(states, lengths)
@@ -105,8 +108,8 @@ class CutClassifier(nn.Module):
     def __init__(self, characters: int, embedding_size: int, hidden_size: int, layers: int) -> None:
         super().__init__()
         self.embedding = nn.Embedding(characters, embedding_size)
-        self.encoder = LSTM(embedding_size, hidden_size // 2, layers, bidirectional=True)
-        self.output_layer = two_layers(hidden_size, hidden_size, 2)
+        self.encoder = LSTM(embedding_size, hidden_size, layers, bidirectional=True)
+        self.output_layer = two_layers(2 * hidden_size, 2 * hidden_size, 2)
 
     def forward(self, characters: Tensor, lengths: Tensor) -> Tensor:
         """`[B, T]`, `[B]` -> `[B, T]`, 1 where a word starts."""
@@ -183,58 +186,64 @@ class Tagger(nn.Module):
 class Head(nn.Module):
     """One tag column, made of one or more slots that each choose among their own values.
 
-    The original is bilinear in the word's state and its UPOS embedding. For a given UPOS that is
-    an affine map, and `weight` and `bias` hold those maps.
+    It is bilinear in the word's state and its UPOS embedding, each with a one appended. With a
+    `tag_size` of 0 it is linear in the state.
+
+    Attributes:
+        columns: Each slot's places among the `values`. A short slot is padded with its own first
+            place, which wins the tie with its copies.
     """
 
-    columns: Tensor
-
-    def __init__(self, state_size: int, tags: int, hidden_size: int, slots: Sequence[int]) -> None:
+    def __init__(
+        self, state_size: int, tag_size: int, hidden_size: int, values: int, slots: int, widest: int
+    ) -> None:
         super().__init__()
         self.hidden = nn.Linear(state_size, hidden_size)
-        self.weight = nn.Parameter(torch.zeros(tags, hidden_size, sum(slots)))
-        self.bias = nn.Parameter(torch.zeros(tags, sum(slots)))
+        shape = (values, hidden_size + 1, tag_size + 1) if tag_size else (values, hidden_size)
+        self.weight = nn.Parameter(torch.zeros(shape))
+        self.bias = nn.Parameter(torch.zeros(values))
+        self.columns = nn.Buffer(torch.zeros(slots, widest, dtype=torch.int64))
 
-        # Each slot's columns of the scores. A short slot is padded with its own first value,
-        # which wins the tie with its copies.
-        columns, first = [], 0
-        for size in slots:
-            padding = [first] * (max(slots) - size)
-            columns.append([*range(first, first + size), *padding])
-            first += size
-        self.register_buffer("columns", torch.tensor(columns), persistent=False)
-
-    def forward(self, states: Tensor, upos: Tensor) -> Tensor:
-        """`[N, state_size]`, `[1]` -> value ids `[N, slots]`."""
-        weight = self.weight.index_select(0, upos).squeeze(0)
-        bias = self.bias.index_select(0, upos)
-        scores = torch.relu(self.hidden(states)) @ weight + bias
+    def forward(self, states: Tensor, upos: Tensor, embeddings: Tensor) -> Tensor:
+        """`[N, state_size]`, `[1]`, `[tags, tag_size]` -> value ids `[N, slots]`."""
+        weights, biases = self._by_tag(embeddings)
+        weight = weights.index_select(0, upos).squeeze(0)
+        scores = torch.relu(self.hidden(states)) @ weight + biases.index_select(0, upos)
         if len(self.columns) == 1:
             return scores.argmax(1, keepdim=True)
         by_slot = functional.embedding(self.columns, scores.T)  # [slots, values, N]
         return by_slot.argmax(1).T
 
+    def _by_tag(self, embeddings: Tensor) -> tuple[Tensor, Tensor]:
+        """For a given UPOS the head is an affine map: `[tags, hidden, values]`, and its bias."""
+        tags, tag_size = embeddings.shape
+        if not tag_size:
+            return self.weight.T.expand(tags, -1, -1), self.bias.expand(tags, -1)
+        extended = functional.pad(embeddings, (0, 1), value=1.0)
+        maps = (self.weight.double() @ extended.double().T).permute(2, 1, 0)
+        return maps[:, :-1].float(), (maps[:, -1] + self.bias.double()).float()
+
 
 class TagHeads(nn.Module):
-    """XPOS and features for N words that share one UPOS."""
+    """XPOS and features for N words that share one UPOS. Each has the sizes of its `Head`."""
 
     def __init__(
         self,
         state_size: int,
         tags: int,
-        xpos_size: int,
-        xpos_slots: Sequence[int],
-        feats_size: int,
-        feats_slots: Sequence[int],
+        tag_size: int,
+        xpos: Mapping[str, int],
+        feats: Mapping[str, int],
     ) -> None:
         super().__init__()
-        self.xpos = Head(state_size, tags, xpos_size, xpos_slots)
-        self.feats = Head(state_size, tags, feats_size, feats_slots)
+        self.upos = nn.Parameter(torch.zeros(tags, tag_size))
+        self.xpos = Head(state_size, tag_size, **xpos)
+        self.feats = Head(state_size, tag_size, **feats)
 
     def forward(self, states: Tensor, upos: Tensor) -> tuple[Tensor, Tensor]:
         """`[N, state_size]`, `[]` -> `[N, XPOS slots]`, `[N, feature slots]`."""
         upos = upos.reshape(1)
-        return self.xpos(states, upos), self.feats(states, upos)
+        return self.xpos(states, upos, self.upos), self.feats(states, upos, self.upos)
 
 
 class ContextualClassifier(nn.Module):

@@ -33,8 +33,8 @@ class Encoder(nn.Module):
         self.embedding = nn.Embedding(characters, embedding_size)
         self.pos_embedding = nn.Embedding(tags, embedding_size) if tags else None
         input_size = embedding_size + context_size
-        self.encoder = LSTM(input_size, hidden_size // 2, layers, bidirectional=True)
-        self.edit_clf = two_layers(hidden_size, hidden_size // 2, edits) if edits else None
+        self.encoder = LSTM(input_size, hidden_size, layers, bidirectional=True)
+        self.edit_clf = two_layers(2 * hidden_size, hidden_size, edits) if edits else None
 
     def forward(
         self,
@@ -45,7 +45,7 @@ class Encoder(nn.Module):
     ) -> tuple[Tensor, ...]:
         """`[B, T]`, twice `[B]`, `[B, T, C]` -> `[B, P, H]`, twice `[B, H]`, edits `[B]`.
 
-        P is T, and one more for the UPOS.
+        P is T, and one more for the UPOS. H is twice `hidden_size`, which is one direction's.
         """
         x = _embed(self.embedding, characters)
         if self.pos_embedding is not None:

@@ -26,6 +26,7 @@ from speechzoo.records import Json, Record, read_record
 
 SHIPPED = Path(__file__).parents[1] / "blueprints"
 PLAN = "blueprint.json"
+OPEN = "???"  # Hydra's mark for a missing value. Here, the checkpoint supplies it.
 _REINSTALL = "Install speechzoo again."
 
 
@@ -49,7 +50,37 @@ class Slot(Record, frozen=True, array_like=True):
     shape: list[int]
 
 
-class Plan(Record, frozen=True, kw_only=True):
+class Part(Record, frozen=True):
+    """A graph that serves networks of any size. It was traced with a number for each open size.
+
+    Attributes:
+        arguments: Its network's, with `OPEN` for each open size.
+        slots: In the traced numbers, as the graph's inputs and outputs are too.
+        numbers: What each traced number stands for: how many times each open size, by its path in
+            `arguments`, and how many times `1`.
+    """
+
+    arguments: Json
+    slots: dict[str, Slot]
+    numbers: dict[str, dict[str, int]]
+
+
+class Choice(Record, frozen=True):
+    """One package of a model that comes in several languages, and its files' checksums."""
+
+    lang: str
+    package: str
+    processors: tuple[str, ...] | None
+    checksums: tuple[str, ...]
+
+    @property
+    def options(self) -> Json:
+        """What it changes in the recipe."""
+        processors = self.processors and list(self.processors)
+        return {"lang": self.lang, "package": self.package, "processors": processors}
+
+
+class Plan(Record, frozen=True, kw_only=True, omit_defaults=True):
     """`blueprint.json`: what the bundle's manifest will say, and how to read the authors' files.
 
     Attributes:
@@ -60,6 +91,8 @@ class Plan(Record, frozen=True, kw_only=True):
         tensors_key: For `rules`: where the state dict lies in the first file.
         hyperparameters: Without `rules`: what the converter must find.
         slots: By the network's names.
+        parts: For a network of parts: each of `graphs`, of which the converter's parts choose.
+        catalogue: For a model in several languages: the path of its `Catalogue`.
         assets: The bundle's files that ship here. The converter may give more.
         files: The blueprint's other files.
     """
@@ -78,6 +111,8 @@ class Plan(Record, frozen=True, kw_only=True):
     rules: list[Rule]
     hyperparameters: Json | None
     slots: dict[str, Slot]
+    parts: dict[str, Part] = msgspec.field(default_factory=dict)
+    catalogue: str | None = None
     assets: list[str]
     files: dict[str, FileInfo]
 
@@ -104,6 +139,7 @@ def ready_names() -> list[str]:
 @dataclass(frozen=True)
 class Blueprint:
     folder: Path
+    choice: Choice | None = None
 
     @classmethod
     def named(cls, name: str) -> Self:
@@ -117,10 +153,19 @@ class Blueprint:
     def name(self) -> str:
         return self.folder.name
 
+    @property
+    def title(self) -> str:
+        """Its name in messages."""
+        return (
+            f"{self.name} ({self.choice.lang}, {self.choice.package})" if self.choice else self.name
+        )
+
     @cached_property
     def key(self) -> str:
-        """Changes with the graphs and the weights, which the plan pins, and with the release."""
+        """Changes with the graphs, the weights' checksums and the release."""
         content = (self.folder / PLAN).read_bytes() + __version__.encode()
+        if self.choice:
+            content += msgspec.json.encode(self.choice)
         return f"{self.name}-{hashlib.sha256(content).hexdigest()[:16]}"
 
     @cached_property
@@ -134,7 +179,24 @@ class Blueprint:
 
     @cached_property
     def recipe(self) -> Recipe:
-        return Recipe.read(self.plan.recipe, "recipe")
+        block = self.plan.recipe
+        if self.choice:
+            options = self.choice.options
+            blocks = {key: block[key] | options for key in ("converter", "reference")}
+            block = (
+                block | options | blocks | {"card": block["card"] | {"language": options["lang"]}}
+            )
+        return Recipe.read(block, "recipe")
+
+    @property
+    def export_command(self) -> str:
+        """What makes the same model with PyTorch, and compares it with the original."""
+        words = ["speechzoo-export", f"model={self.recipe.name}"]
+        if choice := self.choice:
+            words += [f"model.lang={choice.lang}", f"model.package={choice.package}"]
+            if choice.processors:
+                words.append(f"'model.processors=[{','.join(choice.processors)}]'")
+        return " ".join(words)
 
     @property
     def originals(self) -> list[Original]:

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from speechzoo.bundle.blueprint import Plan
-from speechzoo.bundle.manifest import License, Manifest
-from speechzoo.bundle.recipe import UNKNOWN_LICENSE
+from speechzoo.bundle.manifest import GraphInfo, License, Manifest
+from speechzoo.bundle.recipe import UNKNOWN_LICENSE, Origin, Precision, Recipe
 from speechzoo.bundle.report import Deviation, Evidence, Metric
+from speechzoo.records import Prose
 
 EVIDENCE: dict[Evidence, str] = {
     "original": "the original implementation",
@@ -25,6 +26,7 @@ _METRICS: dict[Metric, str] = {
     "mismatch_rate": "share of items that differ",
     "snr_db": "signal-to-noise ratio in dB",
 }
+_COMMERCIAL_USE = {True: "allowed", False: "not allowed", None: "unknown"}
 APPROXIMATE = (
     "Approximate: the largest layers compute in 8-bit integers, so some answers differ from the "
     "original's."
@@ -49,6 +51,19 @@ def license_terms(terms: License) -> str:
     return "Read the licence for what it allows."
 
 
+def unstated_license(note: str) -> tuple[License, str]:
+    """The terms of weights that come with none, and the text of their `LICENSE`."""
+    text = f"No licence has been stated for these weights. {note}".strip() + "\n"
+    return License(UNKNOWN_LICENSE, "Not stated", None, Prose(note)), text
+
+
+def unrecognised_note(license_id: str) -> Prose:
+    return Prose(
+        "These weights were not recognised as the released ones. If they are those, "
+        f"or derive from them, that licence ({license_id}) applies."
+    )
+
+
 def result_row(deviation: Deviation) -> list[str]:
     """One of a report's deviations, under `RESULT_COLUMNS`."""
     bound = "at least" if deviation.metric == "snr_db" else "at most"
@@ -59,6 +74,30 @@ def result_row(deviation: Deviation) -> list[str]:
         f"{bound} {deviation.limit:g}",
         "passed" if deviation.passed else f"FAILED on {deviation.probe}",
     ]
+
+
+def graph_metadata(
+    recipe: Recipe, origin: Origin, terms: License, precision: Precision
+) -> dict[str, str]:
+    """What every graph says of itself, for someone who has the lone file."""
+    return {
+        "recipe": recipe.name,
+        "task": recipe.task,
+        "source": str(origin.homepage or ""),
+        "weights": "released" if origin.released else "supplied by the exporter",
+        "license": terms.id,
+        "commercial_use": _COMMERCIAL_USE[terms.commercial],
+        "precision": precision,
+    }
+
+
+def port_metadata(graph: GraphInfo) -> dict[str, str]:
+    """What a graph says of its own inputs and outputs."""
+    return {
+        f"{side}.{port.name}": f"{port}: {port.doc}" if port.doc else str(port)
+        for side, ports in (("input", graph.inputs), ("output", graph.outputs))
+        for port in ports
+    }
 
 
 def graph_facts(manifest: Manifest | Plan) -> tuple[dict[str, str], dict[str, dict[str, str]]]:

@@ -18,7 +18,8 @@ from speechzoo.originals.protobuf import field, fields, header
 MAX_FILE_BYTES = 2**31 - 1  # protobuf's limit
 
 # Field numbers and element types, from onnx.proto.
-_MODEL_PRODUCER_VERSION, _MODEL_GRAPH = 3, 7
+_MODEL_PRODUCER_VERSION, _MODEL_GRAPH, _MODEL_METADATA = 3, 7, 14
+_ENTRY_KEY, _ENTRY_VALUE = 1, 2
 _GRAPH_INITIALIZER = 5
 _TENSOR_DIMS, _TENSOR_DATA_TYPE, _TENSOR_NAME, _TENSOR_RAW_DATA = 1, 2, 8, 9
 _ELEMENT_TYPES = {
@@ -79,6 +80,15 @@ def write_graph(path: Path, body: bytes, weights: Mapping[str, Array]) -> None:
                 for name, array in weights.items():
                     file.write(headers[name])
                     file.write(np.asarray(array, array.dtype.newbyteorder("<")).ravel().data)
+
+
+def with_metadata(body: bytes, metadata: Mapping[str, str]) -> bytes:
+    """A body that had none, with these `metadata_props`."""
+    entries = (
+        field(_ENTRY_KEY, key.encode()) + field(_ENTRY_VALUE, value.encode())
+        for key, value in metadata.items()
+    )
+    return body + b"".join(field(_MODEL_METADATA, entry) for entry in entries)
 
 
 def _initializer_header(name: str, array: Array) -> bytes:

@@ -13,6 +13,17 @@ ModelOption = Annotated[str, typer.Option("--model", "-m", metavar="SOURCE", hel
 RevisionOption = Annotated[
     str | None, typer.Option("--revision", help="A branch, tag or commit on the Hub.")
 ]
+LangOption = Annotated[
+    str | None,
+    typer.Option("--lang", metavar="CODE", help="The language of a ready model that has several."),
+]
+PackageOption = Annotated[
+    str | None, typer.Option("--package", metavar="NAME", help="One of that language's packages.")
+]
+ProcessorsOption = Annotated[
+    str | None,
+    typer.Option("--processors", metavar="A,B", help="Only these of tokenize, mwt, pos and lemma."),
+]
 OverwriteOption = Annotated[
     bool, typer.Option("--overwrite", help="Replace the output if it exists.")
 ]

@@ -7,13 +7,13 @@ from typing import Annotated
 
 import typer
 
-from speechzoo.bundle.blueprint import Blueprint, ready_names
+from speechzoo.bundle.blueprint import ready_names
 from speechzoo.bundle.folder import Bundle
 from speechzoo.bundle.manifest import MANIFEST
-from speechzoo.cli.common import RevisionOption
+from speechzoo.cli.common import LangOption, PackageOption, ProcessorsOption, RevisionOption
 from speechzoo.errors import BundleError, UsageError
 from speechzoo.files import expand_home
-from speechzoo.tasks.ready import prepare
+from speechzoo.tasks.ready import choose_blueprint, prepare
 from speechzoo.tasks.resolver import how_to_export, recipe_names
 
 
@@ -23,6 +23,9 @@ def command(
         typer.Argument(metavar="SOURCE", help="A ready model's name, or OWNER/NAME on the Hub."),
     ],
     revision: RevisionOption = None,
+    lang: LangOption = None,
+    package: PackageOption = None,
+    processors: ProcessorsOption = None,
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", metavar="DIR", help="Also copy it to this new folder."),
@@ -33,18 +36,20 @@ def command(
         output = expand_home(output)
         if output.exists() and (not output.is_dir() or any(output.iterdir())):
             raise UsageError(f"{output} exists and is not an empty folder. Choose another.")
-    bundle = _fetch(source, revision)
+    bundle = _fetch(source, revision, lang, package, processors)
     if output is not None:
         _copy(bundle, output.resolve())
     print(output or bundle.folder)
 
 
-def _fetch(source: str, revision: str | None) -> Bundle:
+def _fetch(source: str, revision: str | None, *choice: str | None) -> Bundle:
     """Unlike `load`, this passes over the user's own bundles: they need no download."""
     if source in ready_names():
         if revision is not None:
             raise UsageError(f"{source} is a ready model, which has no --revision. Leave it out.")
-        return prepare(Blueprint.named(source), repair=True)
+        return prepare(choose_blueprint(source, *choice), repair=True)
+    if any(value is not None for value in choice):
+        raise UsageError(f"{source} is not a ready model, so it has no --lang to choose.")
     if source in recipe_names():
         raise BundleError(f"{source} cannot be downloaded. {how_to_export(source)}")
     if "/" not in source:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from speechzoo.bundle.blueprint import Blueprint, Plan
+from speechzoo.bundle.blueprint import Blueprint, Choice, Plan
 from speechzoo.bundle.describe import (
     EVIDENCE,
     RESULT_COLUMNS,
@@ -20,7 +20,14 @@ from speechzoo.bundle.describe import (
 from speechzoo.bundle.manifest import REPORT, Manifest, to_json
 from speechzoo.bundle.recipe import Origin, Recipe
 from speechzoo.bundle.report import Report
-from speechzoo.cli.common import RevisionOption, SourceArgument
+from speechzoo.cli.common import (
+    LangOption,
+    PackageOption,
+    ProcessorsOption,
+    RevisionOption,
+    SourceArgument,
+)
+from speechzoo.tasks.catalogues import package_files, total_size
 from speechzoo.tasks.ready import ReadyModel
 from speechzoo.tasks.resolver import resolve
 
@@ -28,6 +35,9 @@ from speechzoo.tasks.resolver import resolve
 def command(
     source: SourceArgument,
     revision: RevisionOption = None,
+    lang: LangOption = None,
+    package: PackageOption = None,
+    processors: ProcessorsOption = None,
     as_json: Annotated[
         bool, typer.Option("--json", help="Print the manifest and the report as JSON.")
     ] = False,
@@ -36,9 +46,14 @@ def command(
 
     Downloads no weights, except to give the JSON of a ready model that is not yet prepared.
     """
-    location = resolve(source, revision)
+    location = resolve(source, revision, lang=lang, package=package, processors=processors)
     if isinstance(location, ReadyModel) and not as_json and not location.is_on_disk:
-        print(_unprepared(Blueprint.named(location.name)))
+        blueprint = Blueprint(Blueprint.named(location.name).folder, location.choice)
+        print(
+            _unprepared_package(blueprint, blueprint.choice)
+            if blueprint.choice
+            else _unprepared(blueprint)
+        )
         return
     bundle = location.bundle(only=[REPORT])
     manifest, report = bundle.manifest, bundle.report()
@@ -57,6 +72,20 @@ def _unprepared(blueprint: Blueprint) -> str:
         f"This model is prepared and checked on first use, or by: speechzoo download {plan.name}"
     )
     return "\n\n".join([_origin(plan, recipe, recipe.source, size), *_graphs(plan), evidence])
+
+
+def _unprepared_package(blueprint: Blueprint, choice: Choice) -> str:
+    """Its graphs follow from its files, so those are shown instead."""
+    plan, recipe, files = blueprint.plan, blueprint.recipe, package_files(blueprint)
+    rows = [(file.name, size_text(file.size) if file.size else "", file.place) for file in files]
+    chosen = choice.options | {"processors": ",".join(choice.processors or ())}
+    flags = " ".join(f"--{name} {value}" for name, value in chosen.items() if value)
+    evidence = (
+        f"Evidence: {plan.evidence}. {UNSEEN_WEIGHTS}\n"
+        f"This model is prepared on first use, or by: speechzoo download {plan.name} {flags}"
+    )
+    listing = f"Files of {blueprint.title}\n{columns(rows, '  ')}"
+    return "\n\n".join([_origin(plan, recipe, recipe.source, total_size(files)), listing, evidence])
 
 
 def _origin(model: Manifest | Plan, recipe: Recipe, source: Origin, size: str) -> str:

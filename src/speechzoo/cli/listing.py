@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import astuple, dataclass
 from pathlib import Path
+from textwrap import fill
 from typing import Annotated
 
 import typer
@@ -11,9 +12,11 @@ from speechzoo.bundle.blueprint import Blueprint, ready_names
 from speechzoo.bundle.describe import columns, size_text
 from speechzoo.bundle.folder import Bundle
 from speechzoo.bundle.manifest import CARD, to_json
+from speechzoo.cli.languages import print_languages
 from speechzoo.errors import BundleError, RecipeError, UsageError, first_line
 from speechzoo.files import expand_home
 from speechzoo.records import Json
+from speechzoo.tasks.catalogues import catalogue_of
 from speechzoo.tasks.ready import cached
 from speechzoo.tasks.resolver import EXPORTS, local_bundles, recipes_folder, search_folders
 
@@ -31,13 +34,15 @@ class ListedReadyModel:
     name: str
     task: str
     license: str
-    size: int
+    size: int | None  # None if it differs by language
     evidence: str
     folder: str | None  # None until it is prepared
+    languages: list[str] | None = None  # those that this machine knows of
 
     def cells(self) -> list[str]:
         state = "prepared" if self.folder else "on first use"
-        return [self.name, self.task, self.license, size_text(self.size), self.evidence, state]
+        size = "by language" if self.size is None else size_text(self.size)
+        return [self.name, self.task, self.license, size, self.evidence, state]
 
 
 @dataclass
@@ -64,9 +69,16 @@ def command(
     config_dir: Annotated[
         Path | None, typer.Option("--config-dir", metavar="DIR", help="Add DIR/model's recipes.")
     ] = None,
+    lang: Annotated[
+        str | None,
+        typer.Option(metavar="CODE|all", help="List a language's packages, or all languages."),
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """List the ready models, the recipes that can be exported, and your own bundles."""
+    if lang is not None:
+        print_languages(lang, as_json=as_json)
+        return
     folders = [recipes_folder()]
     if config_dir is not None:
         folders.append(expand_home(config_dir) / "model")
@@ -83,6 +95,10 @@ def command(
     print("Ready models (--model NAME)")
     heading = ("Name", "Task", "Licence", "Download", "Evidence", "State")
     print(columns([heading, *(model.cells() for model in ready)], "  "))
+    for model in ready:
+        if model.languages is not None:
+            known = " ".join(model.languages) or "not yet known here"
+            print(fill(f"Languages of {model.name} (--lang all lists them): {known}", 100))
     print("\nRecipes (speechzoo-export model=NAME)")
     print(columns([("Name", "Task", "Licence", "Summary"), *map(astuple, recipes)], "  "))
     if not bundles:
@@ -96,13 +112,15 @@ def command(
 def _ready_models() -> Iterator[ListedReadyModel]:
     for blueprint in map(Blueprint.named, ready_names()):
         plan, bundle = blueprint.plan, cached(blueprint)
+        catalogue = catalogue_of(blueprint)
         yield ListedReadyModel(
             name=plan.name,
             task=blueprint.recipe.task,
             license=plan.license.id,
-            size=plan.weight_bytes,
+            size=None if catalogue else plan.weight_bytes,
             evidence=plan.evidence,
             folder=str(bundle.folder) if bundle else None,
+            languages=list(catalogue.languages(download=False)) if catalogue else None,
         )
 
 

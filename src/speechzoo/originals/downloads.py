@@ -16,7 +16,7 @@ from pathlib import Path
 
 import pooch
 import requests
-from huggingface_hub import try_to_load_from_cache
+from huggingface_hub import get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
 from huggingface_hub.errors import LocalEntryNotFoundError, RepositoryNotFoundError
 
 from speechzoo.errors import DownloadError
@@ -75,6 +75,17 @@ def from_hub(repo: str, revision: str, name: str, folder: Path) -> Path:
         if isinstance(shared := try_to_load_from_cache(repo, name, revision=revision), str):
             return shutil.copyfile(shared, folder / "file")
         raise DownloadError(explain(error, repo)) from None
+
+
+def size_on_hub(url: str) -> int | None:
+    """A file's size. None if it is not on the Hub, or if the Hub does not answer."""
+    if not (address := HUB_FILE.fullmatch(url)):
+        return None
+    try:
+        located = hf_hub_url(address["repo"], address["name"], revision=address["revision"])
+        return get_hf_file_metadata(located).size
+    except CLIENT_ERRORS:
+        return None
 
 
 def from_repository(repo: str, name: str) -> Path | None:

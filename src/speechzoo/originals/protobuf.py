@@ -3,7 +3,7 @@
 The `onnx` package would add 24 MB to every install, and copy the weights twice more.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 _NUMBER, _FIXED_64, _BYTES, _FIXED_32 = 0, 1, 2, 5  # the wire types
 _FIXED_WIDTHS = {_FIXED_64: 8, _FIXED_32: 4}
@@ -13,20 +13,19 @@ def fields(message: bytes) -> Iterator[tuple[int, int | bytes]]:
     """The number and value of each field. A float is given as its bytes."""
     position = 0
     while position < len(message):
-        tag, position = _read_varint(message, position)
-        number, wire_type = tag >> 3, tag & 7
-        if wire_type == _NUMBER:
-            value, position = _read_varint(message, position)
-            yield number, value
-            continue
-        if wire_type == _BYTES:
-            length, position = _read_varint(message, position)
-        else:
-            length = _FIXED_WIDTHS[wire_type]
-        if position + length > len(message):
-            raise ValueError("a field is cut short")
-        yield number, message[position : position + length]
-        position += length
+        number, value, position = _read_field(message, position)
+        yield number, value
+
+
+def rewrite(message: bytes, change: Callable[[int, int | bytes], int | bytes]) -> bytes:
+    """The message, with `change(number, value)` for each value. It must leave floats alone."""
+    pieces, start = [], 0
+    while start < len(message):
+        number, value, end = _read_field(message, start)
+        changed = change(number, value)
+        pieces.append(message[start:end] if changed == value else field(number, changed))
+        start = end
+    return b"".join(pieces)
 
 
 def bytes_fields(message: bytes, number: int) -> list[bytes]:
@@ -58,6 +57,21 @@ def _varint(value: int) -> bytes:
         value >>= 7
     encoded.append(value)
     return bytes(encoded)
+
+
+def _read_field(message: bytes, position: int) -> tuple[int, int | bytes, int]:
+    """The number and value of the field at a position, and the position after it."""
+    tag, position = _read_varint(message, position)
+    number, wire_type = tag >> 3, tag & 7
+    if wire_type == _NUMBER:
+        return number, *_read_varint(message, position)
+    if wire_type == _BYTES:
+        length, position = _read_varint(message, position)
+    else:
+        length = _FIXED_WIDTHS[wire_type]
+    if position + length > len(message):
+        raise ValueError("a field is cut short")
+    return number, message[position : position + length], position + length
 
 
 def _read_varint(data: bytes, position: int) -> tuple[int, int]:

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-MAX_PICKLE_BYTES = 50_000_000
+MAX_PICKLE_BYTES = 200_000_000  # a lemmatizer's dictionary is pickled too
 MAX_TENSOR_BYTES = 8_000_000_000  # of all a file's storages together, and of any view of one
 
 Array = NDArray[Any]

@@ -215,6 +215,8 @@ class _Reader:
         first, expected = values[0], self._expected
         if not first.startswith("#") or expected.exists(first):
             return False
+        if expected.is_prose:
+            return len(values) < width
         if expected.is_value(first):  # A row that was commented out, or a missing file.
             return first.startswith("# ") or expected.exists(first.lstrip("# "))
         has_data = any(expected.is_value(value) or is_number(value) for value in values)
@@ -230,6 +232,7 @@ class _Reader:
         for row in rows:
             label = next(filter(None, row.values), "")
             could_sum_up = _SUMMARY.fullmatch(label) and len(held) < 3
+            could_sum_up = could_sum_up and not self._expected.is_prose
             could_sum_up = could_sum_up and not self._expected.is_value(label)
             if could_sum_up and not any(re.search(r"\.\d?[A-Za-z]", cell) for cell in row.values):
                 held.append(row)

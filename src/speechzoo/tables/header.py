@@ -31,6 +31,8 @@ class Expected:
     """Whether there is a file of this name."""
     is_stem: Callable[[str], bool] = _never
     """Whether it names an audio file without its extension."""
+    is_prose: bool = False
+    """Whether cells are free text, so that a row may start with `#` or `Total` and be data."""
 
     def may_be_value(self, cell: str) -> bool:
         return _FILE_NAME.fullmatch(cell) is not None or self.exists(cell)

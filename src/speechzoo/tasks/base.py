@@ -2,7 +2,7 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Self, get_type_hints
 
 from speechzoo.bundle.folder import Bundle
@@ -39,9 +39,10 @@ class Task(ABC):
         *,
         lang: str | None = None,
         package: str | None = None,
+        processors: str | Sequence[str] | None = None,
     ) -> Self:
         """As `speechzoo.load`, but a bundle for another task is refused."""
-        location = resolve(source, revision, lang=lang, package=package)
+        location = resolve(source, revision, lang=lang, package=package, processors=processors)
         return ModelLoader(cls, location, providers).load(threads)
 
     def opened_by(self, loader: ModelLoader[Self], threads: int | None) -> Self:

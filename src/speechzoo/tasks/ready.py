@@ -4,32 +4,32 @@ import hashlib
 import logging
 import platform
 import shutil
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from speechzoo._version import __version__
-from speechzoo.bundle.blueprint import Blueprint, ready_names
+from speechzoo.bundle.blueprint import Blueprint, Choice, ready_names
 from speechzoo.bundle.describe import UNSEEN_WEIGHTS, license_terms
 from speechzoo.bundle.folder import Bundle
 from speechzoo.bundle.location import READY, Location, Outline
 from speechzoo.bundle.manifest import LICENSE, MANIFEST, PROBES, REPORT, to_json
 from speechzoo.bundle.parity import Observable, compare, judged_cases, worst
+from speechzoo.bundle.recipe import UNKNOWN_LICENSE
 from speechzoo.bundle.report import Report
 from speechzoo.bundle.session import OnnxBackend
 from speechzoo.errors import BundleError, SpeechZooError, UsageError, VerificationError, first_line
 from speechzoo.originals.cache import building, cache_folder
-from speechzoo.probes import Case, load_cases, save_cases
+from speechzoo.probes import Case, save_cases
+from speechzoo.tasks.catalogues import catalogue_of, package_files, total_size
 from speechzoo.tasks.registry import task_class
 
 logger = logging.getLogger(__name__)
 
 # A warning is the lowest level that Python shows to a program that has not set up logging.
 _NOTICE = {"notice": True}
-
-"""`ready:NAME[/LANG[/PACKAGE]]` is a source that no bundle of that name can hide."""
 
 
 @dataclass(frozen=True)
@@ -40,10 +40,16 @@ class ReadyModel(Location):
     key: str
     folder: Path
     planned: Outline
+    choice: Choice | None = None
 
     @property
     def source(self) -> str:
-        return READY + self.name
+        if self.choice is None:
+            return READY + self.name
+        path = [self.name, self.choice.lang, self.choice.package]
+        if self.choice.processors:
+            path.append(",".join(self.choice.processors))
+        return READY + "/".join(path)
 
     @property
     def outline(self) -> Outline:
@@ -56,25 +62,49 @@ class ReadyModel(Location):
     def bundle(self, only: Collection[str] | None = None) -> Bundle:
         if bundle := _whole(self.folder):
             return bundle
-        if self.name not in ready_names() or Blueprint.named(self.name).key != self.key:
+        options = self.choice.options if self.choice else {}
+        blueprint = choose_blueprint(self.name, **options) if self.name in ready_names() else None
+        if blueprint is None or blueprint.key != self.key:
             raise BundleError(
                 f"The speechzoo here ({__version__}, on {platform.node()}) does not have the same "
                 f"{self.name} as the one that sent the work. Install the same version everywhere."
             )
-        return prepare(Blueprint.named(self.name))
+        return prepare(blueprint)
 
 
-def find_ready(name: str, lang: str | None = None, package: str | None = None) -> Location:
-    """A ready model, known by its name and its authors' weights: its graphs may be rebuilt."""
+def choose_blueprint(
+    name: str,
+    lang: str | None = None,
+    package: str | None = None,
+    processors: str | Sequence[str] | None = None,
+) -> Blueprint:
+    """A ready model's blueprint. One in several languages reads its catalogue, to pin the files."""
     blueprint = Blueprint.named(name)
-    if lang is not None or package is not None:
-        raise UsageError(
-            "{name} has no `lang` or `package` to choose. Leave them out.", name=name, option="lang"
-        )
-    recipe = blueprint.recipe
-    identity = hashlib.sha256(" ".join([name, *recipe.source.checksums]).encode()).hexdigest()
+    if catalogue := catalogue_of(blueprint):
+        return Blueprint(blueprint.folder, catalogue.choose(lang, package, processors))
+    for option, value in {"lang": lang, "package": package, "processors": processors}.items():
+        if value is not None:
+            raise UsageError(
+                "{name} has no `lang`, `package` or `processors` to choose. Leave them out.",
+                name=name,
+                option=option,
+            )
+    return blueprint
+
+
+def find_ready(
+    name: str,
+    lang: str | None = None,
+    package: str | None = None,
+    processors: str | Sequence[str] | None = None,
+) -> Location:
+    """A ready model, known by its name and its authors' weights: its graphs may be rebuilt."""
+    blueprint = choose_blueprint(name, lang, package, processors)
+    recipe, choice = blueprint.recipe, blueprint.choice
+    checksums = choice.checksums if choice else recipe.source.checksums
+    identity = hashlib.sha256(" ".join([name, *checksums]).encode()).hexdigest()
     outline = Outline(name, recipe.task, blueprint.plan.settings, identity)
-    return ReadyModel(name, blueprint.key, cached_folder(blueprint), outline)
+    return ReadyModel(name, blueprint.key, cached_folder(blueprint), outline, choice)
 
 
 def prepare(blueprint: Blueprint, *, repair: bool = False) -> Bundle:
@@ -90,6 +120,7 @@ def prepare(blueprint: Blueprint, *, repair: bool = False) -> Bundle:
         with building(folder) as scratch:
             if bundle := cached(blueprint, repair=repair):  # made while this process waited
                 return bundle
+            _announce_download(blueprint)
             filled = fill(blueprint, None, scratch / "new")
             folder.parent.mkdir(exist_ok=True)
             if folder.exists():
@@ -103,7 +134,7 @@ def prepare(blueprint: Blueprint, *, repair: bool = False) -> Bundle:
             "Set SPEECHZOO_CACHE to a folder that you can write to, and that has room."
         ) from error
     bundle = Bundle(folder, filled.manifest)
-    _announce(bundle)
+    _announce(blueprint, bundle)
     return bundle
 
 
@@ -134,14 +165,14 @@ def fill(blueprint: Blueprint, checkpoint: Path | None, folder: Path) -> Bundle:
     `checkpoint` is as in an export: other weights of the same shapes, or None for the released
     ones. The manifest is written last, so a folder in which this failed is not a bundle.
     """
-    from speechzoo_conversion.filling import write_unverified  # not needed once it is cached
+    from speechzoo_conversion.filling import probe_cases, write_unverified  # for first use only
 
     bundle = write_unverified(blueprint, checkpoint, folder)
     manifest, plan = bundle.manifest, blueprint.plan
     tolerances = manifest.recipe.tolerances_at(manifest.precision) or {}
     kind = task_class(manifest.task)
     task = kind(bundle, OnnxBackend(bundle, threads=1, tune=kind.tune_session))
-    cases = load_cases(blueprint.path(PROBES))
+    cases = probe_cases(blueprint, manifest)
 
     is_recorded = plan.evidence == "recorded" and manifest.source.released
     if is_recorded:
@@ -202,17 +233,29 @@ def _failure(name: str, faults: str) -> VerificationError:
     )
 
 
-def _announce(bundle: Bundle) -> None:
+def _announce_download(blueprint: Blueprint) -> None:
+    """A package's size is known to nobody beforehand, so say it while there is time to stop."""
+    if absent := [file for file in package_files(blueprint) if not file.is_on_disk]:
+        terms = blueprint.plan.license
+        logger.warning(
+            f"Downloading {blueprint.title}: {total_size(absent)}, under the {terms.name}.",
+            extra=_NOTICE,
+        )
+
+
+def _announce(blueprint: Blueprint, bundle: Bundle) -> None:
     """What a user must know of weights that they did not fetch themselves. It is said once."""
-    name, terms = bundle.manifest.name, bundle.manifest.license
-    logger.warning(
-        f"{name} is ready. Its weights are under the {terms.name} ({terms.id}). "
-        f"{license_terms(terms)} The text is in {bundle.path(LICENSE)}",
-        extra=_NOTICE,
-    )
+    terms, text = bundle.manifest.license, bundle.path(LICENSE)
+    sentences = [f"{blueprint.title} is ready."]
+    if terms.id != UNKNOWN_LICENSE:
+        sentences.append(f"Its weights are under the {terms.name} ({terms.id}).")
+    sentences += [license_terms(terms), terms.note or "", f"The text is in {text}"]
+    logger.warning(" ".join(filter(None, sentences)), extra=_NOTICE)
     if bundle.report().evidence == "architecture":
         logger.warning(
             f"Its evidence is 'architecture'. {UNSEEN_WEIGHTS} An export does that: "
-            f"speechzoo-export model={bundle.manifest.recipe.name}",
+            f"{blueprint.export_command}",
             extra=_NOTICE,
         )
+    if checked := blueprint.plan.notes.get("checked"):
+        logger.warning(checked, extra=_NOTICE)

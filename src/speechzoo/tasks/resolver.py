@@ -1,10 +1,11 @@
 """From a folder, a name or a Hub id to a model, for `load`, commands, workers and pickles alike.
 
-`resolve` says where a model is, and fetches nothing. A `ModelLoader` then opens it, in any process.
+`resolve` says where a model is, and fetches no weights. A `ModelLoader` opens it, in any process.
 """
 
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
@@ -38,25 +39,31 @@ def resolve(
     *,
     lang: str | None = None,
     package: str | None = None,
+    processors: str | Sequence[str] | None = None,
 ) -> Location:
     """Find a bundle on this machine, a ready model or a Hub id, in that order.
 
     A language or a package asks for the ready model, whatever bundles have its name.
     """
     name = os.fspath(source)
-    is_chosen = lang is not None or package is not None
+    is_chosen = (lang, package, processors) != (None, None, None)
     location: Location
     if name.startswith(READY):
-        location = find_ready(*name.removeprefix(READY).split("/", maxsplit=2))
+        ready, *stated = name.removeprefix(READY).split("/", maxsplit=3)
+        location = (
+            find_ready(ready, lang, package, processors)
+            if is_chosen
+            else find_ready(ready, *stated)
+        )
     elif is_chosen:
         if name not in ready_names():
             raise WrongModelError(
-                "`lang` and `package` choose among ready models, and {source} is not one. "
-                "Leave them out.",
+                "`lang`, `package` and `processors` choose among ready models, and {source} is "
+                "not one. Leave them out.",
                 source=name,
                 option="lang",
             )
-        location = find_ready(name, lang, package)
+        location = find_ready(name, lang, package, processors)
     elif folder := _local_folder(source):
         location = LocalBundle.at(folder)
     elif name in ready_names():

@@ -3,22 +3,19 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple, ParamSpec
+from typing import NamedTuple
 
-from torch import Tensor, nn
+import numpy as np
 
+from speechzoo.bundle.session import Array
 from speechzoo.records import Record, to_builtins
 from speechzoo.tasks.stanza.settings import Column, LanguageModelSettings, Processor
 from speechzoo.tasks.stanza.tables import Table, dump_json
-from speechzoo_conversion.mapping import Drop, Rename, load_strictly, remap
+from speechzoo_conversion.mapping import Drop, Rename, remap
 from speechzoo_conversion.stanza.checkpoints import Checkpoint, alphabet, packed_lstm_rules, reading
 from speechzoo_conversion.stanza.package import Package
-from speechzoo_models.stanza.embeddings import CharacterLanguageModel, Vectors
-from speechzoo_models.stanza.graphs import KINDS
 
-State = dict[str, Tensor]
-
-_Arguments = ParamSpec("_Arguments")
+State = dict[str, Array]
 
 _SAMPLES = 40
 _LONGEST_SAMPLE = 29
@@ -41,6 +38,7 @@ class Assembly:
 
     Attributes:
         parts: The arguments of each network.
+        files: The file that each network is from.
         columns: The CoNLL-U columns that can be predicted.
         samples: Some of each model's own words, from which probes in its language are made.
     """
@@ -48,6 +46,7 @@ class Assembly:
     def __init__(self, package: Package) -> None:
         self.package = package
         self.parts: dict[str, dict[str, object]] = {}
+        self.files: dict[str, Path] = {}
         self.state: State = {}
         self.assets: dict[str, bytes] = {}
         self.columns: set[Column] = set()
@@ -56,18 +55,11 @@ class Assembly:
         self._shared: dict[Path, Shared] = {}
 
     def add_part(
-        self,
-        name: str,
-        origin: Checkpoint,
-        state: State,
-        network: Callable[_Arguments, nn.Module],
-        *positional: _Arguments.args,
-        **arguments: _Arguments.kwargs,
+        self, name: str, origin: Checkpoint, state: State, kind: str, **arguments: object
     ) -> None:
-        """Add a network with these keyword arguments, if the tensors fit it exactly."""
-        load_strictly(network(*positional, **arguments), state, str(origin.path))
-        [kind] = [kind for kind, known in KINDS.items() if known is network]
+        """Add a network, with the arguments of its kind's class in `graphs.KINDS`."""
         self.parts[name] = {"kind": kind, **arguments}
+        self.files[name] = origin.path
         self.state |= {f"{name}.{key}": tensor for key, tensor in state.items()}
 
     def add_settings(self, name: str, settings: Record) -> None:
@@ -106,13 +98,13 @@ class Assembly:
 
     def _add_vectors(self, name: str, checkpoint: Checkpoint) -> int:
         weight = checkpoint.data["emb"]
-        if not isinstance(weight, Tensor):
+        if not isinstance(weight, np.ndarray):
             checkpoint.refuse("a pickled array (load and save it with Stanza 1.12.1)")
         words, size = weight.shape
         rows = checkpoint.data["vocab"]["_unit2id"]
         if max(rows.values()) >= words:
             raise ValueError(f"its vocabulary is larger than its {words} vectors")
-        self.add_part(name, checkpoint, {"weight": weight.float()}, Vectors, words=words, size=size)
+        self.add_part(name, checkpoint, {"weight": weight}, "vectors", words=words, size=size)
         self.add_table(name, rows)
         return size
 
@@ -125,7 +117,7 @@ class Assembly:
             name,
             checkpoint,
             remap(data["state_dict"], rules, str(checkpoint.path)),
-            CharacterLanguageModel,
+            "charlm",
             characters=len(data["vocab"]["_id2unit"]),
             embedding_size=data["args"]["char_emb_dim"],
             hidden_size=size,

@@ -6,7 +6,8 @@ folder of files that someone trained may have no catalogue at all.
 
 import difflib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -51,9 +52,26 @@ class Language(Record, frozen=True):
     packages: dict[str, dict[Processor, str]]
     files: dict[str, dict[str, Entry]]
     url: str = ""
+    name: str = ""
 
     def entry(self, kind: str, model: str) -> Entry:
         return self.files.get(kind, {}).get(model, Entry())
+
+    @property
+    def package_names(self) -> list[str]:
+        """The packages that are listed as such or, if none is, the names of the models."""
+        listed = [name for name, models in self.packages.items() if models]
+        return listed or sorted({name for key in PROCESSORS for name in self.files.get(key, {})})
+
+    def check_has_models(self) -> None:
+        if not self.package_names:
+            raise RecipeError(
+                "Stanza has no tokenizer, tagger or lemmatizer for {name} ({code}), so it has no "
+                "package to run. Choose another `lang`.",
+                name=self.name or "this language",
+                code=self.code,
+                option="lang",
+            )
 
     def models_of(self, package: str) -> dict[Processor, str]:
         """A package is listed as such, or is the name that several models share."""
@@ -64,18 +82,17 @@ class Language(Record, frozen=True):
 
 def read_language(folder: Path, lang: str) -> Language:
     """From the folder's catalogue or, if it has none, from the files that are there."""
-    path = folder / CATALOGUE
-    if not path.is_file():
+    if not (folder / CATALOGUE).is_file():
         return _list_files(folder, lang.strip().lower())
-    try:
-        with open_text(path) as file:
-            catalogue = read_record(json.load(file), Json)
+    with _reading(folder / CATALOGUE) as catalogue:
         code = _code(catalogue, lang)
         return _language(code, catalogue[code], str(catalogue.get("url", "")))
-    except (json.JSONDecodeError, msgspec.ValidationError) as error:
-        raise CheckpointError(
-            f"{path} is not a catalogue: {first_line(error)}. Delete it and download it again."
-        ) from error
+
+
+def language_names(folder: Path) -> dict[str, str]:
+    """By its code, the name of each language of the folder's catalogue that has a package."""
+    with _reading(folder / CATALOGUE) as catalogue:
+        return _names(catalogue)
 
 
 def own_files(paths: Mapping[str, str | None]) -> dict[str, Path]:
@@ -88,6 +105,26 @@ def processor_names(processors: str | Sequence[str]) -> set[str]:
     return {str(name).strip().lower() for name in listed}
 
 
+@contextmanager
+def _reading(path: Path) -> Iterator[Json]:
+    try:
+        with open_text(path) as file:
+            catalogue = read_record(json.load(file), Json)
+        yield catalogue
+    except (json.JSONDecodeError, msgspec.ValidationError) as error:
+        raise CheckpointError(
+            "{path} is not a catalogue: {cause}. Delete it and download it again.",
+            path=path,
+            cause=first_line(error),
+        ) from error
+
+
+def _names(catalogue: Json) -> dict[str, str]:
+    entries = {key: value for key, value in catalogue.items() if isinstance(value, dict)}
+    languages = [_language(code, entries[code], "") for code in sorted(entries)]
+    return {language.code: language.name for language in languages if language.package_names}
+
+
 def _code(catalogue: Json, given: str) -> str:
     """A language's code, from its code or an alias such as `english`."""
     entries = {key: value for key, value in catalogue.items() if isinstance(value, dict)}
@@ -95,12 +132,13 @@ def _code(catalogue: Json, given: str) -> str:
     for _ in entries:  # bounded, in case aliases form a circle
         lang = str(entries.get(lang, {}).get("alias", lang))
     if lang not in entries:
-        codes = sorted(key for key, value in entries.items() if "alias" not in value)
         close = difflib.get_close_matches(lang, entries, 1)
-        guess = f" (did you mean {close[0]}?)" if close else ""
         raise RecipeError(
-            f"Stanza's catalogue has no language {given!r}{guess}. "
-            f"Choose model.lang= from: {', '.join(codes)}."
+            "Stanza's catalogue has no language {given!r}{guess}. Choose `lang` from: {codes}.",
+            given=given,
+            guess=f" (did you mean {close[0]}?)" if close else "",
+            codes=", ".join(_names(catalogue)),
+            option="lang",
         )
     return lang
 
@@ -123,7 +161,7 @@ def _language(code: str, listed: Json, url: str) -> Language:
         if processor in defaults and not entry.dependencies:
             dependencies = read_record(defaults[processor], tuple[Dependency, ...])
             files[processor][model] = Entry(entry.md5, dependencies)
-    return Language(code, packages, files, url)
+    return Language(code, packages, files, url, str(listed.get("lang_name", "")))
 
 
 def _list_files(folder: Path, code: str) -> Language:
@@ -140,9 +178,12 @@ def _list_files(folder: Path, code: str) -> Language:
         ]
         advice = f"checkpoint={above[0]}" if above else "such a folder"
         raise CheckpointError(
-            f"{folder} is not a Stanza resources folder, which holds files such as "
-            f"{code}/tokenize/NAME.pt. Give {advice}. For one file, give a key such as "
-            "model.pos_model_path=."
+            "{path} is not a Stanza resources folder, which holds files such as "
+            "{code}/tokenize/NAME.pt. Give {advice}. For one file, give a key such as "
+            "model.pos_model_path=.",
+            path=folder,
+            code=code,
+            advice=advice,
         )
 
     files: dict[str, dict[str, Entry]] = {}

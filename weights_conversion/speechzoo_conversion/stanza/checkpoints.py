@@ -11,9 +11,10 @@ from pathlib import Path
 from typing import NoReturn, TypeVar
 
 from speechzoo.errors import CheckpointError, SpeechZooError, first_line
+from speechzoo.originals.checkpoints import read_contents
+from speechzoo.originals.unpickling import Reader
 from speechzoo.records import Json, Record, read_record
 from speechzoo_conversion.mapping import Rename
-from speechzoo_conversion.torch_files import read_torch_file
 
 _Config = TypeVar("_Config", bound=Record)
 
@@ -89,8 +90,11 @@ class Checkpoint:
 
     def refuse(self, feature: str) -> NoReturn:
         raise CheckpointError(
-            f"{self.path} uses {feature}, which speechzoo does not export. Choose another "
-            "model.package=, or leave this processor out with model.processors=."
+            "{path} uses {feature}, which speechzoo does not support. Choose another `package`, "
+            "or leave this one out of `processors`.",
+            path=self.path,
+            feature=feature,
+            option="package",
         )
 
 
@@ -98,14 +102,17 @@ class Checkpoint:
 def reading(path: Path, kind: str) -> Iterator[Checkpoint]:
     """Whatever a file lacks or has in the wrong form becomes one error that names the file."""
     try:
-        yield Checkpoint(path, read_torch_file(path))
+        yield Checkpoint(path, read_contents(path, Reader(tolerant=True)))
     except SpeechZooError:
         raise
     except (LookupError, TypeError, ValueError, AttributeError, RuntimeError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else first_line(error)
         raise CheckpointError(
-            f"{path} is not a Stanza {kind} file that speechzoo can read: {cause}. Check that it "
-            "is the right file, and whole."
+            "{path} is not a Stanza {kind} file that speechzoo can read: {cause}. Check that it "
+            "is the right file, and whole.",
+            path=path,
+            kind=kind,
+            cause=cause,
         ) from error
 
 

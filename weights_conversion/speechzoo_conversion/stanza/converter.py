@@ -1,4 +1,4 @@
-"""The converter that the Stanza recipe names."""
+"""The converter that the Stanza recipe names. An export runs it, and so does a ready model."""
 
 from collections.abc import Mapping, Sequence
 from typing import get_args
@@ -29,7 +29,7 @@ def convert(
     lang: str,
     package: str,
     processors: str | Sequence[str] | None,
-    catalogue: str,
+    catalogue: str | None,
     version: str,
     paths: Mapping[str, str | None] | None = None,
 ) -> Conversion:
@@ -37,7 +37,7 @@ def convert(
 
     Args:
         processors: Which ones; by default all that the package has.
-        catalogue: The address of the catalogue, used if there is no local resources folder.
+        catalogue: The address of the catalogue, if no folder has the package. By default Stanza's.
         version: Of the catalogue, and so of the files on the Hub.
         paths: The user's own files, under the original's names, such as `pos_model_path`.
     """
@@ -75,5 +75,6 @@ def convert(
         settings=settings,
         assets=assembly.assets,
         notes=notes,
+        part_files=assembly.files,
         released=found.released,
     )

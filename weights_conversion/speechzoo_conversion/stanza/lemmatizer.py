@@ -18,7 +18,6 @@ from speechzoo_conversion.mapping import Rename, remap
 from speechzoo_conversion.stanza.assembly import Assembly
 from speechzoo_conversion.stanza.checkpoints import Checkpoint, Seq2SeqConfig
 from speechzoo_conversion.stanza.seq2seq import add_seq2seq
-from speechzoo_models.stanza.model import ContextualClassifier
 
 _PAIR, _PICKLE, _JSON = 1, 2, 3  # the values of dicts_version
 _RESERVED = ["<PAD>", "<UNK>", "<EMPTY>", "<ROOT>"]
@@ -117,7 +116,7 @@ def _add_contextual(
         name,
         checkpoint,
         remap(saved["params"], _CONTEXTUAL_RULES, str(checkpoint.path)),
-        ContextualClassifier,
+        "contextual_classifier",
         vector_size=vectors.size,
         words=len(words) + 1,
         tags=len(tags),

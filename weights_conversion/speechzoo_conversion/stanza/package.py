@@ -1,17 +1,20 @@
 """Which files make up a package, and where they are: given, in a folder, or on the Hub."""
 
-import hashlib
 import logging
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
 from speechzoo.bundle.manifest import is_safe_name
 from speechzoo.errors import CheckpointError, DownloadError, RecipeError
 from speechzoo.files import hash_file
+from speechzoo.messages import Message
+from speechzoo.tasks.stanza.settings import IDENTITY
 from speechzoo_conversion.sources import Sources
 from speechzoo_conversion.stanza.catalogue import (
     CATALOGUE,
+    DEPENDENCIES,
     PROCESSORS,
     Language,
     Processor,
@@ -19,6 +22,7 @@ from speechzoo_conversion.stanza.catalogue import (
     processor_names,
     read_language,
 )
+from speechzoo_conversion.stanza.folders import fetch_catalogue, stanzas_folder
 
 logger = logging.getLogger(__name__)
 
@@ -67,16 +71,24 @@ class Package:
     def narrow(self, wanted: set[str]) -> None:
         if unknown := sorted(wanted - set(PROCESSORS)):
             raise RecipeError(
-                f"model.processors names {', '.join(unknown)}. Choose from "
-                f"{', '.join(PROCESSORS)}, as in model.processors=[tokenize,pos]."
+                "`processors` names {unknown}. Choose from {known}.",
+                unknown=", ".join(unknown),
+                known=", ".join(PROCESSORS),
+                option="processors",
             )
         if "mwt" in wanted and "tokenize" not in wanted:
-            raise RecipeError("mwt expands what the tokenizer marks. Add tokenize to the list.")
+            raise RecipeError(
+                "mwt expands what the tokenizer marks. Add tokenize to `processors`.",
+                option="processors",
+            )
         kept = wanted.intersection(self.models)
         if not kept:
             raise RecipeError(
-                f"The {self.lang} package {self.name} has only {', '.join(self.models)}. "
-                "Choose model.processors= from those."
+                "The {lang} package {name} has only {models}. Choose `processors` from those.",
+                lang=self.lang,
+                name=self.name,
+                models=", ".join(self.models),
+                option="processors",
             )
         if absent := sorted(wanted - kept):
             logger.info(
@@ -85,6 +97,38 @@ class Package:
         if "tokenize" in kept and len(kept) > 1:  # the later models were trained on whole words
             kept.add("mwt")
         self.models = {key: model for key, model in self.models.items() if key in kept}
+
+    @property
+    def is_whole(self) -> bool:
+        return self.models == self._listed
+
+    def files(self) -> dict[str, str | None]:
+        """The catalogue's MD5 of each file that the processors need, by its path in `original`."""
+        needed: list[tuple[str, str]] = []
+        for processor, model in self.models.items():
+            if model != IDENTITY and f"{processor}_model_path" not in self._own:
+                needed.append((processor, model))
+            needed += [
+                (kind, name)
+                for kind, name in self._dependencies(processor).items()
+                if kind in DEPENDENCIES[processor] and f"{processor}_{kind}_path" not in self._own
+            ]
+        return {self._name(*file): self._language.entry(*file).md5 for file in needed}
+
+    def url(self, name: str) -> str:
+        """The address of one of `files`."""
+        return self._language.url.format(
+            lang=self.lang,
+            resources_version=self._download_version,
+            filename=name.removeprefix(f"{self.lang}/"),
+        )
+
+    def check_present(self) -> None:
+        """Refuse a folder that lacks a file, unless files are downloaded into it."""
+        if self._download_version is None:
+            for name in self.files():
+                if not (self.original / name).exists():
+                    self._refuse_missing(self.original / name)
 
     def file(self, processor: Processor) -> Path:
         """A processor's own model."""
@@ -97,8 +141,11 @@ class Package:
         """The word vectors, or a language model, that a processor was trained with."""
         if not self.has_dependency(processor, kind):
             raise CheckpointError(
-                f"{self.file(processor)} needs a {kind}, and no catalogue names one for it. Give "
-                f"the file that it was trained with as model.{processor}_{kind}_path=."
+                "{path} needs a {kind}, and no catalogue names one for it. Export it with the "
+                "file that it was trained with as model.{processor}_{kind}_path=.",
+                path=self.file(processor),
+                kind=kind,
+                processor=processor,
             )
         return self._given(processor, kind) or self._find(kind, self._dependencies(processor)[kind])
 
@@ -116,22 +163,31 @@ class Package:
             and not _names_transformer(models.get("pos", ""))
         ]
         if others and f"{processor}_model_path" not in self._own:
-            advice = f"model.package={min(others, key=_plainest)}"
+            advice = Message(
+                "Choose the `package` {name}.", name=min(others, key=_plainest), option="package"
+            )
         else:
-            rest = ",".join(key for key in self.models if key != processor) or "tokenize"
-            advice = f"model.processors=[{rest}]"
+            rest = ", ".join(key for key in self.models if key != processor) or "tokenize"
+            advice = Message("Keep only {rest} in `processors`.", rest=rest, option="processors")
         raise CheckpointError(
-            f"The {self.lang} package {self.name} uses a transformer ({processor}/{model}), which "
-            f"speechzoo does not export. Use {advice}."
+            "The {lang} package {name} uses a transformer ({model}), which speechzoo does not "
+            "support. {advice}",
+            lang=self.lang,
+            name=self.name,
+            model=f"{processor}/{model}",
+            advice=advice,
+            option=advice.option,
         )
 
     def _refuse_name(self) -> NoReturn:
-        packages, files = self._language.packages, self._language.files
-        names = [name for name, models in packages.items() if models]
-        names = names or sorted({name for key in PROCESSORS for name in files.get(key, {})})
+        self._language.check_has_models()
         raise RecipeError(
-            f"Stanza has no package {self.name!r} for {self.lang} with a tokenizer, tagger or "
-            f"lemmatizer. Choose model.package= from: {', '.join(names) or 'none'}."
+            "Stanza has no package {name!r} for {lang} with a tokenizer, tagger or lemmatizer. "
+            "Choose `package` from: {names}.",
+            name=self.name,
+            lang=self.lang,
+            names=", ".join(self._language.package_names),
+            option="package",
         )
 
     def _dependencies(self, processor: Processor) -> dict[str, str]:
@@ -146,16 +202,21 @@ class Package:
         self.released = False
         return self._sources.use(path, f"{processor}/{kind}/{path.name}")
 
-    def _find(self, kind: str, model: str) -> Path:
+    def _name(self, kind: str, model: str) -> str:
         name = f"{self.lang}/{kind}/{model}.pt"
         if not is_safe_name(name):
             raise CheckpointError(
-                f"{name} cannot name a file of {self.original}. Give it a plain name, or give its "
-                "path with a key such as model.pos_model_path=."
+                "{name} cannot name a file of {path}. Give it a plain name, or export it with a "
+                "key such as model.pos_model_path=.",
+                name=name,
+                path=self.original,
             )
-        md5 = self._language.entry(kind, model).md5
+        return name
+
+    def _find(self, kind: str, model: str) -> Path:
+        name, md5 = self._name(kind, model), self._language.entry(kind, model).md5
         if self._download_version is not None:
-            return self._download(name, f"{kind}/{model}.pt", md5)
+            return self._download(name, md5)
         path = self.original / name
         if not path.exists():
             self._refuse_missing(path)
@@ -164,8 +225,12 @@ class Package:
             self.released = False
             if md5 and self._sources.checkpoint is None:
                 raise CheckpointError(
-                    f"{path} has the wrong checksum: MD5 {found}, where the catalogue has {md5}. "
-                    f"Download it again, or pass checkpoint={self.original} if it is your own."
+                    "{path} has the wrong checksum: MD5 {found}, where the catalogue has {md5}. "
+                    "Download it again or, if it is your own, export it with checkpoint={folder}",
+                    path=path,
+                    found=found,
+                    md5=md5,
+                    folder=self.original,
                 )
         return path
 
@@ -176,25 +241,30 @@ class Package:
             key for key, name in self.models.items() if (folder / key / f"{name}.pt").exists()
         ]
         if 0 < len(present) < len(self.models):
-            other_way = f"export what is there with model.processors=[{','.join(present)}]"
+            kept = ", ".join(present)
+            other_way = Message("keep only {kept} in `processors`", kept=kept, option="processors")
         else:
-            other_way = "choose another model.package="
+            other_way = Message("choose another `package`", option="package")
         raise CheckpointError(
-            f"{path} does not exist. Fetch it with stanza.download({self.lang!r}, package="
-            f"{self.name!r}, model_dir=...), or {other_way}."
+            "{path} does not exist. Fetch it with stanza.download({lang!r}, package={name!r}, "
+            "model_dir=...), or {other_way}.",
+            path=path,
+            lang=self.lang,
+            name=self.name,
+            other_way=other_way,
+            option=other_way.option,
         )
 
-    def _download(self, name: str, filename: str, md5: str | None) -> Path:
+    def _download(self, name: str, md5: str | None) -> Path:
         if not md5 or "{filename}" not in self._language.url:
             raise CheckpointError(
-                f"The catalogue has no address and checksum for {name}. Choose a later "
-                "model.version=, or give a folder as checkpoint=."
+                "{path} has no address and checksum for {name}. Export it with a later "
+                "model.version=, or with a folder as checkpoint=.",
+                path=self.original / CATALOGUE,
+                name=name,
             )
-        url = self._language.url.format(
-            lang=self.lang, resources_version=self._download_version, filename=filename
-        )
         try:
-            return self._sources.fetch(f"{self.original.name}/{name}", url, md5=md5)
+            return self._sources.fetch(f"{self.original.name}/{name}", self.url(name), md5=md5)
         except DownloadError as error:
             if "checksum" in str(error):  # Stanford revises catalogues, so ours may be stale
                 (self.original / CATALOGUE).unlink()
@@ -207,42 +277,42 @@ def find_package(
     lang: str,
     name: str,
     processors: str | Sequence[str] | None,
-    address: str,
+    address: str | None,
     version: str,
     paths: Mapping[str, str | None],
 ) -> Package:
-    """Look in `checkpoint=`, else in the local folder if it has the language, else online.
+    """Look in `checkpoint=`, in the user's folder, in Stanza's own, and then online.
 
     No catalogue is needed if each of `processors` has a file among `paths`.
     """
     own = own_files(paths)
-    wanted = set() if processors is None else processor_names(processors)
+    wanted = None if processors is None else processor_names(processors)
+
+    def package_in(
+        folder: Path, language: Language | None = None, download_version: str | None = None
+    ) -> Package:
+        language = language or read_language(folder, lang)
+        package = Package(sources, folder, language, name, own, download_version)
+        if wanted is not None:
+            package.narrow(wanted)
+        _check_own_files(own, package)
+        if package.names_transformer():
+            package.refuse_transformer("pos")
+        package.check_present()
+        return package
+
     if sources.checkpoint is None and wanted and all(f"{p}_model_path" in own for p in wanted):
-        unlisted = Language(lang.strip().lower(), {}, {})
-        package = Package(sources, own[f"{min(wanted)}_model_path"], unlisted, name, own)
-    elif folder := sources.checkpoint or _local_folder(sources, lang):
-        folder = folder.parent if folder.name == CATALOGUE else folder
-        package = Package(sources, folder, read_language(folder, lang), name, own)
-    else:
-        cached = f"{version}-{hashlib.sha256(address.encode()).hexdigest()[:8]}/{CATALOGUE}"
-        folder = sources.fetch(cached, address).parent
-        del sources.used[cached]  # it changes with other languages; the models identify a package
-        package = Package(sources, folder, read_language(folder, lang), name, own, version)
-
-    if processors is not None:
-        package.narrow(wanted)
-    for key in own:
-        if (processor := key.partition("_")[0]) not in package.models:
-            raise RecipeError(
-                f"model.{key} is for {processor}, but only {', '.join(package.models)} would be "
-                "exported. Add it to model.processors, or leave the path out."
-            )
-    if package.names_transformer():
-        package.refuse_transformer("pos")
-    return package
+        return package_in(own[f"{min(wanted)}_model_path"], Language(lang.strip().lower(), {}, {}))
+    if folder := sources.checkpoint or kept_folder(sources, lang):
+        return package_in(folder.parent if folder.name == CATALOGUE else folder)
+    if (stanzas_folder(version) / CATALOGUE).is_file():
+        with suppress(CheckpointError, RecipeError):  # it holds only what Stanza was asked for
+            return package_in(stanzas_folder(version))
+    return package_in(fetch_catalogue(sources, address, version), download_version=version)
 
 
-def _local_folder(sources: Sources, lang: str) -> Path | None:
+def kept_folder(sources: Sources, lang: str) -> Path | None:
+    """The folder under `$SPEECHZOO_CHECKPOINTS`, if it has files of the language."""
     folder = sources.local_folder
     if folder is None or not (folder / CATALOGUE).is_file():
         return None
@@ -250,6 +320,19 @@ def _local_folder(sources: Sources, lang: str) -> Path | None:
         return folder if (folder / read_language(folder, lang).code).is_dir() else None
     except RecipeError:
         return None
+
+
+def _check_own_files(own: Mapping[str, Path], package: Package) -> None:
+    for key in own:
+        if (processor := key.partition("_")[0]) not in package.models:
+            raise RecipeError(
+                "model.{key} is for {processor}, but only {models} would be exported. Add it to "
+                "`processors`, or leave the path out.",
+                key=key,
+                processor=processor,
+                models=", ".join(package.models),
+                option="processors",
+            )
 
 
 def _names_transformer(model: str) -> bool:

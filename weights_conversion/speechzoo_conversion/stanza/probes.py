@@ -87,6 +87,8 @@ def _treebank_probe(path: Path, package: StanzaSettings) -> Probe:
         if set(values) - {"_"}:
             gold[column] = values
     if not gold:
-        raise RecipeError(f"{path} has no tags to measure accuracy on. Give an annotated treebank.")
+        raise RecipeError(
+            "{path} has no tags to measure accuracy on. Give an annotated treebank.", path=path
+        )
     inputs = {"sentences": [sentence.forms for sentence in sentences], "gold": gold}
     return Probe("treebank", "accuracy", inputs)

@@ -72,8 +72,11 @@ class Reference:
                     'Run: pip install "torch<2.16"'
                 ) from error
             raise VerificationError(
-                f"Stanza {stanza.__version__} cannot load {original}: {first_line(error)}. "
-                "Install the release of Stanza that these files were made for."
+                "Stanza {version} cannot load {path}: {cause}. "
+                "Install the release of Stanza that these files were made for.",
+                version=stanza.__version__,
+                path=original,
+                cause=first_line(error),
             ) from error
 
     def _files_of(self, folder: Path, lang: str, package: str) -> tuple[str, dict[str, object]]:

@@ -7,7 +7,6 @@ from speechzoo.tasks.stanza.settings import WordModelSettings
 from speechzoo_conversion.mapping import Drop, Rename
 from speechzoo_conversion.stanza.assembly import Assembly, Shared, remap_into_parts
 from speechzoo_conversion.stanza.checkpoints import Checkpoint, Seq2SeqConfig, alphabet
-from speechzoo_models.stanza.seq2seq import Decoder, Encoder
 
 # Whatever its config says: Stanza's expander hands beam_size to the wrong parameter.
 _EXPANDER_BEAMS = 5
@@ -38,10 +37,10 @@ def add_seq2seq(
         f"{name}_encoder",
         checkpoint,
         states["encoder"],
-        Encoder,
+        "encoder",
         characters=len(symbols),
         embedding_size=config.emb_dim,
-        hidden_size=config.hidden_dim,
+        hidden_size=config.hidden_dim // 2,
         layers=config.num_layers,
         tags=config.pos_vocab_size if config.pos else 0,
         context_size=sum(charlm.size for charlm in charlms),
@@ -51,7 +50,7 @@ def add_seq2seq(
         f"{name}_decoder",
         checkpoint,
         states["decoder"] | {"embedding.weight": states["encoder"]["embedding.weight"]},
-        Decoder,
+        "decoder",
         characters=len(symbols),
         embedding_size=config.emb_dim,
         hidden_size=config.hidden_dim,

@@ -1,11 +1,11 @@
 """Taggers, under the head names of Stanza 1.15 or those of the releases before it."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-import torch
-from torch import Tensor
+import numpy as np
 
+from speechzoo.bundle.session import Array
 from speechzoo.errors import CheckpointError
 from speechzoo.records import Json
 from speechzoo.tasks.stanza.settings import ColumnSettings, TaggerSettings
@@ -17,8 +17,6 @@ from speechzoo_conversion.stanza.checkpoints import (
     alphabet,
     packed_lstm_rules,
 )
-from speechzoo_models.stanza.embeddings import Spelling
-from speechzoo_models.stanza.model import Tagger, TagHeads
 
 _EMPTY = 2  # the id of an absent value
 _RESERVED_IDS = 4
@@ -65,7 +63,7 @@ def add_tagger(assembly: Assembly, checkpoint: Checkpoint) -> None:
             "spelling",
             checkpoint,
             states.pop("spelling", {}),
-            Spelling,
+            "spelling",
             characters=len(vocabularies["char"]["_id2unit"]),
             embedding_size=config.char_emb_dim,
             hidden_size=config.char_hidden_dim,
@@ -78,7 +76,7 @@ def add_tagger(assembly: Assembly, checkpoint: Checkpoint) -> None:
         "tagger",
         checkpoint,
         states["tagger"] | states["spelling"],  # any left over are reported as such
-        Tagger,
+        "tagger",
         words=len(vocabularies["word"]["_id2unit"]),
         embedding_size=config.word_emb_dim,
         features=list(features.values()),
@@ -136,59 +134,60 @@ def _add_heads(
     states: dict[str, State],
     tags: int,
 ) -> None:
-    state = states["heads"]
-    upos_embedding = None if config.share_hid else state.pop("upos")
-    hidden_sizes, slot_sizes = {}, {}
+    state, heads = states["heads"], {}
+    if config.share_hid:  # such heads do not read the UPOS
+        state["upos"] = np.zeros((tags, 0), np.float32)
     for column in ("xpos", "feats"):
         vocabulary = checkpoint.data["vocab"][column]
         is_composite = "sep" in vocabulary
-        sizes = slot_sizes[column] = [len(slot) for slot in _column(vocabulary).slots]
-        hidden_sizes[column] = config.deep_biaff_hidden_dim
+        hidden_size = config.deep_biaff_hidden_dim
         if config.share_hid:
             for key in ("weight", "bias"):
                 state[f"{column}.hidden.{key}"] = states["tagger"][f"upos_hid.{key}"]
         elif is_composite:
-            hidden_sizes[column] = config.composite_deep_biaff_hidden_dim
+            hidden_size = config.composite_deep_biaff_hidden_dim
 
+        sizes = [len(slot) for slot in _column(vocabulary).slots]
         names = [f"{column}.{slot}" for slot in range(len(sizes))] if is_composite else [column]
         for name, size in zip(names, sizes, strict=True):
             if len(state.get(f"{name}.weight", ())) != size:
                 raise CheckpointError(
-                    f"{checkpoint.path} does not fit its configuration: it has no classifier for "
-                    f"the {size} values of {name}. Download it again."
+                    "{path} does not fit its configuration: it has no classifier for the {size} "
+                    "values of {name}. Download it again.",
+                    path=checkpoint.path,
+                    size=size,
+                    name=name,
                 )
-        weight = torch.cat([state.pop(f"{name}.weight") for name in names])
-        bias = torch.cat([state.pop(f"{name}.bias") for name in names])
-        maps = _by_tag(weight, bias, upos_embedding, tags)
-        state[f"{column}.weight"], state[f"{column}.bias"] = maps
+        for key in ("weight", "bias"):
+            state[f"{column}.{key}"] = np.concatenate([state.pop(f"{n}.{key}") for n in names])
+        state[f"{column}.columns"] = _places(sizes)
+        heads[column] = {
+            "hidden_size": hidden_size,
+            "values": sum(sizes),
+            "slots": len(sizes),
+            "widest": max(sizes),
+        }
 
     assembly.add_part(
         "tag_heads",
         checkpoint,
         state,
-        TagHeads,
+        "tag_heads",
         state_size=2 * config.hidden_dim,
         tags=tags,
-        xpos_size=hidden_sizes["xpos"],
-        xpos_slots=slot_sizes["xpos"],
-        feats_size=hidden_sizes["feats"],
-        feats_slots=slot_sizes["feats"],
+        tag_size=state["upos"].shape[1],
+        **heads,
     )
 
 
-def _by_tag(
-    weight: Tensor, bias: Tensor, embedding: Tensor | None, tags: int
-) -> tuple[Tensor, Tensor]:
-    """A classifier as one affine map for each UPOS: `[tags, hidden, values]` and its bias.
-
-    The bilinear `weight` is `[values, hidden + 1, embedding + 1]`, for inputs that end in a
-    one. Without an embedding, it is the same `[values, hidden]` for every tag.
-    """
-    if embedding is None:
-        return weight.T.expand(tags, -1, -1), bias.expand(tags, -1)
-    extended = torch.nn.functional.pad(embedding.double(), (0, 1), value=1.0)
-    maps = torch.einsum("vhe,te->thv", weight.double(), extended)
-    return maps[:, :-1].float(), (maps[:, -1] + bias).float()
+def _places(sizes: Sequence[int]) -> Array:
+    """`[slots, widest]`: where each slot's values stand among all, padded with its first."""
+    places, first = np.empty((len(sizes), max(sizes)), np.int64), 0
+    for row, size in zip(places, sizes, strict=True):
+        row[:] = first
+        row[:size] += np.arange(size)
+        first += size
+    return places
 
 
 def _column(vocabulary: Json) -> ColumnSettings:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-import torch
+import numpy as np
 
 from speechzoo.errors import CheckpointError
 from speechzoo.tasks.stanza import patterns
@@ -18,7 +18,6 @@ from speechzoo_conversion.stanza.checkpoints import (
     under_todays_names,
 )
 from speechzoo_conversion.stanza.seq2seq import add_seq2seq
-from speechzoo_models.stanza.model import CutClassifier, Tokenizer
 
 _TOKENIZER_RULES = [Rename(r"(embeddings|rnn2?|(tok|sent|mwt)_clf2?)\..*")]
 _CLASSIFIER_RULES = [Rename(r"(embedding|encoder|output_layer)\..*")]
@@ -37,11 +36,14 @@ def add_tokenizer(assembly: Assembly, checkpoint: Checkpoint) -> None:
     multiword = config.use_mwt is not False  # older files have the classifier, and no switch
 
     state = remap(checkpoint.data["model"], _TOKENIZER_RULES, str(checkpoint.path))
+    gated = config.hierarchical and config.hier_invtemp > 0
+    if gated:
+        state["gate_sharpness"] = np.array([config.hier_invtemp], np.float32)
     assembly.add_part(
         "tokenizer",
         checkpoint,
         _stack_classifiers(state, multiword, config.hierarchical),
-        Tokenizer,
+        "tokenizer",
         characters=len(vocabulary["_id2unit"]),
         embedding_size=config.emb_dim,
         feature_size=len(flags) + 2 * reach,
@@ -50,7 +52,7 @@ def add_tokenizer(assembly: Assembly, checkpoint: Checkpoint) -> None:
         layers=config.rnn_layers,
         multiword=multiword,
         hierarchical=config.hierarchical,
-        gate_sharpness=config.hier_invtemp,
+        gated=gated,
     )
     if reach:
         assembly.add_table("tokenize_lexicon", _pieces(checkpoint.data["lexicon"]))
@@ -88,7 +90,7 @@ def _stack_classifiers(state: State, multiword: bool, hierarchical: bool) -> Sta
         targets["clf2.weight"] = "ends2.weight"
     stacked = dict(state)
     for source, target in targets.items():
-        stacked[target] = torch.cat([stacked.pop(f"{end}_{source}") for end in ends])
+        stacked[target] = np.concatenate([stacked.pop(f"{end}_{source}") for end in ends])
     return stacked
 
 
@@ -122,20 +124,22 @@ def _add_cut_classifier(
 ) -> WordModelSettings:
     if "dec2vocab.weight" in checkpoint.data["model"]:
         raise CheckpointError(
-            f"{checkpoint.path} does not fit its configuration: force_exact_pieces calls for a "
+            "{path} does not fit its configuration: force_exact_pieces calls for a "
             "character classifier, but it holds a seq2seq decoder and no output_layer, as files "
             "from before Stanza 1.9 do. Stanza would run it with a random layer. Download the "
-            "current file, or export model.processors=[tokenize]."
+            "current file, or keep only tokenize in `processors`.",
+            path=checkpoint.path,
+            option="processors",
         )
     vocabulary = checkpoint.data["vocab"]
     assembly.add_part(
         "mwt_classifier",
         checkpoint,
         remap(checkpoint.data["model"], _CLASSIFIER_RULES, str(checkpoint.path)),
-        CutClassifier,
+        "cut_classifier",
         characters=len(vocabulary["_id2unit"]),
         embedding_size=config.emb_dim,
-        hidden_size=config.hidden_dim,
+        hidden_size=config.hidden_dim // 2,
         layers=config.num_layers,
     )
     return WordModelSettings("classifier", alphabet(vocabulary))

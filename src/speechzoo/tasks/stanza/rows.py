@@ -11,16 +11,19 @@ from typing import IO, ClassVar, TypeVar
 
 from speechzoo.batch.rows import Column, Request, Row, Rows
 from speechzoo.errors import InputError
+from speechzoo.tables.delimited import Damage
 from speechzoo.tables.formats import Format
 from speechzoo.tables.textio import open_text
 from speechzoo.tasks.stanza.conllu import ConlluSentence, read_conllu
 from speechzoo.tasks.stanza.document import Sentence
 from speechzoo.tasks.stanza.options import AnnotateOptions
 from speechzoo.tasks.stanza.task import Stanza
+from speechzoo.tasks.stanza.text_columns import RowText, damage_error, is_table, read_texts
 
 TEXT_SUFFIXES = (".txt", ".text", ".conllu")
 
 _BLOCK_WORDS = 40_000
+_BLOCK_CHARACTERS = 200_000
 _READ_SIZE = 1 << 16
 _CONLLU_START = re.compile(r"(?:#.*\n|[ \t]*\n)*+1(?:-\d+)?(?:\t[^\t\n]*){9}")
 
@@ -58,10 +61,15 @@ class Conllu(Format):
             self._number = 1 + max((int(match[1]) for match in matches), default=-1)
 
     def _text(self, row: Row, sentence: Sentence | ConlluSentence) -> str:
-        # A treebank has headings of its own.
-        if self.several_inputs and row["is_first"] and isinstance(sentence, Sentence):
-            return f"# newdoc id = {' '.join(row['path'].split())}\n{sentence.to_conllu()}"
-        return sentence.to_conllu()
+        headings = {}
+        if row["is_first"] and row.get("row_id") is not None:
+            headings["newdoc id"] = row["row_id"]
+            if self.several_inputs:
+                headings["file"] = row["path"]
+        elif row["is_first"] and self.several_inputs and isinstance(sentence, Sentence):
+            headings["newdoc id"] = row["path"]  # a treebank has headings of its own
+        lines = [f"# {name} = {' '.join(value.split())}\n" for name, value in headings.items()]
+        return "".join(lines) + sentence.to_conllu()
 
 
 class SentenceLines(Conllu):
@@ -73,6 +81,8 @@ class SentenceLines(Conllu):
             fields = sentence.to_dict()
         else:
             fields = sentence.to_dict(self._number)
+        if row.get("row_id") is not None:
+            fields = {"id": row["row_id"], **fields}
         return json.dumps({"file": row["path"], **fields}, ensure_ascii=False) + "\n"
 
 
@@ -89,22 +99,62 @@ class SentenceRows(Rows[Stanza]):
     kind: TextKind = TextKind.auto
     encoding: str | None = None
     options: AnnotateOptions = field(default_factory=AnnotateOptions)
+    text_column: str | None = None
+    id_column: str | None = None
 
     def compute(self, model: Stanza, request: Request) -> Iterator[Row]:
         if not isinstance(request.audio.source, str):
-            raise InputError(f"{request.name} is not a text file. Name text files or folders.")
+            raise InputError(
+                "{path} is not a text file. Name text files or folders.", path=request.name
+            )
+        if self.text_column is not None:
+            texts = read_texts(
+                request.audio.source, self.encoding, self.text_column, self.id_column
+            )
+            yield from _annotate_rows(model, texts, self.options)
+            return
         with open_text(request.audio.source, self.encoding) as file:
             sentences = _annotate(model, file, request.name, self.kind, self.options)
             for index, sentence in enumerate(sentences):
                 yield {"sentence": sentence, "is_first": index == 0}
 
 
+def _annotate_rows(
+    task: Stanza, entries: Iterable[RowText | Damage], options: AnnotateOptions
+) -> Iterator[Row]:
+    """Each row is a text of its own. Those that cannot be read do not stop the others."""
+    damaged: list[Damage] = []
+
+    def readable() -> Iterator[RowText]:
+        for entry in entries:
+            if isinstance(entry, Damage):
+                damaged.append(entry)
+            else:
+                yield entry
+
+    for block in _blocks(readable(), lambda row: len(row.text) + 1, _BLOCK_CHARACTERS):
+        documents = task.annotate([row.text for row in block], **asdict(options))
+        for row, document in zip(block, documents, strict=True):
+            for index, sentence in enumerate(document.sentences):
+                yield {"sentence": sentence, "is_first": index == 0, "row_id": row.id}
+    if damaged:
+        raise damage_error(damaged)
+
+
 def _annotate(
     task: Stanza, file: IO[str], name: str, kind: TextKind, options: AnnotateOptions
 ) -> Iterator[Sentence | ConlluSentence]:
     head = file.read(_READ_SIZE)
+    name = "standard input" if name == "-" else name
     if kind is TextKind.auto:
         is_conllu = name.lower().endswith(".conllu") or _CONLLU_START.match(head)
+        if not is_conllu and is_table(name, head):
+            raise InputError(
+                "{path} is a table. Name the column to tag with `text_column`, or read all of it "
+                "as text with `kind` text.",
+                path=name,
+                option="text_column",
+            )
         kind = TextKind.conllu if is_conllu else TextKind.text
     if kind is TextKind.text:
         rest = iter(lambda: file.read(_READ_SIZE), "")
@@ -112,13 +162,13 @@ def _annotate(
     lines = chain((head + file.readline()).removesuffix("\n").split("\n"), file)
     if kind is TextKind.tokens:
         return _tag_lines(task, lines)
-    return _tag_records(task, read_conllu(lines, "standard input" if name == "-" else name))
+    return _tag_records(task, read_conllu(lines, name))
 
 
 def _tag_lines(task: Stanza, lines: Iterable[str]) -> Iterator[Sentence]:
     """Offsets count through the words of the whole input, joined by single spaces."""
     offset = 0
-    for block in _blocks(filter(None, map(str.split, lines)), len):
+    for block in _blocks(filter(None, map(str.split, lines)), len, _BLOCK_WORDS):
         document = task.tag(block)
         for sentence in document.sentences:
             for token in sentence.tokens:
@@ -131,7 +181,7 @@ def _tag_lines(task: Stanza, lines: Iterable[str]) -> Iterator[Sentence]:
 
 def _tag_records(task: Stanza, records: Iterable[ConlluSentence]) -> Iterator[ConlluSentence]:
     """A bundle without a tagger lemmatizes from the file's own UPOS."""
-    for block in _blocks(records, lambda record: len(record.words)):
+    for block in _blocks(records, lambda record: len(record.words), _BLOCK_WORDS):
         upos = None if "pos" in task.processors else [record.upos for record in block]
         document = task.tag([record.forms for record in block], upos)
         for record, sentence in zip(block, document.sentences, strict=True):
@@ -139,12 +189,12 @@ def _tag_records(task: Stanza, records: Iterable[ConlluSentence]) -> Iterator[Co
         yield from block
 
 
-def _blocks(items: Iterable[Item], size: Callable[[Item], int]) -> Iterator[list[Item]]:
-    block, words = [], 0
+def _blocks(items: Iterable[Item], size: Callable[[Item], int], most: int) -> Iterator[list[Item]]:
+    block, total = [], 0
     for item in items:
         block.append(item)
-        if (words := words + size(item)) >= _BLOCK_WORDS:
+        if (total := total + size(item)) >= most:
             yield block
-            block, words = [], 0
+            block, total = [], 0
     if block:
         yield block

@@ -27,7 +27,7 @@ from speechzoo.tasks.stanza.tagger import Tagger
 from speechzoo.tasks.stanza.tensorflow import annotation_offer
 from speechzoo.tasks.stanza.tokenizer import Split, Tokenizer
 
-_WITHOUT_TOKENIZER = "Use tag() or lemmatize() on words, or export a package that has one."
+_WITHOUT_TOKENIZER = "Use tag() or lemmatize() on words, or choose a package that has one."
 
 
 class Stanza(Task):
@@ -97,7 +97,7 @@ class Stanza(Task):
         if upos is not None:
             self._require("lemma")
         elif not self._lemmatizes_untagged:
-            self._require("pos", "Give UPOS tags, or export a package that has one.")
+            self._require("pos", "Give UPOS tags, or choose a package that has one.")
         result = _join_words(inputs.as_list(sentences, "sentences", "Try [words]."))
         if upos is not None:
             _set_tags(result, inputs.as_list(upos, "upos"))
@@ -159,7 +159,7 @@ class Stanza(Task):
         return "lemma" in self.processors and not self.settings.lemmas_need_upos
 
     def _require(
-        self, processor: Processor, advice: str = "Export a package that has one."
+        self, processor: Processor, advice: str = "Choose a package that has one."
     ) -> None:
         if processor not in self.processors:
             raise InputError(

@@ -1,0 +1,23 @@
+"""``speechzoo list --lang``: the languages of the ready models, or one language's packages."""
+
+from speechzoo.bundle.blueprint import Blueprint, ready_names
+from speechzoo.bundle.describe import columns
+from speechzoo.bundle.manifest import to_json
+from speechzoo.tasks.catalogues import catalogue_of
+
+
+def print_languages(lang: str, *, as_json: bool) -> None:
+    """It downloads a catalogue that is not here yet."""
+    is_all = lang.lower() == "all"
+    listed = {}
+    for name in ready_names():
+        if catalogue := catalogue_of(Blueprint.named(name)):
+            listed[name] = (
+                catalogue.languages(download=True) if is_all else catalogue.packages(lang)
+            )
+    if as_json:
+        print(to_json(listed), end="")
+        return
+    for name, entries in listed.items():
+        print(f"Languages of {name} (--lang)" if is_all else f"Packages of {name} (--package)")
+        print(columns(list(entries.items()), "  "))

@@ -1,0 +1,88 @@
+"""Texts that stand in a column of a table, such as a manifest or our own transcripts."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from speechzoo.errors import InputError
+from speechzoo.messages import Message
+from speechzoo.tables.cells import at_line, cell_text
+from speechzoo.tables.delimited import Damage, Table, find_column, key, open_table
+from speechzoo.tables.header import Expected
+from speechzoo.tables.items import Row
+from speechzoo.tables.lists import is_path_heading
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".jsonl", ".ndjson", ".json")
+
+_ID_COLUMNS = ("id", "utt_id", "utterance_id", "segment_id", "key")
+_STRETCH_COLUMNS = ("channel", "start", "end", "offset")  # which tell a file's rows apart
+_USUAL_HEADINGS = {"id", "text", "sentence", "transcript", "transcription"}
+_JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:')
+_HEADER = re.compile(r'"?\w[\w.-]*"?([,;|\t]"?\w[\w.-]*"?)+\n')
+
+
+@dataclass(frozen=True)
+class RowText:
+    id: str
+    text: str
+
+
+def is_table(name: str, head: str) -> bool:
+    """By a file's name or, as for a pipe, by its start: a JSON object, or a row of headings."""
+    if name.lower().removesuffix(".gz").endswith(TABLE_SUFFIXES) or _JSON_START.match(head):
+        return True
+    header = _HEADER.match(head)
+    names = re.findall(r"[\w.-]+", header[0]) if header else []
+    return any(key(name) in _USUAL_HEADINGS or is_path_heading(name) for name in names)
+
+
+def read_texts(
+    path: str, encoding: str | None, text_column: str, id_column: str | None
+) -> Iterator[RowText | Damage]:
+    """Each row's text, with its id: its own, else its audio file, else its line number."""
+    expected = Expected(lambda cell: key(cell) == key(text_column), is_prose=True)
+    with open_table(path, encoding, expected) as table:
+        column = _named(table, text_column, "text_column")
+        ids = [_named(table, id_column, "id_column")] if id_column else _id_columns(table, column)
+        for line, row in table.entries:
+            if isinstance(row, Damage):
+                yield row
+            elif isinstance(text := row.get(column), list | dict):
+                yield Damage(at_line(table.name, line, f"has no plain text under {column!r}"))
+            else:
+                text = text if isinstance(text, str) else cell_text(text)
+                yield RowText(_id_of(row, ids) or f"line {line}", text)
+
+
+def damage_error(damaged: list[Damage]) -> InputError:
+    """For the rows that could not be read, once all the others are done."""
+    if len(damaged) == 1:
+        return InputError(damaged[0].message)
+    first = damaged[0].message
+    more = "{first} {count:,} later rows cannot be read either."
+    return InputError(Message(more, first=first, count=len(damaged) - 1, path=first.path))
+
+
+def _named(table: Table, wanted: str, option: str) -> str:
+    if column := find_column(table.columns, wanted, table.name):
+        return column
+    raise InputError(
+        "{path} has no column {wanted!r}. Its columns are: {columns}.",
+        path=table.name,
+        wanted=wanted,
+        columns=", ".join(table.columns),
+        option=option,
+    )
+
+
+def _id_columns(table: Table, text_column: str) -> list[str]:
+    columns = {key(column): column for column in table.columns if column != text_column}
+    if own := [columns[name] for name in _ID_COLUMNS if name in columns]:
+        return own[:1]
+    if paths := [column for column in columns.values() if is_path_heading(column)]:
+        return [paths[0], *(columns[name] for name in _STRETCH_COLUMNS if name in columns)]
+    return []
+
+
+def _id_of(row: Row, columns: list[str]) -> str:
+    return ":".join(filter(None, (cell_text(row.get(column)) for column in columns)))

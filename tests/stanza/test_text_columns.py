@@ -1,0 +1,78 @@
+"""`annotate --text-column`: each row of a table is a text of its own."""
+
+import json
+import re
+
+import pytest
+
+pytestmark = pytest.mark.slow
+
+TEXTS = {"007": "She reads, he writes. They didn't", "b 2": 'the "cat" sat'}
+CSV = 'id,text\n007,"She reads, he writes. They didn\'t"\nempty,\nb 2,"the ""cat"" sat"\n'
+FORMS = {
+    "a.csv": CSV,
+    "excel.csv": ("Export of May\n\n" + CSV.replace("id,text", "ID,Text")).encode("utf-16"),
+    "a.tsv": "text\tid\r\n" + "".join(f"{text}\t{name}\r\n" for name, text in TEXTS.items()),
+    "a.jsonl": "".join(
+        json.dumps({"path": "a.wav", "id": name, "text": text}) + "\n"
+        for name, text in (TEXTS | {"failed": None}).items()
+    ),
+    "a.json": json.dumps({name: {"text": text} for name, text in TEXTS.items()}, indent=1),
+}
+
+
+def without_numbers(conllu):
+    return re.sub(r"# sent_id = \d+\n", "", conllu)
+
+
+@pytest.mark.parametrize("name", FORMS)
+def test_rows_are_tagged_alone_and_keep_their_ids(annotate, model, name):
+    status, out, _ = annotate("--text-column", "text", **{name: FORMS[name]})
+    each = [f"# newdoc id = {key}\n{model.annotate(x).to_conllu()}" for key, x in TEXTS.items()]
+    assert (status, without_numbers(out)) == (0, without_numbers("".join(each)))
+    numbers = re.findall(r"# sent_id = (\d+)", out)
+    assert numbers == list(map(str, range(len(numbers))))
+
+
+@pytest.mark.parametrize(
+    ("table", "options", "ids"),
+    [
+        ("path,text,model,error\na.wav,Hi,m,\nb.wav,,m,cut\nc.wav,Go,m,\n", [], ["a.wav", "c.wav"]),
+        ("path,start,end,text\na.wav,0,1.5,Hi\na.wav,2,3,Go\n", [], ["a.wav:0:1.5", "a.wav:2:3"]),
+        ("who,text\nAda,Hi\nBo,Go\n", [], ["line 2", "line 3"]),
+        ("who,text\nAda,Hi\nBo,Go\n", ["--id-column", "Who"], ["Ada", "Bo"]),
+        ("text\n# 1 fan\nMean\n", [], ["line 2", "line 3"]),
+        ("text\nHi\nGo\n", [], ["line 2", "line 3"]),
+        ("text,id\n# 1 fan,a\nTotal,b\n", [], ["a", "b"]),
+    ],
+)
+def test_a_rows_id(annotate, table, options, ids):
+    _, out, _ = annotate("--text-column", "text", "--format", "jsonl", *options, **{"t.csv": table})
+    assert list(dict.fromkeys(json.loads(line)["id"] for line in out.splitlines())) == ids
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.jsonl", "a.json"])
+@pytest.mark.parametrize("suffix", ["", ".txt"])
+def test_a_table_without_the_option_is_an_error_that_names_it(annotate, name, suffix):
+    files = {name + suffix: FORMS[name]}
+    status, out, err = annotate(**files)
+    assert (status, out) == (1, "")
+    assert f"{name}{suffix} is a table. Name the column to tag with --text-column" in err
+    assert annotate("--from", "text", **files)[0] == 0
+
+
+def test_prose_with_commas_is_no_table(annotate):
+    assert annotate(a="Well, text, id, and so on\nyes,no\n")[0] == 0
+
+
+def test_a_wrong_column_lists_the_right_ones(annotate):
+    status, _, err = annotate("--text-column", "words", **{"a.csv": CSV})
+    assert status == 1
+    assert "a.csv has no column 'words'. Its columns are: id, text." in err
+
+
+def test_a_damaged_row_is_named_and_loses_no_other(annotate):
+    table = "id,text\na,One\nb,Two, unquoted\nc,Three\n"
+    status, out, err = annotate("--text-column", "text", **{"a.csv": table})
+    assert (status, re.findall("newdoc id = (.*)", out)) == (1, ["a", "c"])
+    assert "a.csv, line 3" in err
