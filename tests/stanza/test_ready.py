@@ -104,7 +104,8 @@ def test_stanzas_own_folder_serves_what_it_holds_whole(online, random_models, tm
     assert downloads(online) == ["pos/random.pt", "pretrain/random.pt"]
 
 
-def test_other_files_make_another_model(kept, online):
+def test_other_files_make_another_model(kept, online, command):
+    assert "Not stated (unknown)" in command("info", "stanza").out
     before = speechzoo.load("stanza", processors="lemma").bundle
     change(kept, "lemma", lambda checkpoint: checkpoint["config"].update(caseless=True))
     after = speechzoo.load("stanza", processors="lemma").bundle

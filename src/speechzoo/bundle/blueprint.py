@@ -72,6 +72,7 @@ class Choice(Record, frozen=True):
     package: str
     processors: tuple[str, ...] | None
     checksums: tuple[str, ...]
+    released: bool = True  # False if the catalogue is not the authors' own
 
     @property
     def options(self) -> Json:

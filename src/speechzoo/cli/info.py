@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Annotated
 
 import typer
+from msgspec.structs import replace
 
 from speechzoo.bundle.blueprint import Blueprint, Choice, Plan
 from speechzoo.bundle.describe import (
@@ -16,6 +17,8 @@ from speechzoo.bundle.describe import (
     one_line,
     result_row,
     size_text,
+    unrecognised_note,
+    unstated_license,
 )
 from speechzoo.bundle.manifest import REPORT, Manifest, to_json
 from speechzoo.bundle.recipe import Origin, Recipe
@@ -78,6 +81,9 @@ def _unprepared_package(blueprint: Blueprint, choice: Choice) -> str:
     """Its graphs follow from its files, so those are shown instead."""
     plan, recipe, files = blueprint.plan, blueprint.recipe, package_files(blueprint)
     rows = [(file.name, size_text(file.size) if file.size else "", file.place) for file in files]
+    if not choice.released:
+        plan = replace(plan, license=unstated_license(unrecognised_note(plan.license.id))[0])
+        recipe = replace(recipe, source=replace(recipe.source, released=False))
     chosen = choice.options | {"processors": ",".join(choice.processors or ())}
     flags = " ".join(f"--{name} {value}" for name, value in chosen.items() if value)
     evidence = (

@@ -42,6 +42,8 @@ class ListedReadyModel:
     def cells(self) -> list[str]:
         state = "prepared" if self.folder else "on first use"
         size = "by language" if self.size is None else size_text(self.size)
+        if self.languages is not None:
+            state = "by language"
         return [self.name, self.task, self.license, size, self.evidence, state]
 
 

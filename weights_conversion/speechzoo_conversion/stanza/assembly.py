@@ -106,7 +106,7 @@ class Assembly:
             raise ValueError(f"its vocabulary is larger than its {words} vectors")
         self.add_part(name, checkpoint, {"weight": weight}, "vectors", words=words, size=size)
         self.add_table(name, rows)
-        return size
+        return int(size)
 
     def _add_charlm(self, name: str, checkpoint: Checkpoint) -> int:
         data = checkpoint.data if "state_dict" in checkpoint.data else checkpoint.data["model"]

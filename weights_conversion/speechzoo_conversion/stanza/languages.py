@@ -33,7 +33,7 @@ class Languages:
             md5 or hash_file(found.original / name, "md5") for name, md5 in found.files().items()
         ]
         narrowed = None if found.is_whole else tuple(found.models)
-        return Choice(found.lang, found.name, narrowed, tuple(checksums))
+        return Choice(found.lang, found.name, narrowed, tuple(checksums), found.released)
 
     def files(self, choice: Choice) -> list[PackageFile]:
         found = self._find(choice.lang, choice.package, choice.processors)
