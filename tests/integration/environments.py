@@ -18,6 +18,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
+RUNTIME = [ROOT / "src", ROOT / "weights_conversion"]  # first use runs the converters
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
 
 
@@ -85,7 +86,7 @@ def python_environment(*requirements, source=False, interpreter=sys.executable):
             Python(folder).python("-m", "pip", "install", *quick, *wanted, timeout=1800)
 
     folder = _cached("python", [version, *map(_identity, wanted)], install)
-    return Python(folder, {"PYTHONPATH": str(ROOT / "src")} if source else {})
+    return Python(folder, {"PYTHONPATH": os.pathsep.join(map(str, RUNTIME))} if source else {})
 
 
 def node_environment(packages):

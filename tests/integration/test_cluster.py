@@ -12,7 +12,7 @@ import pytest
 
 import speechzoo
 from tests.corpus.builders import parse_csv, wait_for_rows, write_corpus, write_talk
-from tests.integration.environments import ROOT, python_environment
+from tests.integration.environments import ROOT, RUNTIME, python_environment
 
 pytestmark = pytest.mark.integration
 
@@ -50,7 +50,7 @@ class Cluster:
         (folder / "sitecustomize.py").write_text(SITE)
 
     def launch(self, *arguments, python=None, has_speechzoo=True, cwd=None, env=None, **options):
-        path = [self._folder, ROOT / "src", ROOT / "configs"] if has_speechzoo else [self._folder]
+        path = [self._folder, *RUNTIME, ROOT / "configs"] if has_speechzoo else [self._folder]
         variables = {
             "PYTHONPATH": os.pathsep.join(map(str, path)),
             "PYTHONDONTWRITEBYTECODE": "",  # Or each process would compile Dask again.

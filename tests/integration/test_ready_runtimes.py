@@ -19,9 +19,11 @@ pytestmark = pytest.mark.integration
 OPEN_FOLDINGS = """
 import onnxruntime
 from speechzoo.bundle.blueprint import Blueprint, ready_names
+options = onnxruntime.SessionOptions()  # as in `fold`
+options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
 for blueprint in map(Blueprint.named, ready_names()):
     for graph in blueprint.plan.graphs:
-        onnxruntime.InferenceSession(blueprint.folding(graph), providers=["CPUExecutionProvider"])
+        onnxruntime.InferenceSession(blueprint.folding(graph), options, ["CPUExecutionProvider"])
     print(blueprint.name)
 """
 

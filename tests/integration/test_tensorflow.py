@@ -9,7 +9,7 @@ import pytest
 import speechzoo
 from tests.audio.builders import encoded, speech
 from tests.integration.bundles import RECIPES
-from tests.integration.environments import PROJECT, ROOT, python_environment
+from tests.integration.environments import PROJECT, ROOT, RUNTIME, python_environment
 from tests.pages import program
 
 pytestmark = pytest.mark.integration
@@ -46,7 +46,7 @@ def test_inside_tensorflow(check, path):
 def test_the_metric_on_the_oldest_keras(check):
     """The oldest that the extra allows, put on the path before the current one."""
     [packages] = python_environment("--no-deps", "keras==3.10.0").folder.glob("lib/*/site-packages")
-    path = os.pathsep.join(map(str, [packages, ROOT / "src"]))
+    path = os.pathsep.join(map(str, [packages, *RUNTIME]))
     check(INSIDE / "check_metric.py", PYTHONPATH=path)
 
 
