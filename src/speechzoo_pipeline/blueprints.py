@@ -36,7 +36,7 @@ from speechzoo.bundle.recipe import OriginalFile, Recipe
 from speechzoo.errors import ExportError, RecipeError
 from speechzoo.files import atomic_folder
 from speechzoo.probes import Case, save_cases
-from speechzoo.records import Json, plain, to_builtins
+from speechzoo.records import Json, Prose, plain, to_builtins
 from speechzoo_conversion.base import Architecture
 from speechzoo_conversion.mapping import Drop, Rename
 from speechzoo_models.graph import GraphSpec, Network
@@ -98,12 +98,28 @@ def build(job: Job, name: str, folder: Path) -> Blueprint:
         assets=sorted(architecture.assets),
         files={},
     )
-    add_graphs = _add_parts if architecture.parts else _add_network
-    plan = add_graphs(plan, job, architecture, folder)
+    if architecture.adopter:
+        plan = _adopt(plan, job.recipe, architecture)
+    else:
+        add_graphs = _add_parts if architecture.parts else _add_network
+        plan = add_graphs(plan, job, architecture, folder)
     for asset, content in {**architecture.assets, LICENSE: text.encode()}.items():
         new_file(folder, asset).write_bytes(content)
     _write_plan(plan, folder)
     return Blueprint(folder)
+
+
+def _adopt(plan: Plan, recipe: Recipe, architecture: Architecture) -> Plan:
+    """No graphs, and a recipe without the export's steps: the authors' own graph is used."""
+    adopting = replace(
+        recipe,
+        converter={"_target_": architecture.adopter},
+        changes=[Prose(change) for change in architecture.changes],
+        network=None,
+        reference=None,
+        variables=None,
+    )
+    return replace(plan, recipe=adopting.to_block(), evidence="authors")
 
 
 def _add_network(plan: Plan, job: Job, architecture: Architecture, folder: Path) -> Plan:

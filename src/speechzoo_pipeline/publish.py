@@ -138,6 +138,11 @@ def _check_license(given: str | None, bundle: Bundle) -> None:
 def _check_report(bundle: Bundle, report: Report) -> None:
     manifest, refusal = bundle.manifest, f"{bundle.folder} cannot be published"
     deviations = report.deviations
+    if report.evidence == "authors":
+        raise PublishError(
+            f"{refusal}: it is the authors' own ONNX file, and was compared with nothing. "
+            f"Publish an export instead: speechzoo-export model={manifest.recipe.name}"
+        )
     if report.passed and report.evidence not in PUBLISHABLE:
         step = (report.absence or "Install the original").rstrip(".")
         raise PublishError(

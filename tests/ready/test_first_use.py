@@ -190,13 +190,14 @@ def test_a_ready_model_has_no_revision(blueprint):
         speechzoo.load("toy", revision="main")
 
 
-@pytest.mark.parametrize("name", ["silero_stt"])
-def test_a_recipe_without_a_blueprint_gives_its_commands(command, name):
-    steps = rf'pip install "\.\[export,reference\]"\n.*: speechzoo-export model={name}$'
+def test_a_recipe_without_a_blueprint_gives_its_commands(command):
+    name = "vocos_custom"
+    export = f"speechzoo-export model={name} checkpoint=PATH"
+    steps = rf'pip install "\.\[export,reference\]"\n.*: {export}$'
     with pytest.raises(speechzoo.BundleError, match=steps):
         speechzoo.load(name)
     status, _, err = command("download", name)
-    assert (status, err.splitlines()[-1].split(": ")[-1]) == (1, f"speechzoo-export model={name}")
+    assert (status, err.splitlines()[-1].split(": ")[-1]) == (1, export)
 
 
 def test_another_machine_prepares_a_pickled_model_itself(blueprint, cache, tmp_path, monkeypatch):

@@ -24,6 +24,7 @@ EVIDENCE = {
     "nisqa": "recorded",
     "nisqa_mos": "recorded",
     "nisqa_tts": "recorded",
+    "silero_stt": "authors",
     "silero_vad": "recorded",
     "stanza": "architecture",
     "vocos": "architecture",
@@ -51,7 +52,7 @@ def test_filling_and_the_converters_that_it_runs_import_no_torch():
     blueprints = map(Blueprint.named, ready_names())
     targets = {each.recipe.converter["_target_"] for each in blueprints if not each.plan.rules}
     for each in map(Blueprint.named, ready_names()):
-        if each.plan.parts:
+        if each.plan.catalogue:
             targets |= {each.recipe.probes["_target_"], each.plan.catalogue}
     program = "import pkgutil, sys; [*map(pkgutil.resolve_name, sys.argv[1:])]; print(*sys.modules)"
     command = [sys.executable, "-c", program, "speechzoo_conversion.filling", *targets]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from speechzoo.bundle.manifest import GraphInfo
 from speechzoo.bundle.session import Array
 from speechzoo.records import Record
 from speechzoo_conversion.mapping import Drop, Rename
@@ -29,6 +30,7 @@ class Conversion:
         assets: Further files of the bundle, by name.
         notes: Facts about this conversion for the report and the card (JSON values).
         part_files: For a network whose one argument is its `parts`: the file that each is from.
+        graphs: From an `Architecture.adopter`: finished graphs, whose files are among `assets`.
         network: A finished network, for the rare one that a recipe cannot build.
         released: Whether these are the authors' released weights, if the converter knows better
             than the recipe's checksums do.
@@ -41,6 +43,7 @@ class Conversion:
     assets: Mapping[str, bytes] = field(default_factory=dict)
     notes: Mapping[str, object] = field(default_factory=dict)
     part_files: Mapping[str, Path] = field(default_factory=dict)
+    graphs: Mapping[str, GraphInfo] = field(default_factory=dict)
     network: "Network | None" = None
     released: bool | None = None
 
@@ -64,6 +67,8 @@ class Architecture:
         parts: In place of `hyperparameters`, for a network whose one argument is its `parts`: the
             arguments of each part that the converter may find, with `OPEN` for any size from 1 up.
         catalogue: For a model in several languages: the path of its `tasks.catalogues.Catalogue`.
+        adopter: For a model that runs its authors' own ONNX file: the path of the converter that
+            checks it and hands it on. The blueprint then has no graphs, and `changes` of its own.
         carried: For `rules`: which of the recipe's files hold tensors too, beside the first.
     """
 
@@ -76,3 +81,5 @@ class Architecture:
     carried: Sequence[str] = ()
     parts: Mapping[str, Mapping[str, object]] = field(default_factory=dict)
     catalogue: str | None = None
+    adopter: str | None = None
+    changes: Sequence[str] = ()

@@ -60,6 +60,8 @@ def write_unverified(blueprint: Blueprint, checkpoint: Path | None, folder: Path
             name: _part(blueprint, conversion, name, metadata) for name in conversion.part_files
         }
         recipe = replace(recipe, network=(recipe.network or {}) | plain(conversion.hyperparameters))
+    elif conversion.graphs:
+        graphs = {}
     else:
         graphs = _whole_network(blueprint, conversion)
 
@@ -81,7 +83,7 @@ def write_unverified(blueprint: Blueprint, checkpoint: Path | None, folder: Path
         settings=plain(conversion.settings),
         notes=plan.notes | plain(conversion.notes),
         recipe=recipe,
-        graphs={name: graph.info for name, graph in graphs.items()},
+        graphs={name: graph.info for name, graph in graphs.items()} | dict(conversion.graphs),
         files={name: FileInfo.of(folder / name) for name in names},
     )
     return Bundle(folder, manifest)
@@ -89,7 +91,7 @@ def write_unverified(blueprint: Blueprint, checkpoint: Path | None, folder: Path
 
 def probe_cases(blueprint: Blueprint, manifest: Manifest) -> list[Case]:
     """The blueprint's own probes or, if they depend on the files, new ones with no answers."""
-    if not blueprint.plan.parts:
+    if PROBES in blueprint.plan.files:
         return load_cases(blueprint.path(PROBES))
     return [(probe, {}) for probe in _call(blueprint.recipe.probes, manifest.settings)]
 

@@ -2,6 +2,7 @@ family: silero_stt
 task: silero_stt
 summary: Speech to text with word times (English, German, Spanish, Ukrainian)
 
+# These choose what is exported. The ready model is Silero's own ONNX file for a language.
 lang: en          # en, de, es or ua
 version: latest   # v6, v5, ...; a wrong one lists the choices
 size: null        # standard, xsmall, large, xlarge or skip, where the version has it
@@ -60,6 +61,7 @@ network:
 
 reference: {_target_: speechzoo_conversion.silero_stt.reference.Reference}
 probes: {_target_: speechzoo_conversion.silero_stt.probes.probes}
+blueprint: {_target_: speechzoo_conversion.silero_stt.adoption.architecture}
 
 # The normaliser multiplies the spectrum by 2^20, which magnifies float32 rounding in quiet bins.
 tolerances:

@@ -91,6 +91,10 @@ def cannot_resume(path: Path, reason: LiteralString, **fields: object) -> InputE
 
 
 def _is_same_ready_model(earlier: Heading, run: Heading) -> bool:
-    """A heading with no `source` has the fingerprint of graphs that may have been rebuilt since."""
-    is_ready = (run.source or "").startswith(READY)
+    """A heading with no `source` has the fingerprint of graphs that may have been rebuilt since.
+
+    No model with a language in its source was ready then: a run of that name used an export.
+    """
+    source = run.source or ""
+    is_ready = source.startswith(READY) and "/" not in source
     return is_ready and earlier.source is None and earlier.model == run.model

@@ -85,7 +85,8 @@ class Plan(Record, frozen=True, kw_only=True, omit_defaults=True):
     """`blueprint.json`: what the bundle's manifest will say, and how to read the authors' files.
 
     Attributes:
-        evidence: `recorded` if the probes come with the original's answers.
+        evidence: `recorded` if the probes come with the original's answers. With `authors` there
+            are no graphs: the converter hands on the authors' own.
         reference_versions: The packages that gave those answers.
         originals: Which of the recipe's files are read.
         rules: The converter's table. Without one, the converter itself is run.
@@ -105,7 +106,7 @@ class Plan(Record, frozen=True, kw_only=True, omit_defaults=True):
     notes: Json
     recipe: Json
     graphs: dict[str, GraphInfo]
-    evidence: Literal["recorded", "architecture"]
+    evidence: Literal["recorded", "architecture", "authors"]
     reference_versions: dict[str, str]
     originals: list[str]
     tensors_key: str | None
@@ -183,7 +184,8 @@ class Blueprint:
         block = self.plan.recipe
         if self.choice:
             options = self.choice.options
-            blocks = {key: block[key] | options for key in ("converter", "reference")}
+            keys = block.keys() & {"converter", "reference"}
+            blocks = {key: block[key] | options for key in keys}
             block = (
                 block | options | blocks | {"card": block["card"] | {"language": options["lang"]}}
             )

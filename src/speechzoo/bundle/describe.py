@@ -13,11 +13,20 @@ EVIDENCE: dict[Evidence, str] = {
     "recorded": "recorded outputs of the original implementation",
     "architecture": "the original implementation on random weights, not on these",
     "network": "the reimplemented network only, not the original",
+    "authors": "nothing, since it is the authors' own ONNX file",
 }
 UNSEEN_WEIGHTS = (
     "These graphs match the original implementation on random weights, but have not been compared "
     "with it on the released ones."
 )
+UNCOMPARED: dict[Evidence, str] = {
+    "architecture": UNSEEN_WEIGHTS,
+    "authors": (
+        "This is the authors' own ONNX file, run as it is. They publish no checksum or answers for "
+        "it, so only its interface, and that it gives probabilities, can be checked."
+    ),
+}
+"""What to say of the kinds of evidence whose bundles hold no answers of the original."""
 _METRICS: dict[Metric, str] = {
     "edit_rate": "edits for each item of the original",
     "max_abs": "largest absolute difference",

@@ -5,8 +5,8 @@ from typing import Literal
 
 from speechzoo.records import Json, Record
 
-Evidence = Literal["network", "architecture", "recorded", "original"]
-"""What stood for the original, from the weakest to the strongest."""
+Evidence = Literal["authors", "network", "architecture", "recorded", "original"]
+"""What stood for the original, from the weakest to the strongest. For `authors`, nothing did."""
 
 Metric = Literal["edit_rate", "max_abs", "max_drop", "max_of_peak", "mismatch_rate", "snr_db"]
 

@@ -5,12 +5,20 @@ from typing import Annotated
 
 import typer
 
-from speechzoo.bundle.describe import EVIDENCE, RESULT_COLUMNS, UNSEEN_WEIGHTS, columns, result_row
+from speechzoo.bundle.describe import EVIDENCE, RESULT_COLUMNS, UNCOMPARED, columns, result_row
 from speechzoo.bundle.folder import Bundle
 from speechzoo.bundle.location import LocalBundle
 from speechzoo.bundle.manifest import CARD, to_json
 from speechzoo.bundle.session import CPU
-from speechzoo.cli.common import ProviderOption, RevisionOption, SourceArgument, ThreadsOption
+from speechzoo.cli.common import (
+    LangOption,
+    PackageOption,
+    ProcessorsOption,
+    ProviderOption,
+    RevisionOption,
+    SourceArgument,
+    ThreadsOption,
+)
 from speechzoo.cli.console import say
 from speechzoo.errors import VerificationError
 from speechzoo.tasks import Task
@@ -20,6 +28,9 @@ from speechzoo.tasks.resolver import ModelLoader, resolve
 def command(
     source: SourceArgument,
     revision: RevisionOption = None,
+    lang: LangOption = None,
+    package: PackageOption = None,
+    processors: ProcessorsOption = None,
     provider: ProviderOption = None,
     threads: ThreadsOption = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print every deviation as JSON.")] = False,
@@ -29,7 +40,8 @@ def command(
 
     from speechzoo.bundle.parity import replay, worst
 
-    loader = ModelLoader(Task, resolve(source, revision), provider)  # type: ignore[type-abstract]
+    location = resolve(source, revision, lang=lang, package=package, processors=processors)
+    loader = ModelLoader(Task, location, provider)  # type: ignore[type-abstract]
     bundle = loader.bundle
     bundle.check(name for name in bundle.manifest.files if name != CARD)
     evidence = bundle.report().evidence
@@ -51,9 +63,9 @@ def command(
             f"{source} does not give its stored answers on {where}. {step}, or export it again."
         )
     count = len({deviation.probe for deviation in deviations})
-    if evidence == "architecture":
+    if evidence in UNCOMPARED:
         say(f"{source} passed {count} probes on {where}, against its own answers at first use.")
-        say(f"warning: this bundle stores no outputs of the original. {UNSEEN_WEIGHTS}")
+        say(f"warning: this bundle stores no outputs of the original. {UNCOMPARED[evidence]}")
         return
     say(f"{source} passed {count} probes on {where}, against {EVIDENCE[evidence]}.")
     if isinstance(loader.location, LocalBundle):

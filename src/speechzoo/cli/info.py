@@ -10,7 +10,7 @@ from speechzoo.bundle.blueprint import Blueprint, Choice, Plan
 from speechzoo.bundle.describe import (
     EVIDENCE,
     RESULT_COLUMNS,
-    UNSEEN_WEIGHTS,
+    UNCOMPARED,
     columns,
     graph_facts,
     license_terms,
@@ -87,7 +87,7 @@ def _unprepared_package(blueprint: Blueprint, choice: Choice) -> str:
     chosen = choice.options | {"processors": ",".join(choice.processors or ())}
     flags = " ".join(f"--{name} {value}" for name, value in chosen.items() if value)
     evidence = (
-        f"Evidence: {plan.evidence}. {UNSEEN_WEIGHTS}\n"
+        f"Evidence: {plan.evidence}. {UNCOMPARED[plan.evidence]}\n"
         f"This model is prepared on first use, or by: speechzoo download {plan.name} {flags}"
     )
     listing = f"Files of {blueprint.title}\n{columns(rows, '  ')}"
@@ -132,8 +132,8 @@ def _evidence(manifest: Manifest, report: Report) -> str:
             "Evidence: none. The report is about other files than these. Export the bundle again."
         )
     kind = report.evidence
-    if kind == "architecture":
-        return f"Evidence: {kind}. {UNSEEN_WEIGHTS}"
+    if kind in UNCOMPARED:
+        return f"Evidence: {kind}. {UNCOMPARED[kind]}"
     heading = (
         f"Evidence: {kind}. {'Passed' if report.passed else 'FAILED'} on "
         f"{report.probe_count} probes, against {EVIDENCE[kind]}."

@@ -15,6 +15,7 @@ def print_languages(lang: str, *, as_json: bool) -> None:
             listed[name] = (
                 catalogue.languages(download=True) if is_all else catalogue.packages(lang)
             )
+    listed = {name: entries for name, entries in listed.items() if entries}
     if as_json:
         print(to_json(listed), end="")
         return

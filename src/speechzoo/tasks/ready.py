@@ -12,7 +12,7 @@ import numpy as np
 
 from speechzoo._version import __version__
 from speechzoo.bundle.blueprint import Blueprint, Choice, ready_names
-from speechzoo.bundle.describe import UNSEEN_WEIGHTS, license_terms
+from speechzoo.bundle.describe import UNCOMPARED, UNSEEN_WEIGHTS, license_terms
 from speechzoo.bundle.folder import Bundle
 from speechzoo.bundle.location import READY, Location, Outline
 from speechzoo.bundle.manifest import LICENSE, MANIFEST, PROBES, REPORT, to_json
@@ -189,7 +189,7 @@ def fill(blueprint: Blueprint, checkpoint: Path | None, folder: Path) -> Bundle:
     bundle = bundle.listing(PROBES)
     report = Report(
         passed=True,
-        evidence="recorded" if is_recorded else "architecture",
+        evidence=plan.evidence if manifest.source.released else "architecture",
         absence="A ready model is made without the original. Install it",
         diagnosis=None,
         released=manifest.source.released,
@@ -257,5 +257,7 @@ def _announce(blueprint: Blueprint, bundle: Bundle) -> None:
             f"{blueprint.export_command}",
             extra=_NOTICE,
         )
+    elif bundle.report().evidence == "authors":
+        logger.warning(f"Its evidence is 'authors'. {UNCOMPARED['authors']}", extra=_NOTICE)
     if checked := blueprint.plan.notes.get("checked"):
         logger.warning(checked, extra=_NOTICE)

@@ -7,6 +7,9 @@ from speechzoo.errors import RecipeError
 
 _T = TypeVar("_T")
 
+SAMPLE_RATE = 16_000
+MIN_SAMPLES = 12800  # Silero's `prepare_model_input` appends zeros up to this length
+
 _ADDRESS = "https://models.silero.ai/models/{lang}/{name}"
 
 # The float TorchScript files of https://github.com/snakers4/silero-models/blob/d935534/models.yml,
@@ -42,7 +45,11 @@ def find_release(lang: str, version: str | int, size: str | None) -> tuple[str, 
     version = _LATEST[lang] if version == "latest" else f"v{str(version).removeprefix('v')}"
     sizes = _choose(versions, version, f"{lang} version", "model.version")
     name = _choose(sizes, size or next(iter(sizes)), f"{lang} {version} size", "model.size")
-    return name, _ADDRESS.format(lang=lang, name=name)
+    return name, address_of(lang, name)
+
+
+def address_of(lang: str, name: str) -> str:
+    return _ADDRESS.format(lang=lang, name=name)
 
 
 def _choose(table: Mapping[str, _T], key: str, what: str, option: str) -> _T:

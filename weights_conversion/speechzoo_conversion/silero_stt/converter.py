@@ -16,14 +16,9 @@ from speechzoo.errors import CheckpointError, RecipeError
 from speechzoo.records import to_builtins
 from speechzoo_conversion.base import Conversion
 from speechzoo_conversion.mapping import load_strictly
-from speechzoo_conversion.silero_stt.catalogue import find_release
-from speechzoo_conversion.silero_stt.probes import noisy_speech
-from speechzoo_conversion.silero_stt.reference import (
-    MIN_SAMPLES,
-    Reference,
-    are_probabilities,
-    has_decoder,
-)
+from speechzoo_conversion.silero_stt.catalogue import MIN_SAMPLES, SAMPLE_RATE, find_release
+from speechzoo_conversion.silero_stt.probes import has_decoder, noisy_speech
+from speechzoo_conversion.silero_stt.reference import Reference, are_probabilities
 from speechzoo_conversion.silero_stt.reimplementation import reimplement
 from speechzoo_conversion.silero_stt.structure import UnknownStructureError
 from speechzoo_conversion.silero_vad import carried
@@ -35,7 +30,6 @@ from speechzoo_models.silero_stt.graphs import ReplayedStt
 
 logger = logging.getLogger(__name__)
 
-_SAMPLE_RATE = 16_000
 _LONGEST_SECONDS = 120  # the most that the task gives a graph at once
 
 
@@ -123,7 +117,7 @@ def _shared_parts(sources: Sources, original: Reference) -> Conversion:
         },
         state_dict=carried.tensors(sources),
         settings={
-            "sample_rate": _SAMPLE_RATE,
+            "sample_rate": SAMPLE_RATE,
             "min_samples": MIN_SAMPLES,
             "labels": original.labels,
             "vad": carried.SETTINGS,
@@ -135,7 +129,7 @@ def _shared_parts(sources: Sources, original: Reference) -> Conversion:
 
 
 def _check_replay(replay: Replay, original: Reference, clips: list[Tensor]) -> None:
-    longest = torch.zeros(1, _LONGEST_SECONDS * _SAMPLE_RATE)
+    longest = torch.zeros(1, _LONGEST_SECONDS * SAMPLE_RATE)
     replay.check([clip[None] for clip in clips], longest)
     if written := replay.program.state:
         before = original.scores(clips[0])
@@ -159,7 +153,7 @@ def _wrap_replay(
 
 def _clips() -> list[Tensor]:
     """Three lengths that leave different remainders in the hop and in the strides."""
-    speech = torch.from_numpy(noisy_speech(_SAMPLE_RATE)).float()
-    words = speech[_SAMPLE_RATE // 2 :]
+    speech = torch.from_numpy(noisy_speech(SAMPLE_RATE)).float()
+    words = speech[SAMPLE_RATE // 2 :]
     over_full_scale = 8 * words[40001:59200]
     return [words[:40001], over_full_scale, words[-MIN_SAMPLES:]]

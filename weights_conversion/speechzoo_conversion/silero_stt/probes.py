@@ -1,5 +1,6 @@
 """Probes for Silero STT: speech and edge cases, at lengths around the hop and the minimum."""
 
+import importlib.util
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -8,7 +9,6 @@ from numpy.typing import NDArray
 from speechzoo.probes import Probe
 from speechzoo.records import read_record
 from speechzoo.tasks.silero_stt.settings import SileroSttSettings
-from speechzoo_conversion.silero_stt.reference import has_decoder
 from speechzoo_conversion.silero_vad import carried
 from speechzoo_conversion.silero_vad.probes import carried_probe, noise, probe, speech_at
 
@@ -47,6 +47,11 @@ def probes(settings: Mapping[str, object]) -> list[Probe]:
         found.append(probe("transcript", "transcribe", speech, rate))
         found.extend(_decoder_probes(model.labels))
     return found
+
+
+def has_decoder(labels: Sequence[str]) -> bool:
+    """Whether Silero's own decoder can run. It fails on labels that lack its repeat mark."""
+    return importlib.util.find_spec("silero") is not None and "2" in labels
 
 
 def _decoder_probes(labels: Sequence[str]) -> list[Probe]:

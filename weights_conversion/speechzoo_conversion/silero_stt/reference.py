@@ -1,6 +1,5 @@
 """The original Silero STT: the user's TorchScript file, and the decoder of Silero's package."""
 
-import importlib.util
 import math
 import sys
 import warnings
@@ -15,19 +14,13 @@ from torch.nn import functional
 
 from speechzoo.errors import CheckpointError, require
 from speechzoo.probes import Observation, Probe
+from speechzoo_conversion.silero_stt.catalogue import MIN_SAMPLES
 from speechzoo_conversion.silero_vad import reference as silero_vad
 from speechzoo_conversion.torchscript.files import Script, as_written, load_script
 
 __all__ = ["Reference"]
 
-MIN_SAMPLES = 12800  # Silero's `prepare_model_input` appends zeros up to this length
-
 TimedWord = tuple[str, float, float]
-
-
-def has_decoder(labels: Sequence[str]) -> bool:
-    """Whether Silero's own decoder can run. It fails on labels that lack its repeat mark."""
-    return importlib.util.find_spec("silero") is not None and "2" in labels
 
 
 class Reference:

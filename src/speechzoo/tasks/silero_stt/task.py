@@ -1,5 +1,9 @@
 """Silero STT: its own decoder for each piece of speech."""
 
+import numpy as np
+
+from speechzoo.audio.decoder import Samples
+from speechzoo.bundle.manifest import MAIN_GRAPH
 from speechzoo.probes import Observation, Probe
 from speechzoo.tasks.silero_stt.decoder import decode
 from speechzoo.tasks.silero_stt.settings import SileroSttSettings
@@ -25,6 +29,15 @@ class SileroStt(CtcTranscriber):
             return {"text": transcript.text.split(" "), "words": _timed_words(transcript)}
         return super().observe(probe)
 
+    def _run(self, samples: Samples) -> Floats:
+        if not self.settings.is_authors_graph:
+            return super()._run(samples)
+        info = self.bundle.manifest.graphs[MAIN_GRAPH]
+        [waveform], [output] = info.inputs, info.outputs
+        batch = authors_batch(samples, waveform.axes[0], self.settings.min_samples)
+        probabilities: Floats = self.graph().run(**{waveform.name: batch})[output.name][0]
+        return probabilities
+
     def _decode(self, probabilities: Floats, piece: Piece) -> Transcript:
         return decode(
             self.settings.labels,
@@ -34,6 +47,12 @@ class SileroStt(CtcTranscriber):
             limit=piece.end,
             probabilities=probabilities.max(1).tolist(),
         )
+
+
+def authors_batch(samples: Samples, size: str | int, min_samples: int) -> Floats:
+    """A clip as Silero's loader pads it. A graph with a fixed batch `size` gets it in each row."""
+    padded = np.pad(samples, (0, max(min_samples - len(samples), 0)))
+    return np.tile(padded, (size if isinstance(size, int) else 1, 1))
 
 
 def _timed_words(transcript: Transcript) -> list[tuple[str, float, float]]:
