@@ -1,13 +1,16 @@
 """`speechzoo transcribe`: text, word times and subtitles, and error rates against a reference."""
 
+from dataclasses import replace
 from typing import Annotated
 
 import typer
 
+from speechzoo.cli.common import LangOption
 from speechzoo.cli.runs import AudioRun, Summary, batch_command
 from speechzoo.errors import UsageError
 from speechzoo.tables.delimited import find_column
 from speechzoo.tables.inputs import Inputs
+from speechzoo.tasks.resolver import resolve
 from speechzoo.tasks.transcription.options import TranscribeOptions
 from speechzoo.tasks.transcription.rows import TranscriptRows
 from speechzoo.tasks.transcription.task import Transcriber
@@ -21,6 +24,7 @@ _FORMAT_HELP = (
 @batch_command(model="wav2vec2", help={"format": _FORMAT_HELP})
 def command(
     run: AudioRun,
+    lang: LangOption = None,
     reference: Annotated[
         str | None,
         typer.Option(metavar="COLUMN", help="The list's column of right texts, for error rates."),
@@ -35,6 +39,8 @@ def command(
     ] = None,
 ) -> Summary:
     """Transcribe speech. If the output is a folder, each recording gets a file."""
+    if lang is not None:
+        run = replace(run, model=resolve(run.model, lang=lang).source)
     options = None if max_piece is None else TranscribeOptions(max_piece)
     with run.listed() as inputs:
         column = None if reference is None else _find_reference(inputs, reference)
