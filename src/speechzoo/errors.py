@@ -51,6 +51,10 @@ class DownloadError(SpeechZooError, OSError):
     """A file could not be fetched, or arrived damaged."""
 
 
+class ChecksumError(DownloadError):
+    """A file arrived, and is not the one that was expected."""
+
+
 class PublishError(SpeechZooError, RuntimeError):
     """A bundle may not be published, or the Hub refused it."""
 

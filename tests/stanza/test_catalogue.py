@@ -96,6 +96,24 @@ def test_a_wrong_checksum_is_refused_and_the_catalogue_is_fetched_anew(hub):
     assert hub.requests.count("/catalogue.json") == 2
 
 
+def test_a_catalogue_that_was_carried_over_by_hand_is_never_deleted(hub, tmp_path, monkeypatch):
+    (hub.models / "mwt" / "random.pt").write_bytes(b"other")
+    converted(hub.option, "model.processors=tokenize")
+    kept = (tmp_path / "cache").rename(tmp_path / "kept")
+    monkeypatch.setenv("SPEECHZOO_CHECKPOINTS", str(kept))
+    with pytest.raises(DownloadError, match="wrong checksum"):
+        converted(hub.option)
+    assert list(kept.glob("stanza/*/resources.json"))
+
+
+def test_another_failure_keeps_the_catalogue_whatever_its_message_says(hub, tmp_path, monkeypatch):
+    monkeypatch.setenv("SPEECHZOO_CACHE", str(tmp_path / "checksums"))
+    (hub.models / "tokenize" / "random.pt").unlink()
+    with pytest.raises(DownloadError, match="checksums"):
+        converted(hub.option)
+    assert list(tmp_path.glob("checksums/stanza/*/resources.json"))
+
+
 def test_a_transformer_package_is_refused_before_any_download(hub):
     with pytest.raises(CheckpointError, match=r"electra-large.*Choose the `package` default\."):
         converted(hub.option, "model.package=default_accurate")

@@ -19,7 +19,7 @@ import requests
 from huggingface_hub import get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
 from huggingface_hub.errors import LocalEntryNotFoundError, RepositoryNotFoundError
 
-from speechzoo.errors import DownloadError
+from speechzoo.errors import ChecksumError, DownloadError
 from speechzoo.originals.hub_client import CLIENT_ERRORS, explain, hub_file, redact, status_of
 
 HUB_FILE = re.compile(
@@ -62,7 +62,7 @@ def from_web(url: str, known_hash: str | None, folder: Path) -> Path:
             f"the connection failed ({type(error).__name__}). Check the network, and try again."
         ) from None
     except ValueError:
-        raise DownloadError(WRONG_CHECKSUM) from None
+        raise ChecksumError(WRONG_CHECKSUM) from None
 
 
 def from_hub(repo: str, revision: str, name: str, folder: Path) -> Path:

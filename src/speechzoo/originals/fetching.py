@@ -5,7 +5,13 @@ import logging
 from dataclasses import dataclass
 from pathlib import Path
 
-from speechzoo.errors import CheckpointError, DownloadError, MissingExtraError, first_line
+from speechzoo.errors import (
+    CheckpointError,
+    ChecksumError,
+    DownloadError,
+    MissingExtraError,
+    first_line,
+)
 from speechzoo.files import hash_file, is_lfs_pointer
 from speechzoo.originals.cache import building, cache_folder, checkpoints_folder
 
@@ -119,7 +125,7 @@ def _download(original: Original, target: Path, place: Path) -> None:
             target.parent.mkdir(parents=True, exist_ok=True)
             arrived.replace(target)
     except DownloadError as error:
-        raise DownloadError(
+        raise type(error)(
             f"Could not download {original.name} from {original.address}: {error} "
             f"Or fetch it elsewhere, and save it as {place}"
         ) from None
@@ -142,5 +148,5 @@ def _transfer(original: Original, folder: Path) -> Path:
         known_hash = original.checksum and f"{original.algorithm}:{original.checksum}"
         path = downloads.from_web(original.url, known_hash, folder)
     if not original.is_at(path):
-        raise DownloadError(downloads.WRONG_CHECKSUM)
+        raise ChecksumError(downloads.WRONG_CHECKSUM)
     return path

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from speechzoo.bundle.manifest import is_safe_name
-from speechzoo.errors import CheckpointError, DownloadError, RecipeError
+from speechzoo.errors import CheckpointError, ChecksumError, RecipeError
 from speechzoo.files import hash_file
 from speechzoo.messages import Message
 from speechzoo.tasks.stanza.settings import IDENTITY
@@ -265,9 +265,8 @@ class Package:
             )
         try:
             return self._sources.fetch(f"{self.original.name}/{name}", self.url(name), md5=md5)
-        except DownloadError as error:
-            if "checksum" in str(error):  # Stanford revises catalogues, so ours may be stale
-                (self.original / CATALOGUE).unlink()
+        except ChecksumError:  # Stanford revises catalogues, so ours may be stale
+            (self._sources.cache_folder / self.original.name / CATALOGUE).unlink(missing_ok=True)
             raise
 
 
