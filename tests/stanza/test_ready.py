@@ -91,8 +91,15 @@ def test_only_the_chosen_processors_files_are_fetched(online):
 def test_an_exported_bundle_wins_only_when_no_language_is_named(bundle, tmp_path, online):
     shutil.copytree(bundle, tmp_path / "onnx_exports" / "stanza")
     assert speechzoo.load("stanza").bundle.folder == tmp_path / "onnx_exports" / "stanza"
+    with pytest.raises(speechzoo.UsageError, match="name the `lang` of a ready model"):
+        speechzoo.load("stanza", processors="tokenize")
     assert online.log == []
     assert speechzoo.load("stanza", lang="en").bundle.folder.parent == tmp_path / "cache" / "ready"
+
+
+def test_processors_narrow_the_language_that_a_source_states():
+    model = speechzoo.load("ready:stanza/fr", processors="tokenize")
+    assert (model.settings.lang, model.processors) == ("fr", ("tokenize",))
 
 
 def test_stanzas_own_folder_serves_what_it_holds_whole(online, random_models, tmp_path):
@@ -169,7 +176,20 @@ def test_list_info_and_download_take_a_language(command, online):
     assert downloads(online) == []
     folder = command(*shown.rpartition("speechzoo ")[2].split()).out.strip()
     assert speechzoo.load(folder).processors == ("tokenize",)
+    assert re.search(r"stanza .* prepared for fr\n", command("list").out)
     assert "language: fr" in command("info", "stanza", "--lang", "fr", *TOKENS).out
+
+
+def test_list_reads_stanzas_own_catalogue_and_shows_what_only_another_model_has(
+    command, online, random_models, tmp_path
+):
+    shutil.copytree(random_models, tmp_path / "stanza_resources")
+    assert "Packages of stanza" in command("list", "--lang", "en").out
+    german = command("list", "--lang", "de", "--json")
+    assert list(json.loads(german.out)) == ["silero_stt"]
+    assert "stanza is not listed" in german.err
+    assert command("list", "--lang", "xx").status == 2
+    assert online.log == []
 
 
 def test_a_resumed_run_keeps_its_language_and_refuses_another_model(command, tmp_path):

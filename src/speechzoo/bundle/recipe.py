@@ -92,6 +92,12 @@ class Recipe(Record, frozen=True):
         variables = {name: value for name, value in stated.items() if name not in known}
         return read_record(stated | {"variables": variables}, cls, key)
 
+    @property
+    def languages(self) -> list[str]:
+        """The codes that its card states."""
+        stated = self.card.language if self.card else None
+        return [stated] if isinstance(stated, str) else stated or []
+
     def to_block(self) -> Json:
         """The form that `read` takes."""
         block = {name: value for name, value in to_builtins(self).items() if value is not None}

@@ -3,19 +3,28 @@
 from speechzoo.bundle.blueprint import Blueprint, ready_names
 from speechzoo.bundle.describe import columns
 from speechzoo.bundle.manifest import to_json
+from speechzoo.errors import DownloadError, RecipeError
+from speechzoo.notices import warn
 from speechzoo.tasks.catalogues import catalogue_of
 
 
 def print_languages(lang: str, *, as_json: bool) -> None:
     """It downloads a catalogue that is not here yet."""
     is_all = lang.lower() == "all"
-    listed = {}
+    listed, failures = {}, {}
     for name in ready_names():
         if catalogue := catalogue_of(Blueprint.named(name)):
-            listed[name] = (
-                catalogue.languages(download=True) if is_all else catalogue.packages(lang)
-            )
-    listed = {name: entries for name, entries in listed.items() if entries}
+            try:
+                entries = catalogue.languages(download=True) if is_all else catalogue.packages(lang)
+            except (DownloadError, RecipeError) as error:  # another model may still have it
+                failures[name] = error
+                continue
+            if entries:
+                listed[name] = entries
+    for name, failure in failures.items():
+        if not listed:
+            raise failure
+        warn("{name} is not listed. {cause}", name=name, cause=failure.message)
     if as_json:
         print(to_json(listed), end="")
         return

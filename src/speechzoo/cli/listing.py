@@ -17,7 +17,7 @@ from speechzoo.errors import BundleError, RecipeError, UsageError, first_line
 from speechzoo.files import expand_home
 from speechzoo.records import Json
 from speechzoo.tasks.catalogues import catalogue_of
-from speechzoo.tasks.ready import cached
+from speechzoo.tasks.ready import cached, cached_languages
 from speechzoo.tasks.resolver import EXPORTS, local_bundles, recipes_folder, search_folders
 
 
@@ -38,12 +38,14 @@ class ListedReadyModel:
     evidence: str
     folder: str | None  # None until it is prepared
     languages: list[str] | None = None  # those that this machine knows of
+    prepared_languages: list[str] | None = None
 
     def cells(self) -> list[str]:
-        state = "prepared" if self.folder else "on first use"
         size = "by language" if self.size is None else size_text(self.size)
-        if self.languages is not None:
-            state = "by language"
+        if self.prepared_languages:
+            state = f"prepared for {', '.join(self.prepared_languages)}"
+        else:
+            state = "prepared" if self.folder else "on first use"
         return [self.name, self.task, self.license, size, self.evidence, state]
 
 
@@ -123,6 +125,7 @@ def _ready_models() -> Iterator[ListedReadyModel]:
             evidence=plan.evidence,
             folder=str(bundle.folder) if bundle else None,
             languages=list(catalogue.languages(download=False)) if catalogue else None,
+            prepared_languages=cached_languages(plan.name) if catalogue else None,
         )
 
 

@@ -147,6 +147,13 @@ def cached(blueprint: Blueprint, *, repair: bool = False) -> Bundle | None:
     return _whole(cached_folder(blueprint), repair=repair)
 
 
+def cached_languages(name: str) -> list[str]:
+    """Those in which this release has prepared a model. No catalogue is read."""
+    bundles = filter(None, map(_whole, (cache_folder() / "ready").glob(f"{name}-*")))
+    current = [each for each in bundles if each.report().versions["speechzoo"] == __version__]
+    return sorted({code for each in current for code in each.manifest.recipe.languages})
+
+
 def _whole(folder: Path, *, repair: bool = False) -> Bundle | None:
     try:
         bundle = Bundle.open(folder)

@@ -50,11 +50,12 @@ def resolve(
     location: Location
     if name.startswith(READY):
         ready, *stated = name.removeprefix(READY).split("/", maxsplit=3)
-        location = (
-            find_ready(ready, lang, package, processors)
-            if is_chosen
-            else find_ready(ready, *stated)
-        )
+        choice = dict(zip(("lang", "package", "processors"), stated, strict=False))
+        if lang is None:  # the rest narrows the language that the source states
+            lang = choice.get("lang")
+            package = package or choice.get("package")
+            processors = processors or choice.get("processors")
+        location = find_ready(ready, lang, package, processors)
     elif is_chosen:
         if name not in ready_names():
             raise WrongModelError(
@@ -62,6 +63,13 @@ def resolve(
                 "not one. Leave them out.",
                 source=name,
                 option="lang",
+            )
+        if lang is None and package is None and (folder := _local_folder(source)):
+            raise WrongModelError(
+                "{path} is your own bundle, whose processors are fixed. Leave out `processors`, "
+                "or name the `lang` of a ready model.",
+                path=folder,
+                option="processors",
             )
         location = find_ready(name, lang, package, processors)
     elif folder := _local_folder(source):

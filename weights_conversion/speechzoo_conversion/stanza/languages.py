@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from pathlib import Path
 
 from speechzoo.bundle.blueprint import Choice
 from speechzoo.bundle.recipe import Recipe
@@ -63,8 +64,7 @@ class Languages:
         return dict(sorted(names.items()))
 
     def packages(self, lang: str) -> dict[str, str]:
-        folder = kept_folder(self._sources, lang)
-        folder = folder or fetch_catalogue(self._sources, self._address, self._version)
+        folder = self._catalogue_folder(lang)
         language = read_language(folder, lang)
         language.check_has_models()
         packages = [
@@ -75,6 +75,13 @@ class Languages:
             for package in packages
             if not package.names_transformer()
         }
+
+    def _catalogue_folder(self, lang: str) -> Path:
+        if kept := kept_folder(self._sources, lang):
+            return kept
+        if (stanzas_folder(self._version) / CATALOGUE).is_file():
+            return stanzas_folder(self._version)
+        return fetch_catalogue(self._sources, self._address, self._version)
 
     def _find(
         self, lang: str | None, package: str | None, processors: str | Sequence[str] | None
