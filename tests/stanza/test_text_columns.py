@@ -39,6 +39,7 @@ def test_rows_are_tagged_alone_and_keep_their_ids(annotate, model, name):
     [
         ("path,text,model,error\na.wav,Hi,m,\nb.wav,,m,cut\nc.wav,Go,m,\n", [], ["a.wav", "c.wav"]),
         ("path,start,end,text\na.wav,0,1.5,Hi\na.wav,2,3,Go\n", [], ["a.wav:0:1.5", "a.wav:2:3"]),
+        (json.dumps({"path": "a.wav", "text": "Hi", "words": [{}]}, indent=2), [], ["a.wav"]),
         ("who,text\nAda,Hi\nBo,Go\n", [], ["line 2", "line 3"]),
         ("who,text\nAda,Hi\nBo,Go\n", ["--id-column", "Who"], ["Ada", "Bo"]),
         ("text\n# 1 fan\nMean\n", [], ["line 2", "line 3"]),
@@ -61,6 +62,32 @@ def test_a_table_without_the_option_is_an_error_that_names_it(annotate, name, su
     assert annotate("--from", "text", **files)[0] == 0
 
 
+@pytest.mark.parametrize("between", [" ", "\n"])
+def test_a_calls_turns_are_tagged_apart_and_without_their_labels(annotate, between):
+    cell = f"[channel 0] the cat{between}[channel 1] she didn't"
+    files = {"call.csv": f'path,text\ncall.wav,"{cell}"\n'}
+    _, out, _ = annotate("--text-column", "text", "--format", "jsonl", **files)
+    said = {0: "", 1: ""}
+    for sentence in map(json.loads, out.splitlines()):
+        for token in sentence["tokens"]:
+            assert cell[token["start_char"] : token["end_char"]] == token["text"]
+            said[sentence["channel"]] += token["text"]
+    assert said == {0: "thecat", 1: "shedidn't"}
+
+    _, out, _ = annotate("--text-column", "text", **files)
+    assert re.findall("newdoc id = (.*)", out) == ["call.wav"]
+    assert set(re.findall("# channel = (.*)", out)) == {"0", "1"}
+
+
+@pytest.mark.parametrize(
+    "start", ["1\n00:00:00,000 --> 00:00:01,890", "WEBVTT\n\n00:00.000 --> 00:01.890"]
+)
+def test_the_times_of_subtitles_are_not_tagged(annotate, start):
+    status, out, err = annotate(talk=f"{start}\nHello\n")
+    assert (status, out) == (1, "")
+    assert "holds subtitles" in err and "--from text" in err
+
+
 def test_prose_with_commas_is_no_table(annotate):
     assert annotate(a="Well, text, id, and so on\nyes,no\n")[0] == 0
 
@@ -69,6 +96,7 @@ def test_a_wrong_column_lists_the_right_ones(annotate):
     status, _, err = annotate("--text-column", "words", **{"a.csv": CSV})
     assert status == 1
     assert "a.csv has no column 'words'. Its columns are: id, text." in err
+    assert "has no heading 'words'" in annotate("--text-column", "words", **{"b.csv": "id\n7\n"})[2]
 
 
 def test_a_damaged_row_is_named_and_loses_no_other(annotate):

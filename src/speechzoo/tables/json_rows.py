@@ -18,12 +18,14 @@ _KEYED_OBJECT = re.compile(r'\{\s*"([^"]*)"\s*:\s*\{')
 
 
 def is_json_document(sample: list[Line], expected: Expected) -> bool:
-    """Whether the file is one array, or one object with a row under each id as in SpeechBrain."""
+    """Whether the file is one array, one indented row, or one object with a row under each id."""
     texts = _texts(sample)
     if texts and texts[0].startswith("["):
         return _JSON_START.match(texts[0]) is not None
     start = _KEYED_OBJECT.match(" ".join(text[:1000] for text in texts[:4]))
-    if start is None or expected.is_heading(start[1]):
+    if start is None:
+        return texts[:1] == ["{"]
+    if expected.is_heading(start[1]):
         return False
     try:
         first_line = json.loads(texts[0])
@@ -45,7 +47,9 @@ def document_rows(lines: Iterable[Line], name: str) -> JsonRows:
         values = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise InputError(at_line(name, getattr(error, "lineno", 1), _not_json(error))) from None
-    if isinstance(values, dict):
+    if isinstance(values, dict) and not any(isinstance(row, dict) for row in values.values()):
+        values = [values]
+    elif isinstance(values, dict):  # as in SpeechBrain
         values = [
             {"id": key} | row if isinstance(row, dict) else None for key, row in values.items()
         ]

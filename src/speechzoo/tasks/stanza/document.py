@@ -79,6 +79,14 @@ class Sentence:
     def words(self) -> list[Word]:
         return [word for token in self.tokens for word in token.words]
 
+    def shift(self, characters: int) -> None:
+        """Move every offset, for a text that is part of a longer one."""
+        parts: list[Token | Word] = [*self.tokens, *self.words]
+        for part in parts:
+            if part.start_char is not None and part.end_char is not None:
+                part.start_char += characters
+                part.end_char += characters
+
     def to_conllu(self) -> str:
         """The sentence's block, with the blank line that ends it."""
         lines = [f"# text = {' '.join(self.text.split())}\n# sent_id = {self.index}\n"]

@@ -26,6 +26,7 @@ _BLOCK_WORDS = 40_000
 _BLOCK_CHARACTERS = 200_000
 _READ_SIZE = 1 << 16
 _CONLLU_START = re.compile(r"(?:#.*\n|[ \t]*\n)*+1(?:-\d+)?(?:\t[^\t\n]*){9}")
+_SUBTITLES_START = re.compile(r"WEBVTT\s|\s*\d+ *\n[\d:,.]+ --> ")
 
 Item = TypeVar("Item")
 
@@ -68,6 +69,8 @@ class Conllu(Format):
                 headings["file"] = row["path"]
         elif row["is_first"] and self.several_inputs and isinstance(sentence, Sentence):
             headings["newdoc id"] = row["path"]  # a treebank has headings of its own
+        if row.get("row_channel") is not None:
+            headings["channel"] = str(row["row_channel"])
         lines = [f"# {name} = {' '.join(value.split())}\n" for name, value in headings.items()]
         return "".join(lines) + sentence.to_conllu()
 
@@ -83,6 +86,8 @@ class SentenceLines(Conllu):
             fields = sentence.to_dict(self._number)
         if row.get("row_id") is not None:
             fields = {"id": row["row_id"], **fields}
+        if row.get("row_channel") is not None:
+            fields["channel"] = row["row_channel"]
         return json.dumps({"file": row["path"], **fields}, ensure_ascii=False) + "\n"
 
 
@@ -136,7 +141,13 @@ def _annotate_rows(
         documents = task.annotate([row.text for row in block], **asdict(options))
         for row, document in zip(block, documents, strict=True):
             for index, sentence in enumerate(document.sentences):
-                yield {"sentence": sentence, "is_first": index == 0, "row_id": row.id}
+                sentence.shift(row.start_char)
+                yield {
+                    "sentence": sentence,
+                    "is_first": row.is_first and index == 0,
+                    "row_id": row.id,
+                    "row_channel": row.channel,
+                }
     if damaged:
         raise damage_error(damaged)
 
@@ -155,6 +166,13 @@ def _annotate(
                 path=name,
                 option="text_column",
             )
+        if _SUBTITLES_START.match(head):
+            raise InputError(
+                "{path} holds subtitles, whose numbers and times would be tagged as words. Give "
+                "the plain text, or read all of it as text with `kind` text.",
+                path=name,
+                option="kind",
+            )
         kind = TextKind.conllu if is_conllu else TextKind.text
     if kind is TextKind.text:
         rest = iter(lambda: file.read(_READ_SIZE), "")
@@ -171,9 +189,8 @@ def _tag_lines(task: Stanza, lines: Iterable[str]) -> Iterator[Sentence]:
     for block in _blocks(filter(None, map(str.split, lines)), len, _BLOCK_WORDS):
         document = task.tag(block)
         for sentence in document.sentences:
+            sentence.shift(offset)
             for token in sentence.tokens:
-                token.start_char = token.words[0].start_char = token.start_char + offset
-                token.end_char = token.words[0].end_char = token.end_char + offset
                 token.spaces_after = " "
         offset += len(document.text) + 1
         yield from document.sentences

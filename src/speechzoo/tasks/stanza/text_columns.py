@@ -19,12 +19,18 @@ _STRETCH_COLUMNS = ("channel", "start", "end", "offset")  # which tell a file's 
 _USUAL_HEADINGS = {"id", "text", "sentence", "transcript", "transcription"}
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:')
 _HEADER = re.compile(r'"?\w[\w.-]*"?([,;|\t]"?\w[\w.-]*"?)+\n')
+_TURN = re.compile(r"\[channel (?P<channel>\d+)\] (?P<text>.*?)(?=\s\[channel \d+\] |$)", re.DOTALL)
 
 
 @dataclass(frozen=True)
 class RowText:
+    """A cell or, in the transcript of a call, one talker's turn, which begins at `start_char`."""
+
     id: str
     text: str
+    is_first: bool = True
+    start_char: int = 0
+    channel: int | None = None
 
 
 def is_table(name: str, head: str) -> bool:
@@ -51,7 +57,7 @@ def read_texts(
                 yield Damage(at_line(table.name, line, f"has no plain text under {column!r}"))
             else:
                 text = text if isinstance(text, str) else cell_text(text)
-                yield RowText(_id_of(row, ids) or f"line {line}", text)
+                yield from _turns(_id_of(row, ids) or f"line {line}", text)
 
 
 def damage_error(damaged: list[Damage]) -> InputError:
@@ -63,9 +69,27 @@ def damage_error(damaged: list[Damage]) -> InputError:
     return InputError(Message(more, first=first, count=len(damaged) - 1, path=first.path))
 
 
+def _turns(row_id: str, cell: str) -> list[RowText]:
+    """`transcribe` labels each turn of a call with its channel. Nobody said those labels."""
+    if not _TURN.match(cell):
+        return [RowText(row_id, cell)]
+    turns = list(_TURN.finditer(cell))
+    return [
+        RowText(row_id, turn["text"], turn is turns[0], turn.start("text"), int(turn["channel"]))
+        for turn in turns
+    ]
+
+
 def _named(table: Table, wanted: str, option: str) -> str:
     if column := find_column(table.columns, wanted, table.name):
         return column
+    if table.delimiter == "\n":  # plain lines, whose one column has no heading
+        raise InputError(
+            "{path} has no heading {wanted!r}. Check the name, or add a row of headings.",
+            path=table.name,
+            wanted=wanted,
+            option=option,
+        )
     raise InputError(
         "{path} has no column {wanted!r}. Its columns are: {columns}.",
         path=table.name,
