@@ -11,7 +11,7 @@ from stanza.models.tokenization.utils import MASK_RE
 
 from speechzoo.tasks.stanza import patterns
 from speechzoo.tasks.stanza.batching import batches, groups
-from speechzoo.tasks.stanza.tables import UNKNOWN, Alphabet, Table
+from speechzoo.tasks.stanza.lookups import UNKNOWN, Alphabet, Lookup
 
 
 def texts(pieces):
@@ -60,12 +60,12 @@ def test_flags_are_the_originals(text):
 
 @given(st.dictionaries(st.text(st.characters(), max_size=4), st.integers(), max_size=60), st.text())
 @example({"\ud83d": 1, "a\nb": 2, "\u2028": 3, "": 4}, "\\")
-def test_table_is_json_lines_and_behaves_as_a_dict(entries, other):
-    data = Table.dump(entries)
+def test_lookup_is_json_lines_and_behaves_as_a_dict(entries, other):
+    data = Lookup.dump(entries)
     assert {k: v for line in data.splitlines() for k, v in json.loads(line).items()} == entries
-    table = Table(data)
+    lookup = Lookup(data)
     for key in [*entries, other]:
-        assert table.get(key, "absent") == entries.get(key, "absent")
+        assert lookup.get(key, "absent") == entries.get(key, "absent")
 
 
 def test_alphabet_reads_every_other_character_as_unknown():

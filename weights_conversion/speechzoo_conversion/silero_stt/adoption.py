@@ -9,7 +9,7 @@ from speechzoo.tasks.ready import prepare
 from speechzoo.tasks.silero_stt.settings import SileroSttSettings
 from speechzoo.tasks.transcription.settings import VAD_GRAPH
 from speechzoo_conversion.base import Architecture, Conversion
-from speechzoo_conversion.silero_stt.catalogue import MIN_SAMPLES, SAMPLE_RATE
+from speechzoo_conversion.silero_stt.catalogue import CHECKSUM_NOTE, MIN_SAMPLES, SAMPLE_RATE
 from speechzoo_conversion.silero_stt.interface import check_graph, read_labels
 from speechzoo_conversion.silero_stt.languages import ONNX_RELEASES, kept_file
 from speechzoo_conversion.silero_vad import carried
@@ -22,7 +22,7 @@ def architecture() -> Architecture:
         catalogue="speechzoo_conversion.silero_stt.languages.SileroLanguages",
         assets=carried.assets(),
         changes=["Silero VAD is included as vad.onnx (MIT licence, see LICENSE-vad.txt)."],
-        notes={"checksum": "none is known for Silero STT; the manifest has the one that was seen"},
+        notes={"checksum": CHECKSUM_NOTE},
     )
 
 

@@ -7,6 +7,7 @@ from speechzoo.errors import RecipeError
 
 _T = TypeVar("_T")
 
+CHECKSUM_NOTE = "none is known for Silero STT; the manifest has the one that was seen"
 SAMPLE_RATE = 16_000
 MIN_SAMPLES = 12800  # Silero's `prepare_model_input` appends zeros up to this length
 

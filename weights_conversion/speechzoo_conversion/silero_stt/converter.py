@@ -16,7 +16,12 @@ from speechzoo.errors import CheckpointError, RecipeError
 from speechzoo.records import to_builtins
 from speechzoo_conversion.base import Conversion
 from speechzoo_conversion.mapping import load_strictly
-from speechzoo_conversion.silero_stt.catalogue import MIN_SAMPLES, SAMPLE_RATE, find_release
+from speechzoo_conversion.silero_stt.catalogue import (
+    CHECKSUM_NOTE,
+    MIN_SAMPLES,
+    SAMPLE_RATE,
+    find_release,
+)
 from speechzoo_conversion.silero_stt.probes import has_decoder, noisy_speech
 from speechzoo_conversion.silero_stt.reference import Reference, are_probabilities
 from speechzoo_conversion.silero_stt.reimplementation import reimplement
@@ -101,7 +106,7 @@ def _find_file(sources: Sources, lang: str, version: str | int, size: str | None
 
 def _shared_parts(sources: Sources, original: Reference) -> Conversion:
     """What both routes need: the labels, and Silero VAD with its notice."""
-    notes = {"checksum": "none is known for Silero STT; the manifest has the one that was seen"}
+    notes = {"checksum": CHECKSUM_NOTE}
     if not has_decoder(original.labels):
         notes["decoder"] = "not compared with Silero's, which could not run"
         logger.warning(

@@ -9,8 +9,8 @@ import numpy as np
 
 from speechzoo.bundle.session import Array
 from speechzoo.records import Record, to_builtins
+from speechzoo.tasks.stanza.lookups import Lookup, dump_json
 from speechzoo.tasks.stanza.settings import Column, LanguageModelSettings, Processor
-from speechzoo.tasks.stanza.tables import Table, dump_json
 from speechzoo_conversion.mapping import Drop, Rename, remap
 from speechzoo_conversion.stanza.checkpoints import Checkpoint, alphabet, packed_lstm_rules, reading
 from speechzoo_conversion.stanza.package import Package
@@ -65,8 +65,8 @@ class Assembly:
     def add_settings(self, name: str, settings: Record) -> None:
         self.assets[f"{name}.json"] = dump_json(to_builtins(settings))
 
-    def add_table(self, name: str, entries: Mapping[str, object]) -> None:
-        self.assets[f"{name}.jsonl"] = Table.dump(entries)
+    def add_lookup(self, name: str, entries: Mapping[str, object]) -> None:
+        self.assets[f"{name}.jsonl"] = Lookup.dump(entries)
 
     def add_samples(self, processor: str, units: Iterable[str]) -> None:
         """Vocabularies start with their most frequent entries."""
@@ -105,7 +105,7 @@ class Assembly:
         if max(rows.values()) >= words:
             raise ValueError(f"its vocabulary is larger than its {words} vectors")
         self.add_part(name, checkpoint, {"weight": weight}, "vectors", words=words, size=size)
-        self.add_table(name, rows)
+        self.add_lookup(name, rows)
         return int(size)
 
     def _add_charlm(self, name: str, checkpoint: Checkpoint) -> int:

@@ -12,8 +12,8 @@ from msgspec.structs import asdict
 
 from speechzoo.records import Json
 from speechzoo.tasks.stanza.lemmatizer import ANY_TAG
+from speechzoo.tasks.stanza.lookups import PAD, UNKNOWN
 from speechzoo.tasks.stanza.settings import ContextualSettings, LemmatizerSettings
-from speechzoo.tasks.stanza.tables import PAD, UNKNOWN
 from speechzoo_conversion.mapping import Rename, remap
 from speechzoo_conversion.stanza.assembly import Assembly
 from speechzoo_conversion.stanza.checkpoints import Checkpoint, Seq2SeqConfig
@@ -29,7 +29,7 @@ def add_lemmatizer(assembly: Assembly, checkpoint: Checkpoint) -> None:
     config, vocabularies = checkpoint.config(Seq2SeqConfig), checkpoint.data["vocab"]
     dictionary = _dictionary(checkpoint)
     is_consulted = config.dict_only or config.ensemble_dict
-    assembly.add_table("lemma_dictionary", dictionary if is_consulted else {})
+    assembly.add_lookup("lemma_dictionary", dictionary if is_consulted else {})
     assembly.add_samples("lemma", dictionary)
     assembly.columns.add("lemma")
     assembly.lemmas_need_upos = bool(config.pos)
@@ -125,7 +125,7 @@ def _add_contextual(
         hidden_size=arguments["hidden_dim"],
         lemmas=len(lemmas),
     )
-    assembly.add_table(name, {word: index for index, word in enumerate(words)})
+    assembly.add_lookup(name, {word: index for index, word in enumerate(words)})
     assembly.add_samples(name, sorted(saved["target_words"]))
     # Older classifiers number their words and tags from 0, without reserved ids.
     has_reserved_ids = words[: len(_RESERVED)] == _RESERVED

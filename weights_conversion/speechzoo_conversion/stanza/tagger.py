@@ -97,7 +97,7 @@ def add_tagger(assembly: Assembly, checkpoint: Checkpoint) -> None:
         feats=_column(vocabularies["feats"]),
     )
     assembly.add_settings("pos", settings)
-    assembly.add_table("pos_words", vocabularies["word"]["_unit2id"])
+    assembly.add_lookup("pos_words", vocabularies["word"]["_unit2id"])
     assembly.add_samples("pos", vocabularies["word"]["_id2unit"])
     assembly.columns.add("upos")
     if _has_values(settings.xpos):

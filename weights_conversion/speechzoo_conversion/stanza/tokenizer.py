@@ -55,7 +55,7 @@ def add_tokenizer(assembly: Assembly, checkpoint: Checkpoint) -> None:
         gated=gated,
     )
     if reach:
-        assembly.add_table("tokenize_lexicon", _pieces(checkpoint.data["lexicon"]))
+        assembly.add_lookup("tokenize_lexicon", _pieces(checkpoint.data["lexicon"]))
     settings = TokenizerSettings(
         characters=alphabet(vocabulary),
         flags=flags,
@@ -108,7 +108,7 @@ def _pieces(lexicon: Iterable[str]) -> dict[str, int]:
 def add_expander(assembly: Assembly, checkpoint: Checkpoint) -> None:
     config = checkpoint.config(Seq2SeqConfig)
     is_consulted = config.dict_only or config.ensemble_dict
-    assembly.add_table("mwt_dictionary", checkpoint.data["dict"] if is_consulted else {})
+    assembly.add_lookup("mwt_dictionary", checkpoint.data["dict"] if is_consulted else {})
     assembly.add_samples("mwt", checkpoint.data["dict"])
     if config.dict_only:
         settings = WordModelSettings("dictionary")

@@ -6,8 +6,8 @@ import numpy as np
 
 from speechzoo.bundle.session import Graph
 from speechzoo.tasks.stanza.batching import Floats, Integers, lengths_of, starts_of
+from speechzoo.tasks.stanza.lookups import Alphabet
 from speechzoo.tasks.stanza.settings import LanguageModelSettings
-from speechzoo.tasks.stanza.tables import Alphabet
 
 _CELLS = 2048
 _ROWS_THAT_LAST = 0.95  # a slice ends once the rest of its rows have run out

@@ -7,10 +7,10 @@ import numpy as np
 from speechzoo.tasks.stanza.batching import batches
 from speechzoo.tasks.stanza.document import Token, Word
 from speechzoo.tasks.stanza.limits import LONGEST_WORD
+from speechzoo.tasks.stanza.lookups import Alphabet, Lookup
 from speechzoo.tasks.stanza.resources import Resources
 from speechzoo.tasks.stanza.seq2seq import Seq2Seq, encode_words
 from speechzoo.tasks.stanza.settings import WordModelSettings
-from speechzoo.tasks.stanza.tables import Alphabet, Table
 
 _CELLS = 2048
 
@@ -19,7 +19,7 @@ class Expander:
     def __init__(self, resources: Resources) -> None:
         self._resources = resources
         self._settings = settings = resources.settings("mwt", WordModelSettings)
-        self._dictionary: Table[str] = resources.table("mwt_dictionary")
+        self._dictionary: Lookup[str] = resources.lookup("mwt_dictionary")
         self._alphabet = Alphabet(settings.characters)
         self._seq2seq = Seq2Seq(resources, "mwt", settings) if settings.kind == "seq2seq" else None
 

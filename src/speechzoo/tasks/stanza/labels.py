@@ -6,10 +6,10 @@ from numpy.typing import NDArray
 from speechzoo.bundle.session import Array
 from speechzoo.tasks.stanza import patterns
 from speechzoo.tasks.stanza.batching import Integers, batches
+from speechzoo.tasks.stanza.lookups import PAD, Alphabet
 from speechzoo.tasks.stanza.paragraphs import Paragraphs
 from speechzoo.tasks.stanza.resources import Resources
 from speechzoo.tasks.stanza.settings import TokenizerSettings
-from speechzoo.tasks.stanza.tables import PAD, Alphabet
 
 INSIDE, TOKEN_END, SENTENCE_END, MULTIWORD_END, MULTIWORD_SENTENCE_END = range(5)
 WINDOW = 1000
@@ -33,7 +33,7 @@ class Labeller:
         self._charlms = resources.charlms(settings.charlms)
         self._flags = settings.flags
         self._reach = settings.lexicon_reach
-        self._lexicon = resources.table("tokenize_lexicon") if self._reach else None
+        self._lexicon = resources.lookup("tokenize_lexicon") if self._reach else None
 
     def label(
         self, paragraphs: Paragraphs, resumed: NDArray[np.bool_], unfinished: NDArray[np.bool_]

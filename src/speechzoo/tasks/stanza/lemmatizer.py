@@ -6,10 +6,10 @@ import numpy as np
 
 from speechzoo.bundle.session import Array
 from speechzoo.tasks.stanza.batching import Integers, batches, groups, ranges, starts_of
+from speechzoo.tasks.stanza.lookups import UNKNOWN, Lookup
 from speechzoo.tasks.stanza.resources import Resources
 from speechzoo.tasks.stanza.seq2seq import KEEP, LOWERCASE, Seq2Seq
 from speechzoo.tasks.stanza.settings import ContextualSettings, LemmatizerSettings
-from speechzoo.tasks.stanza.tables import UNKNOWN, Table
 
 ANY_TAG = "*"
 
@@ -23,7 +23,7 @@ Pair = tuple[str, str | None]
 class Lemmatizer:
     def __init__(self, resources: Resources) -> None:
         self._settings = settings = resources.settings("lemma", LemmatizerSettings)
-        self._dictionary: Table[dict[str | None, str]] = resources.table("lemma_dictionary")
+        self._dictionary: Lookup[dict[str | None, str]] = resources.lookup("lemma_dictionary")
         has_network = settings.kind == "seq2seq"
         self._seq2seq = Seq2Seq(resources, "lemma", settings) if has_network else None
         self._classifiers = [ContextualLemmatizer(resources, each) for each in settings.contextual]
@@ -107,7 +107,7 @@ class ContextualLemmatizer:
     def _inputs(self, pairs: Sequence[Pair], lengths: Integers) -> dict[str, Array]:
         """The graph's inputs for each word, before padding."""
         resources, settings = self._resources, self._settings
-        known: Table[int] = resources.table(settings.name)
+        known: Lookup[int] = resources.lookup(settings.name)
         words = [word for word, _ in pairs]
         tags = [settings.tags.get(tag or "", settings.unknown_tag) for _, tag in pairs]
         inputs: dict[str, Array] = {

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from speechzoo.tasks.stanza.batching import Integers, lengths_of, ranges, starts_of
-from speechzoo.tasks.stanza.tables import code_points, from_code_points
+from speechzoo.tasks.stanza.lookups import code_points, from_code_points
 
 SPACES = re.compile(r"[\s\x80-\x9f]*")
 

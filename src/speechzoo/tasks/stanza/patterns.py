@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from speechzoo.tasks.stanza.tables import Table, code_points
+from speechzoo.tasks.stanza.lookups import Lookup, code_points
 
 WORD, PREFIX, SUFFIX = 1, 2, 4
 """What a piece of text is in the lexicon, as bits."""
@@ -83,7 +83,7 @@ def flag(name: str, text: str) -> NDArray[np.bool_]:
     return flags
 
 
-def lexicon_flags(text: str, lexicon: Table[int], reach: int) -> NDArray[np.bool_]:
+def lexicon_flags(text: str, lexicon: Lookup[int], reach: int) -> NDArray[np.bool_]:
     """Whether a word of 2, 3, ... characters starts at each one, then whether one ends there."""
     look_up = functools.cache(lambda piece: lexicon.get(piece, 0))
     lowered: Sequence[str] = [character.lower() for character in text]

@@ -10,8 +10,8 @@ from speechzoo.bundle.session import Graph
 from speechzoo.records import Record
 from speechzoo.tasks.stanza.batching import Floats
 from speechzoo.tasks.stanza.charlm import CharlmRunner
+from speechzoo.tasks.stanza.lookups import UNKNOWN, Lookup
 from speechzoo.tasks.stanza.settings import LanguageModelSettings
-from speechzoo.tasks.stanza.tables import UNKNOWN, Table
 
 _Settings = TypeVar("_Settings", bound=Record)
 
@@ -20,25 +20,25 @@ class Resources:
     def __init__(self, bundle: Bundle, graph: Callable[[str], Graph]) -> None:
         self.graph = graph
         self._bundle = bundle
-        self._tables: dict[str, Table[Any]] = {}
+        self._lookups: dict[str, Lookup[Any]] = {}
 
     def settings(self, name: str, kind: type[_Settings]) -> _Settings:
         return self._bundle.read_json(f"{name}.json", kind)
 
-    def table(self, name: str) -> Table[Any]:
+    def lookup(self, name: str) -> Lookup[Any]:
         """Its values are JSON that is parsed on demand, so the caller states their type."""
-        if name not in self._tables:
-            self._tables[name] = Table(self._bundle.path(f"{name}.jsonl").read_bytes())
-        return self._tables[name]
+        if name not in self._lookups:
+            self._lookups[name] = Lookup(self._bundle.path(f"{name}.jsonl").read_bytes())
+        return self._lookups[name]
 
     def charlms(self, names: Sequence[str]) -> list[CharlmRunner]:
         return [self._charlm(name) for name in names]
 
     def vectors(self, name: str, words: Sequence[str]) -> Floats:
         """`[words, size]`. The vocabulary is in lower case and has no plain spaces."""
-        table: Table[int] = self.table(name)
-        unknown = table.get("<UNK>", UNKNOWN)  # vectors may bring their own, in any row
-        rows = [table.get(word.lower().replace(" ", "\xa0"), unknown) for word in words]
+        vocabulary: Lookup[int] = self.lookup(name)
+        unknown = vocabulary.get("<UNK>", UNKNOWN)  # vectors may bring their own, in any row
+        rows = [vocabulary.get(word.lower().replace(" ", "\xa0"), unknown) for word in words]
         return self.graph(name).run(words=np.array(rows))["vectors"]
 
     def _charlm(self, name: str) -> CharlmRunner:

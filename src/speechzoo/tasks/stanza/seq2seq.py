@@ -6,9 +6,9 @@ import numpy as np
 
 from speechzoo.bundle.session import Array
 from speechzoo.tasks.stanza.batching import Integers, batches, lengths_of, starts_of
+from speechzoo.tasks.stanza.lookups import END, START, UNKNOWN, Alphabet
 from speechzoo.tasks.stanza.resources import Resources
 from speechzoo.tasks.stanza.settings import WordModelSettings
-from speechzoo.tasks.stanza.tables import END, START, UNKNOWN, Alphabet
 
 DECODE, KEEP, LOWERCASE = range(3)
 

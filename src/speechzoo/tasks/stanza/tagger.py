@@ -17,9 +17,9 @@ from speechzoo.tasks.stanza.batching import (
     ranges,
     starts_of,
 )
+from speechzoo.tasks.stanza.lookups import UNKNOWN, Alphabet, Lookup
 from speechzoo.tasks.stanza.resources import Resources
 from speechzoo.tasks.stanza.settings import ColumnSettings, TaggerSettings
-from speechzoo.tasks.stanza.tables import UNKNOWN, Alphabet, Table
 
 Tags = list[str | None]
 
@@ -34,7 +34,7 @@ class Tagger:
     def __init__(self, resources: Resources) -> None:
         self._resources = resources
         self._settings = settings = resources.settings("pos", TaggerSettings)
-        self._words: Table[int] = resources.table("pos_words")
+        self._words: Lookup[int] = resources.lookup("pos_words")
         self._alphabet = Alphabet(settings.characters) if settings.characters else None
         self._charlms = resources.charlms(settings.charlms)
 

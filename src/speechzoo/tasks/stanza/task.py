@@ -12,7 +12,7 @@ from speechzoo.errors import BundleError, InputError
 from speechzoo.probes import Observation, Probe
 from speechzoo.tasks.base import Task
 from speechzoo.tasks.offers import Offer
-from speechzoo.tasks.stanza import inputs
+from speechzoo.tasks.stanza import arguments
 from speechzoo.tasks.stanza.batching import Integers, groups
 from speechzoo.tasks.stanza.document import Document, Sentence, Token, Word
 from speechzoo.tasks.stanza.expander import Expander
@@ -65,9 +65,9 @@ class Stanza(Task):
         self._require("tokenize", _WITHOUT_TOKENIZER)
         options = AnnotateOptions(tokenize_no_ssplit)
         if isinstance(text, str | bytes) or not isinstance(text, Iterable):
-            return self._annotate([inputs.as_text(text, "The text")], options)[0]
-        items = enumerate(inputs.as_list(text, "Several texts"), 1)
-        return self._annotate([inputs.as_text(item, f"Text {n}") for n, item in items], options)
+            return self._annotate([arguments.as_text(text, "The text")], options)[0]
+        items = enumerate(arguments.as_list(text, "Several texts"), 1)
+        return self._annotate([arguments.as_text(item, f"Text {n}") for n, item in items], options)
 
     def stream(
         self, text: IO[str] | Iterable[str], *, tokenize_no_ssplit: bool = False
@@ -79,7 +79,7 @@ class Stanza(Task):
                 of `annotate`, wherever the pieces begin and end.
         """
         self._require("tokenize", _WITHOUT_TOKENIZER)
-        return self._stream(inputs.pieces_of(text), AnnotateOptions(tokenize_no_ssplit))
+        return self._stream(arguments.pieces_of(text), AnnotateOptions(tokenize_no_ssplit))
 
     def tag(
         self,
@@ -98,9 +98,9 @@ class Stanza(Task):
             self._require("lemma")
         elif not self._lemmatizes_untagged:
             self._require("pos", "Give UPOS tags, or choose a package that has one.")
-        result = _join_words(inputs.as_list(sentences, "sentences", "Try [words]."))
+        result = _join_words(arguments.as_list(sentences, "sentences", "Try [words]."))
         if upos is not None:
-            _set_tags(result, inputs.as_list(upos, "upos"))
+            _set_tags(result, arguments.as_list(upos, "upos"))
         for group in groups([len(sentence.text) for sentence in result], PASSAGE):
             self._analyse(result[group], tagged=upos is not None)
         return Document(" ".join(sentence.text for sentence in result), result)
@@ -108,8 +108,8 @@ class Stanza(Task):
     def lemmatize(self, words: Sequence[str], upos: Sequence[str | None]) -> list[str]:
         """The lemma of each word, given its UPOS. Contextual rules see the words as a sentence."""
         self._require("lemma")
-        forms = inputs.as_words(words, "words")
-        tags = inputs.as_tags(upos, len(forms), "upos")
+        forms = arguments.as_words(words, "words")
+        tags = arguments.as_tags(upos, len(forms), "upos")
         return self._lemmas(forms, tags, _stretches([len(forms)]))
 
     def offer(self) -> Offer:
@@ -172,7 +172,7 @@ class Stanza(Task):
         for group in groups([len(text) for text in texts], PASSAGE):
             first = texts[group.start]
             if len(first) > PASSAGE:
-                results.append(list(self._stream(inputs.pieces_of(first), options)))
+                results.append(list(self._stream(arguments.pieces_of(first), options)))
             else:
                 splits = self._process([Passage(text) for text in texts[group]], options)
                 results += [split.sentences for split in splits]
@@ -253,7 +253,7 @@ def _join_words(sentences: Sequence[Sequence[str]]) -> list[Sentence]:
     """Sentences whose offsets are those of all the words, joined by spaces."""
     result, start = [], 0
     for index, item in enumerate(sentences):
-        forms = inputs.as_words(item, f"Sentence {index + 1}")
+        forms = arguments.as_words(item, f"Sentence {index + 1}")
         if not forms:
             raise InputError(f"Sentence {index + 1} has no words. Leave it out.")
         tokens = []
@@ -287,6 +287,8 @@ def _set_tags(sentences: Sequence[Sentence], upos: Sequence[Sequence[str | None]
     if len(upos) != len(sentences):
         raise InputError(f"upos has {len(upos)} lists for {len(sentences)} sentences. Match them.")
     for sentence, given in zip(sentences, upos, strict=True):
-        tags = inputs.as_tags(given, len(sentence.tokens), f"upos of sentence {sentence.index + 1}")
+        tags = arguments.as_tags(
+            given, len(sentence.tokens), f"upos of sentence {sentence.index + 1}"
+        )
         for word, tag in zip(sentence.words, tags, strict=True):
             word.upos = tag

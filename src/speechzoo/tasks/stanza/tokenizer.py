@@ -19,11 +19,11 @@ from speechzoo.tasks.stanza.labels import (
     as_sentence_end,
     ends_sentence,
 )
+from speechzoo.tasks.stanza.lookups import code_points
 from speechzoo.tasks.stanza.options import AnnotateOptions
 from speechzoo.tasks.stanza.paragraphs import SPACES, Paragraphs, Passage, find_paragraphs
 from speechzoo.tasks.stanza.resources import Resources
 from speechzoo.tasks.stanza.settings import TokenizerSettings
-from speechzoo.tasks.stanza.tables import code_points
 
 _NEWLINE, _SPACE = b"\n "
 

@@ -36,7 +36,7 @@ class Alphabet:
         return self._ids.take(code_points(text), mode="clip")
 
 
-class Table(Generic[_Value]):
+class Lookup(Generic[_Value]):
     """A mapping from strings, stored as JSON Lines.
 
     Each line is an object. A key is on the line that the CRC-32 of its UTF-8 gives, modulo the
