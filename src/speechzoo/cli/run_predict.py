@@ -22,6 +22,7 @@ from speechzoo.tables.lists import ListOptions
 from speechzoo.tables.paths import has_audio_suffix
 from speechzoo.tasks.nisqa.rows import PredictRows
 from speechzoo.tasks.nisqa.task import Nisqa
+from speechzoo.tasks.quality.panel import PanelLoader
 from speechzoo.tasks.ready import prepare
 from speechzoo.tasks.resolver import EXPORTS, ModelLoader, local_bundles, resolve
 
@@ -95,7 +96,7 @@ def command(
             for path in [expand_home(str(deg))] if mode == "predict_file" else _wav_files(folder):
                 inputs.add(Item(str(path), {"deg": path.name}))
         model = resolve(_find_model(pretrained_model))
-        rows = PredictRows(ModelLoader(Nisqa, model), channel)
+        rows = PredictRows(PanelLoader([ModelLoader(Nisqa, model)]), channel)
         path_column = csv_deg if mode == "predict_csv" and csv_deg else "deg"
         layout = _OriginalLayout(rows, inputs, path_column, names_model=bool(output_dir))
         echo = _Echo(layout.columns) if output_dir else None

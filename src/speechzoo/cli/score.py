@@ -6,15 +6,15 @@ from typing import Annotated
 import typer
 
 from speechzoo.batch.output import files_read, protect_inputs
+from speechzoo.cli.panel import MODEL_HELP, panel_of
 from speechzoo.cli.runs import LiveRun, Summary, batch_command
 from speechzoo.errors import UsageError
 from speechzoo.files import expand_home
 from speechzoo.tasks.quality.options import WindowOptions
 from speechzoo.tasks.quality.rows import LiveScoreRows, ScoreRows
-from speechzoo.tasks.quality.task import QualityModel
 
 
-@batch_command(model="nisqa")
+@batch_command(model="nisqa", help={"model": MODEL_HELP})
 def command(
     run: LiveRun,
     window: Annotated[
@@ -35,11 +35,11 @@ def command(
         raise UsageError("--hop is the step between windows, so it needs --window.")
     windows = None if window is None else WindowOptions(window=window, hop=hop)
     if (pcm := run.pcm) is None:
-        rows = ScoreRows(run.loader(QualityModel), run.channel, windows)
+        rows = ScoreRows(panel_of(run), run.channel, windows)
     elif windows is None:
         raise UsageError("Raw PCM is scored as it comes, so --sample-rate needs --window.")
     else:
-        rows = LiveScoreRows(run.loader(QualityModel), run.channel, windows, pcm=pcm)
+        rows = LiveScoreRows(panel_of(run), run.channel, windows, pcm=pcm)
     return run.process(rows) if plot is None else _process_and_plot(run, rows, plot)
 
 

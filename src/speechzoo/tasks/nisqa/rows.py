@@ -8,8 +8,8 @@ from speechzoo.audio.as_librosa import read_as_librosa
 from speechzoo.audio.refusals import no_such_channel
 from speechzoo.audio.sources import Channel, Excerpt
 from speechzoo.batch.rows import Request, Row
-from speechzoo.tasks.quality.rows import ScoreRows, score_row
-from speechzoo.tasks.quality.task import QualityModel
+from speechzoo.tasks.quality.panel import Panel
+from speechzoo.tasks.quality.rows import ScoreRows
 
 
 class PredictRows(ScoreRows):
@@ -17,9 +17,9 @@ class PredictRows(ScoreRows):
 
     command = "run-predict"
 
-    def compute(self, model: QualityModel, request: Request) -> Iterator[Row]:
-        [scores] = model.predict([_read_as_original(request.audio, self.channel)])
-        yield score_row(model, scores)
+    def compute(self, model: Panel, request: Request) -> Iterator[Row]:
+        [nisqa] = model.models
+        yield model.row(nisqa.predict([_read_as_original(request.audio, self.channel)]))
 
 
 def _read_as_original(audio: Excerpt, channel: Channel) -> Audio:

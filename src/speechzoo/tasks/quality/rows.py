@@ -1,63 +1,68 @@
-"""A quality model's scores as rows."""
+"""The scores of one or several quality models as rows."""
 
-import dataclasses
-import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import get_type_hints
 
-import numpy as np
-
+from speechzoo.audio import Audio, open_audio, read_audio
+from speechzoo.audio.live import LiveAudio
 from speechzoo.audio.raw import RawPcm
 from speechzoo.audio.sources import Channel
 from speechzoo.batch.rows import Column, Request, Row, Rows
 from speechzoo.errors import AudioError
+from speechzoo.tasks.quality.live import LiveScorer
 from speechzoo.tasks.quality.options import WindowOptions
-from speechzoo.tasks.quality.scores import Scores, WindowScores
-from speechzoo.tasks.quality.settings import QualitySettings
-from speechzoo.tasks.quality.task import QualityModel
-from speechzoo.tasks.registry import task_class
-from speechzoo.tasks.resolver import ModelLoader
+from speechzoo.tasks.quality.panel import Panel, PanelLoader
+from speechzoo.tasks.quality.task import TOO_LONG
+from speechzoo.tasks.quality.windows import WindowCutter, windows_of
 
 
 @dataclass(frozen=True)
-class ScoreRows(Rows[QualityModel]):
+class ScoreRows(Rows[Panel]):
     """One row for each input or, with `windows`, for each window of it."""
 
     command = "score"
     path_column = "deg"  # NISQA's name for it, short for "degraded"
 
-    loader: ModelLoader[QualityModel]
+    loader: PanelLoader
     channel: Channel = None
     windows: WindowOptions | None = None
 
     def __post_init__(self) -> None:
         if self.windows is not None:
-            self.windows.check(self.settings)
+            for settings in self.loader.settings:
+                self.windows.check(settings)
 
     @property
-    def settings(self) -> QualitySettings:
-        return settings_of(self.loader)
+    def score_columns(self) -> list[str]:
+        return [column for columns in self.loader.columns for column in columns.values()]
 
     @property
     def columns(self) -> list[Column]:
         times = [] if self.windows is None else ["start", "end"]
-        names = [*times, *self.settings.columns.values()]
-        return [Column(name, width=8, number=True) for name in names]
+        return [Column(name, width=8, number=True) for name in times + self.score_columns]
 
     @property
     def model_name(self) -> str:
-        return self.settings.name or super().model_name
+        first, *others = self.loader.settings
+        return first.name if first.name and not others else self.loader.name
 
-    def compute(self, model: QualityModel, request: Request) -> Iterator[Row]:
-        if self.windows is None:
-            yield score_row(model, model.score(request.audio, channel=self.channel))
-            return
-        options = dataclasses.asdict(self.windows)
+    def compute(self, model: Panel, request: Request) -> Iterable[Row]:
+        if self.windows is not None:
+            return self._window_rows(model, request, self.windows)
+        longest = min(each.max_seconds for each in model.models)
+        clip = read_audio(request.audio, channel=self.channel, max_seconds=longest, hint=TOO_LONG)
+        return [self._clip_row(model, clip)]
+
+    def _clip_row(self, panel: Panel, clip: Audio) -> Row:
+        return panel.clip_row(clip)
+
+    def _window_rows(self, panel: Panel, request: Request, options: WindowOptions) -> Iterator[Row]:
+        recording = open_audio(request.audio, channel=self.channel)
+        mos = panel.columns[0]["mos"]
         is_all_silent = True
-        for scores in model.score_windows(request.audio, channel=self.channel, **options):
-            is_all_silent &= math.isnan(scores.mos)
-            yield score_row(model, scores)
+        for row in map(panel.window_row, windows_of(recording, options, panel.strictest)):
+            is_all_silent &= row[mos] is None
+            yield row
         if is_all_silent:
             raise AudioError(
                 "{path} is digital silence in every window. Check the step that produced it.",
@@ -73,28 +78,10 @@ class LiveScoreRows(ScoreRows):
 
     pcm: RawPcm
 
-    def compute(self, model: QualityModel, request: Request) -> Iterator[Row]:
-        options = dataclasses.asdict(self.windows or WindowOptions())
-        live = model.live(self.pcm.sample_rate, channel=self.channel, **options)
+    def _window_rows(self, panel: Panel, request: Request, options: WindowOptions) -> Iterator[Row]:
+        audio = LiveAudio(self.pcm.sample_rate, self.channel)
+        cutter = WindowCutter(options, panel.strictest, audio.sample_rate, audio.name)
+        live = LiveScorer(audio, cutter, panel.window_row)
         for chunk in self.pcm.chunks(request.audio):
-            yield from (score_row(model, scores) for scores in live.push(chunk))
-        yield from (score_row(model, scores) for scores in live.close())
-
-
-def settings_of(loader: ModelLoader[QualityModel]) -> QualitySettings:
-    """A model's settings, in its family's record, without fetching its weights."""
-    task = task_class(loader.location.outline.task)
-    kind: type[QualitySettings] = get_type_hints(task)["settings"]
-    return loader.settings(kind)
-
-
-def score_row(model: QualityModel, scores: Scores) -> Row:
-    """The scores in the model's columns, after a window's times."""
-    times = {"start": scores.start, "end": scores.end} if isinstance(scores, WindowScores) else {}
-    columns = model.settings.columns
-    return times | {column: _cell(getattr(scores, name)) for name, column in columns.items()}
-
-
-def _cell(score: float) -> float | None:
-    """The digits that float32 holds: 4.2, and not 4.199999809265137. Silence has an empty cell."""
-    return None if math.isnan(score) else float(str(np.float32(score)))
+            yield from live.push(chunk)
+        yield from live.close()

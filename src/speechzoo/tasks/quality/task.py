@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager
 from typing import Generic
 
 import numpy as np
 from typing_extensions import TypeVar
 
-from speechzoo.audio import Audio, AudioLike, AudioStream, open_audio, read_audio, resample
+from speechzoo.audio import Audio, AudioLike, open_audio, read_audio, resample
 from speechzoo.audio.decoder import Samples
 from speechzoo.audio.live import LiveAudio
 from speechzoo.audio.sources import Channel
@@ -25,13 +24,12 @@ from speechzoo.tasks.quality.scores import Scores, WindowScores
 from speechzoo.tasks.quality.settings import QualitySettings
 from speechzoo.tasks.quality.silence import is_silent
 from speechzoo.tasks.quality.tensorflow import scoring_offer
-from speechzoo.tasks.quality.windows import Window, WindowCutter
+from speechzoo.tasks.quality.windows import Window, WindowCutter, windows_of
 
 OfClip = TypeVar("OfClip", bound=Scores, default=Scores, covariant=True)
 OfWindow = TypeVar("OfWindow", bound=WindowScores, default=WindowScores, covariant=True)
 
-_BLOCK_SAMPLES = 1 << 18  # that `score_windows` decodes at a time
-_TOO_LONG = "Score it in pieces, with `window` (score_windows in Python)."
+TOO_LONG = Message("Score it in pieces, with `window` (score_windows in Python).", option="window")
 
 
 class QualityModel(Task, Generic[OfClip, OfWindow]):
@@ -129,7 +127,7 @@ class QualityModel(Task, Generic[OfClip, OfWindow]):
         recording = open_audio(
             audio, sample_rate, channel=channel, track=track, start=start, end=end
         )
-        return self._score_windows(recording, options)
+        return map(self.score_window, windows_of(recording, options, self.settings))
 
     def live(
         self,
@@ -144,7 +142,16 @@ class QualityModel(Task, Generic[OfClip, OfWindow]):
         options.check(self.settings)
         audio = LiveAudio(sample_rate, channel)
         cutter = WindowCutter(options, self.settings, audio.sample_rate, audio.name)
-        return LiveScorer(audio, cutter, self._score_window)
+        return LiveScorer(audio, cutter, self.score_window)
+
+    def score_window(self, window: Window) -> OfWindow:
+        """The step of `score_windows` and `live`, for a window that has been cut."""
+        prepared = self._prepare(window.clip)
+        if is_silent(window.clip):
+            scores = dict.fromkeys(self.outputs, math.nan)
+        else:
+            scores = vars(self._run([prepared])[0])
+        return self.window_scores(**scores, start=window.start, end=window.end)
 
     def predict(self, clips: Iterable[Audio]) -> list[OfClip]:
         """What the original gives for decoded clips, whatever they hold: silence is scored too."""
@@ -186,7 +193,7 @@ class QualityModel(Task, Generic[OfClip, OfWindow]):
             start=start,
             end=end,
             max_seconds=self.max_seconds,
-            hint=Message(_TOO_LONG, option="window"),
+            hint=TOO_LONG,
         )
         prepared = self._prepare(clip)
         if is_silent(clip):
@@ -250,21 +257,3 @@ class QualityModel(Task, Generic[OfClip, OfWindow]):
         for batch in batches(clips):
             results.update(zip(batch, self._run(list(batch.values())), strict=True))
         return [results[index] for index in range(len(results))]
-
-    def _score_windows(
-        self, recording: AbstractContextManager[AudioStream], options: WindowOptions
-    ) -> Iterator[OfWindow]:
-        with recording as stream:
-            rate = stream.sample_rate
-            cutter = WindowCutter(options, self.settings, rate, stream.name, stream.start)
-            for block in stream.blocks(_BLOCK_SAMPLES):
-                yield from map(self._score_window, cutter.push(block))
-            yield from map(self._score_window, cutter.close())
-
-    def _score_window(self, window: Window) -> OfWindow:
-        prepared = self._prepare(window.clip)
-        if is_silent(window.clip):
-            scores = dict.fromkeys(self.outputs, math.nan)
-        else:
-            scores = vars(self._run([prepared])[0])
-        return self.window_scores(**scores, start=window.start, end=window.end)

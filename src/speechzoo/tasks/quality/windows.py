@@ -1,15 +1,18 @@
 """Cutting audio into windows as it arrives, for `score_windows` and `live` alike."""
 
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 import numpy as np
 
-from speechzoo.audio import Audio
+from speechzoo.audio import Audio, AudioStream
 from speechzoo.audio.decoder import Samples
 from speechzoo.errors import OptionError
 from speechzoo.tasks.quality.options import WindowOptions
 from speechzoo.tasks.quality.settings import QualitySettings
+
+_BLOCK_SAMPLES = 1 << 18  # that are decoded at a time
 
 
 class Window(NamedTuple):
@@ -105,3 +108,16 @@ class WindowCutter:
             start=self._offset + start / self._rate,
             end=self._offset + end / self._rate,
         )
+
+
+def windows_of(
+    recording: AbstractContextManager[AudioStream],
+    options: WindowOptions,
+    settings: QualitySettings,
+) -> Iterator[Window]:
+    """Open a recording, and cut it as it is decoded."""
+    with recording as stream:
+        cutter = WindowCutter(options, settings, stream.sample_rate, stream.name, stream.start)
+        for block in stream.blocks(_BLOCK_SAMPLES):
+            yield from cutter.push(block)
+        yield from cutter.close()
