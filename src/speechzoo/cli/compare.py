@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from speechzoo.cli.console import say
+from speechzoo.cli.panel import panel_of
 from speechzoo.cli.predictions import ScaleOption, predict
 from speechzoo.cli.results import ResultTable
 from speechzoo.cli.runs import AudioRun, with_run_options
@@ -14,7 +15,6 @@ from speechzoo.errors import InputError, UsageError
 from speechzoo.files import expand_home
 from speechzoo.tables.inputs import Inputs
 from speechzoo.tasks.quality.rows import ScoreRows
-from speechzoo.tasks.quality.task import QualityModel
 from speechzoo.workflows import comparison
 from speechzoo.workflows.plots.differences import draw_comparison
 from speechzoo.workflows.plots.picture import Picture
@@ -107,7 +107,7 @@ def _score(arguments: dict[int, str], systems: Systems, run: AudioRun, outputs: 
                 raise InputError("{path} does not exist. Check the path.", path=argument)
             inputs.add_arguments([argument], run.list_options)
             owners += [index] * (inputs.count - len(owners))
-        rows = ScoreRows(run.loader(QualityModel), run.channel)
+        rows = ScoreRows(panel_of(run), run.channel)
         predicted = [column.name for column in rows.columns]
         systems.check_unscored(list(inputs.columns), predicted, " or ".join(arguments.values()))
         systems.add_model(rows.model_name)

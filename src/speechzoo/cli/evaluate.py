@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from speechzoo.cli.console import say
+from speechzoo.cli.panel import panel_of
 from speechzoo.cli.predictions import ScaleOption, predict
 from speechzoo.cli.results import ResultTable
 from speechzoo.cli.runs import AudioRun, with_run_options
@@ -15,7 +16,6 @@ from speechzoo.files import expand_home
 from speechzoo.tables.inputs import is_dataset
 from speechzoo.tables.lists import ListOptions
 from speechzoo.tasks.quality.rows import ScoreRows
-from speechzoo.tasks.quality.task import QualityModel
 from speechzoo.workflows import evaluation
 from speechzoo.workflows.mappings import MAPPINGS
 from speechzoo.workflows.plots.agreement import draw_evaluation
@@ -123,6 +123,6 @@ def _score(
     with run.listed() as inputs:
         files = ratings_of(table, list(inputs.columns), inputs, mos_column)
         files.check(mos_column, scale)
-        rows = ScoreRows(run.loader(QualityModel), run.channel)
+        rows = ScoreRows(panel_of(run), run.channel)
         files = files.with_predictions(predict(run, rows, inputs, outputs))
     return files.counted_once(run.segments)

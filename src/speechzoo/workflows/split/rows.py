@@ -13,7 +13,7 @@ from speechzoo.bundle.session import Providers
 from speechzoo.errors import AudioError, OptionError
 from speechzoo.messages import Message
 from speechzoo.notices import collect_warnings, warn
-from speechzoo.tasks.quality.rows import score_row, settings_of
+from speechzoo.tasks.quality.panel import cell, settings_of
 from speechzoo.tasks.quality.silence import is_silent
 from speechzoo.tasks.quality.task import QualityModel
 from speechzoo.tasks.resolver import ModelLoader
@@ -172,7 +172,7 @@ class ClipRows(Rows[SplitModels]):
             if is_silent(clip):
                 return "without_speech", row
             if model.quality is not None:
-                row["mos"] = score_row(model.quality, model.quality.score(clip))["mos_pred"]
+                row["mos"] = cell(model.quality.score(clip).mos)
                 if self.options.min_mos is not None and row["mos"] < self.options.min_mos:
                     return "low_mos", row
             if model.transcriber is not None:
