@@ -21,13 +21,13 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-__all__ = ["ToomCookConv2d"]
+__all__ = ["ToomCookConv2d", "toom_cook_matrices"]
 
-# Rounding error grows quickly with the number of points; these eight (with infinity) are the most
-# that float32 bears.
-_POINTS = (0.0, 1.0, -1.0, 0.5, -0.5, 2.0, -2.0)
+# Rounding error grows quickly with the number of points, the last of which is at infinity. float32
+# bears ten along one axis, and eight along each of two.
+_POINTS = (0.0, 1.0, -1.0, 0.5, -0.5, 2.0, -2.0, 0.75, -4 / 3)
 _TAPS = 3
-_WIDEST_TILE = len(_POINTS) + 2 - _TAPS  # the `m` that they allow; a longer axis is cut into tiles
+_WIDEST_TILE = 6  # the `m` of eight points; a longer axis is cut into tiles
 
 
 class ToomCookConv2d(nn.Module):
@@ -92,12 +92,19 @@ def _plan(size: int, padding: int) -> _Plan:
 
     inputs, taps, outputs = [], [], []
     for tile in tiles:
-        start, points = int(tile[0]), len(tile) + _TAPS - 1
-        interpolate = torch.linalg.inv(_vandermonde(points, points))
-        inputs.append(interpolate.T @ pad[start : start + points])
-        taps.append(_vandermonde(points, _TAPS))
-        outputs.append(_vandermonde(points, len(tile)).T)
+        of_inputs, of_taps, of_outputs = toom_cook_matrices(len(tile))
+        start = int(tile[0])
+        inputs.append(of_inputs @ pad[start : start + len(of_inputs)])
+        taps.append(of_taps)
+        outputs.append(of_outputs)
     return _Plan(torch.cat(inputs), taps, outputs)
+
+
+def toom_cook_matrices(outputs: int) -> tuple[Tensor, Tensor, Tensor]:
+    """`B^T`, `G` and `A^T` for so many outputs of a 3-tap filter, in float64."""
+    points = outputs + _TAPS - 1
+    interpolate = torch.linalg.inv(_vandermonde(points, points))
+    return interpolate.T, _vandermonde(points, _TAPS), _vandermonde(points, outputs).T
 
 
 def _vandermonde(points: int, terms: int) -> Tensor:

@@ -10,7 +10,7 @@ from __future__ import annotations
 import torch
 from torch import Tensor, nn
 
-__all__ = ["map_windows"]
+__all__ = ["map_windows", "scan"]
 
 
 def map_windows(
@@ -41,28 +41,33 @@ def map_windows(
     indices = indices.clamp(max=rows.shape[0] - 1)
 
     if torch.compiler.is_exporting():
-        results = _scan(module, rows, indices, shared)
+        results = scan(module, indices, shared, rows)
     else:
         results = torch.stack([module(rows[index], *shared) for index in indices])
     return results.flatten(0, 1).narrow(0, 0, count)
 
 
-def _scan(module: nn.Module, rows: Tensor, indices: Tensor, shared: tuple[Tensor, ...]) -> Tensor:
-    """The loop as one operator, whose body may read only tensors that are passed to it.
+def scan(
+    module: nn.Module, items: Tensor, shared: tuple[Tensor, ...], rows: Tensor | None = None
+) -> Tensor:
+    """`module(item, *shared)` for each item, or for `rows[item]`, as one operator of the exporter.
 
-    So the module's own tensors go in as arguments, and `functional_call` runs it on those. The
-    operator also wants a value to carry from step to step, for which this loop has no use.
+    Its body may read only tensors that are passed to it. So the module's own go in as arguments,
+    and `functional_call` runs it on those. The operator also wants a value to carry from step to
+    step, for which this loop has no use.
     """
     state = dict(module.named_parameters()) | dict(module.named_buffers())
+    tables = () if rows is None else (rows,)
 
-    def step(carry: Tensor, index: Tensor, rows: Tensor, *rest: Tensor) -> list[Tensor]:
+    def step(carry: Tensor, item: Tensor, *rest: Tensor) -> list[Tensor]:
+        if tables:
+            item, rest = nn.functional.embedding(item, rest[0]), rest[1:]  # as one Gather
         weights = dict(zip(state, rest[: len(state)], strict=True))
         arguments = rest[len(state) :]
-        windows = nn.functional.embedding(index, rows)  # `rows[index]`, as one Gather
-        return [carry.clone(), torch.func.functional_call(module, weights, (windows, *arguments))]
+        return [carry.clone(), torch.func.functional_call(module, weights, (item, *arguments))]
 
     # The operator refuses inputs that are views of one another. Clones leave no trace in ONNX.
-    constants = (rows, *state.values(), *(tensor.clone() for tensor in shared))
+    constants = (*tables, *state.values(), *(tensor.clone() for tensor in shared))
     unused_carry = torch.zeros(1)
-    results: Tensor = torch.ops.higher_order.scan(step, [unused_carry], [indices], constants)[1]
+    results: Tensor = torch.ops.higher_order.scan(step, [unused_carry], [items], constants)[1]
     return results
