@@ -5,23 +5,31 @@ import os
 from speechzoo.bundle.location import Source
 from speechzoo.errors import InputError
 from speechzoo.tasks import Task
+from speechzoo.tasks.quality.task import QualityModel
+from speechzoo.tasks.registry import task_class
 from speechzoo.tasks.resolver import ModelLoader, resolve
 
 
 class ScoringModel:
-    """A loaded model of a `family` that offers a `Scorer`, for audio at one rate."""
+    """A loaded model that offers a `Scorer`, for audio at one rate.
+
+    It is one of `family` or, without that, any quality model.
+    """
 
     def __init__(
         self,
-        family: str,
+        family: str | None,
         source: Source,
         sample_rate: int,
         revision: str | None,
         threads: int | None,
     ) -> None:
         location = resolve(source, revision)
-        _check_family(source, location.outline.task, family)
-        self.task = ModelLoader(Task, location).load(threads)  # type: ignore[type-abstract]
+        if family is not None:
+            _check_family(source, location.outline.task, family)
+        loader = ModelLoader(task_class(family) if family else QualityModel, location)
+        self.task: Task = loader.load(threads)
+        self.name = loader.name
         scorer = self.task.offer().scorer
         assert scorer is not None
         self.scorer = scorer

@@ -8,6 +8,8 @@ from speechzoo.tensorflow.operators.common import Operator, UntranslatableError,
 
 Body = Callable[..., Sequence[tf.Tensor]]
 
+_MOST_UNROLLED = 16  # steps, if their number is fixed: LiteRT cannot hold a loop inside another
+
 
 def scan(
     *inputs: tf.Tensor,
@@ -21,15 +23,19 @@ def scan(
     expect("scan_output_directions", max(scan_output_directions, default=0), 0)
     count = len(inputs) - num_scan_inputs
     state, sequences = list(inputs[:count]), inputs[count:]
-    steps = tf.shape(sequences[0])[0]
-    items = [
-        tf.TensorArray(s.dtype, steps, element_shape=s.shape[1:]).unstack(s) for s in sequences
-    ]
 
     # Traced once, before the loop, because the arrays that collect its results need their types.
     specs = [tf.TensorSpec(part.shape, part.dtype) for part in state]
     specs += [tf.TensorSpec(sequence.shape[1:], sequence.dtype) for sequence in sequences]
     traced = tf.function(body, autograph=False).get_concrete_function(*specs)
+    known_steps = sequences[0].shape[0]
+    if known_steps and known_steps <= _MOST_UNROLLED:
+        return _unrolled(traced, state, sequences)
+
+    steps = tf.shape(sequences[0])[0]
+    items = [
+        tf.TensorArray(s.dtype, steps, element_shape=s.shape[1:]).unstack(s) for s in sequences
+    ]
     results = traced.structured_outputs[count:]
     arrays = [tf.TensorArray(r.dtype, steps, element_shape=r.shape) for r in results]
 
@@ -44,6 +50,17 @@ def scan(
 
     _, state, arrays = tf.while_loop(lambda index, *_: index < steps, step, (0, state, arrays))
     return [*state, *(array.stack() for array in arrays)]
+
+
+def _unrolled(
+    body: Body, state: list[tf.Tensor], sequences: Sequence[tf.Tensor]
+) -> list[tf.Tensor]:
+    count, results = len(state), []
+    for items in zip(*map(tf.unstack, sequences), strict=True):
+        outputs = body(*state, *items)
+        state = list(outputs[:count])
+        results.append(outputs[count:])
+    return [*state, *(tf.stack(parts) for parts in zip(*results, strict=True))]
 
 
 def lstm(
