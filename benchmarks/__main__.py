@@ -14,6 +14,7 @@ from benchmarks.page import describe, write_page
 
 SUITES = (
     "nisqa",
+    "quality",
     "silero_vad",
     "silero_stt",
     "wav2vec2",

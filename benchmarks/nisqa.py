@@ -12,8 +12,9 @@ import numpy as np
 import soundfile
 import torch
 
+from benchmarks.clips import looped_speech
 from benchmarks.harness import Bench, Result
-from speechzoo.audio import builtin_speech, read_audio, resample
+from speechzoo.audio import read_audio
 from speechzoo.bundle.blueprint import Blueprint
 from speechzoo.originals.fetching import fetch
 from speechzoo.tasks.nisqa.task import Nisqa
@@ -48,14 +49,16 @@ def run(bench: Bench) -> Iterator[Result]:
     race = functools.partial(_race, bench, 1)
     for rate in (48_000, 16_000):
         yield from race(
-            f"NISQA, 10 s, {rate // 1000} kHz", model, peers, [_clip(bench, 10, rate)], 4
+            f"NISQA, 10 s, {rate // 1000} kHz", model, peers, [looped_speech(bench, 10, rate)], 4
         )
-    second = _clip(bench, 1, 48_000)
+    second = looped_speech(bench, 1, 48_000)
     yield from race("NISQA, 1 s, 48 kHz", model, peers, [second], 2)
     yield from race(f"NISQA, {_BATCH} clips of 1 s, 48 kHz", model, peers, [second] * _BATCH, 2)
-    yield from race("NISQA-TTS, 10 s, 16 kHz", tts, tts_peers, [_clip(bench, 10, 16_000)], 3)
+    yield from race(
+        "NISQA-TTS, 10 s, 16 kHz", tts, tts_peers, [looped_speech(bench, 10, 16_000)], 3
+    )
 
-    two_threads, clip = Nisqa.load(bundle, threads=2), _clip(bench, 10, 48_000)
+    two_threads, clip = Nisqa.load(bundle, threads=2), looped_speech(bench, 10, 48_000)
     yield from _race(bench, 2, "NISQA, 10 s, 48 kHz", two_threads, peers, [clip], None)
     yield _second_thread(bench, model, two_threads, clip)
     yield _live_streams(bench, model)
@@ -65,7 +68,7 @@ def run(bench: Bench) -> Iterator[Result]:
     yield from bench.cold_start("NISQA, 10 s, 48 kHz", "original", *programs, faster=10, smaller=3)
     yield _ten_times_the_length(bench, model)
     for name, folder, seconds in (("NISQA", bundle, 300), ("NISQA-TTS", tts_bundle, 120)):
-        program = _OURS.format(bundle=str(folder), clip=str(_clip(bench, seconds, 48_000)))
+        program = _OURS.format(bundle=str(folder), clip=str(looped_speech(bench, seconds, 48_000)))
         yield Result(
             section="memory",
             work=f"{name}, {seconds} s (its limit), 48 kHz",
@@ -105,7 +108,7 @@ def _second_thread(bench: Bench, one: Nisqa, two: Nisqa, clip: Path) -> Result:
 
 def _live_streams(bench: Bench, model: Nisqa) -> Result:
     seconds, rate = 20, 48_000
-    chunks = read_audio(_clip(bench, seconds, rate)).samples.reshape(-1, rate // 50)
+    chunks = read_audio(looped_speech(bench, seconds, rate)).samples.reshape(-1, rate // 50)
 
     def stream() -> None:
         live = model.live(rate)
@@ -123,7 +126,9 @@ def _live_streams(bench: Bench, model: Nisqa) -> Result:
 
 
 def _ten_times_the_length(bench: Bench, model: Nisqa) -> Result:
-    short, long = (functools.partial(model.score, _clip(bench, s, 48_000)) for s in (10, 100))
+    short, long = (
+        functools.partial(model.score, looped_speech(bench, s, 48_000)) for s in (10, 100)
+    )
     note = "Attention grows with the square of the length; the rest is linear."
     return bench.longer("NISQA, 100 s, 48 kHz", "10 s", short, long, at_most=13, note=note)
 
@@ -151,13 +156,3 @@ def _ready(name: str) -> tuple[Path, Path]:
     """The ready model, whose graph is the one that an export writes, and the authors' file."""
     blueprint = Blueprint.named(name)
     return prepare(blueprint).folder, fetch(blueprint.original)
-
-
-def _clip(bench: Bench, seconds: int, rate: int) -> Path:
-    """The built-in speech, looped, as a 16-bit WAV file."""
-    path = bench.scratch / f"nisqa_{seconds}_s_{rate}_hz.wav"
-    if not path.exists():
-        speech = read_audio(builtin_speech())
-        samples = resample(speech.samples, speech.sample_rate, rate)
-        soundfile.write(path, np.resize(samples, seconds * rate), rate, "PCM_16")
-    return path

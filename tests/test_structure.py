@@ -16,7 +16,7 @@ FAMILY_NAMES = re.compile("nisqa|silero|stanza|vocos|wav2vec", re.IGNORECASE)
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_family_has_the_same_files_in_each_package(family):
     expected = [
-        *(f"src/speechzoo/tasks/{family}/{name}.py" for name in ("task", "settings")),
+        f"src/speechzoo/tasks/{family}/task.py",
         *(f"models/speechzoo_models/{family}/{name}.py" for name in ("model", "graphs")),
         *(
             f"weights_conversion/speechzoo_conversion/{family}/{name}.py"

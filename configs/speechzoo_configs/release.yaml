@@ -6,6 +6,8 @@ silero_stt_en: model=silero_stt model.lang=en
 nisqa: model=nisqa
 nisqa_mos: model=nisqa_mos
 nisqa_tts: model=nisqa_tts
+distill_mos: model=distill_mos
+dnsmos: model=dnsmos
 vocos: model=vocos
 vocos_mel_22khz: model=vocos_mel_22khz
 vocos_encodec: model=vocos_encodec

@@ -34,6 +34,8 @@ from speechzoo.errors import (
 if TYPE_CHECKING:
     from speechzoo.bundle.location import Source
     from speechzoo.bundle.session import Providers
+    from speechzoo.tasks.distill_mos.task import DistillMos as DistillMos
+    from speechzoo.tasks.dnsmos.task import Dnsmos as Dnsmos
     from speechzoo.tasks.nisqa.task import Nisqa as Nisqa
     from speechzoo.tasks.silero_stt.task import SileroStt as SileroStt
     from speechzoo.tasks.silero_vad.task import SileroVad as SileroVad
@@ -82,6 +84,10 @@ class _Options(TypedDict, total=False):
     processors: str | Sequence[str] | None
 
 
+@overload
+def load(source: Literal["distill_mos"], **options: Unpack[_Options]) -> DistillMos: ...
+@overload
+def load(source: Literal["dnsmos", "dnsmos_original"], **options: Unpack[_Options]) -> Dnsmos: ...
 @overload
 def load(
     source: Literal["nisqa", "nisqa_mos", "nisqa_tts", "nisqa_custom"], **options: Unpack[_Options]

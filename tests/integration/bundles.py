@@ -1,6 +1,7 @@
 """One small bundle of each kind of graph, for the tests that take them to other runtimes.
 
-NISQA has its released weights if `$SPEECHZOO_CHECKPOINTS` is set. Silero VAD always has.
+NISQA has its released weights if `$SPEECHZOO_CHECKPOINTS` is set. Silero VAD, DNSMOS and
+Distill-MOS always have.
 """
 
 import os
@@ -74,6 +75,8 @@ RECIPES = {
     "nisqa_mos": _nisqa("nisqa_mos", "MOS"),
     "nisqa_tts": _nisqa("nisqa_tts", "TTS"),
     "nisqa_plain": lambda folder: [*_random_nisqa(folder), "model.network.fast=false"],
+    "dnsmos": lambda folder: ["model=dnsmos"],
+    "distill_mos": lambda folder: ["model=distill_mos"],
     "silero_vad": lambda folder: ["model=silero_vad"],
     "silero_stt": _silero_stt("model.route=reimplementation"),
     "silero_stt_vad_style": _silero_stt("model.route=reimplementation", design="VAD-style"),

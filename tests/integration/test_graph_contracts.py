@@ -8,6 +8,8 @@ VAD = "waveform lengths state -> probabilities next_state"
 CHARLM = "characters lengths resume hidden cell -> states next_hidden next_cell"
 CONTRACTS = {
     "nisqa": {"model": "waveform lengths sample_rate -> scores"},
+    "dnsmos": {"model": "waveform lengths -> scores"},
+    "distill_mos": {"model": "waveform lengths -> scores"},
     "silero_vad": {"model": VAD, "model_8k": VAD},
     "silero_stt": {"model": "waveform lengths -> probabilities frame_lengths", "vad": VAD},
     "silero_stt_replayed": {"model": "waveform -> probabilities", "vad": VAD},

@@ -7,14 +7,17 @@ import subprocess
 import sys
 import zipfile
 
+import numpy as np
 import pytest
 import soundfile
 
 import speechzoo
 from speechzoo.audio import builtin_speech, read_audio, resample
 from speechzoo.bundle.blueprint import SHIPPED, ready_names
+from speechzoo.tables.paths import has_audio_suffix
 from tests.hub.server import Hub
 from tests.integration.environments import ROOT, Python, run
+from tests.quality.originals import original_of
 from tests.stanza import treebanks
 from tests.stanza.hub import downloads, host
 
@@ -92,12 +95,29 @@ def test_the_first_command_scores_as_the_original_does(
     with (test_data / "speech/expected.csv").open() as file:
         expected = [row for row in csv.DictReader(file) if row["checkpoint"] == checkpoint]
     clips = [test_data / "speech" / row["file"] for row in expected]
-    result = speechzoo_command("score", *clips, *options)
+    result = speechzoo_command("score", *clips, *options, check=False)
     assert "Non-commercial use only" in result.stderr
     assert len(expected) == 33
     for ours, theirs in zip(rows(result), expected, strict=True):
+        if theirs["file"] == "edge_silence_16k.wav":
+            assert "digital silence" in ours["error"]
+            continue
         for column in filter(theirs.get, COLUMNS):
             assert float(ours[f"{column}_pred"]) == pytest.approx(float(theirs[column]), abs=1e-4)
+
+
+@pytest.mark.parametrize("name", ["dnsmos", "distill_mos"])
+def test_every_recording_scores_as_in_its_authors_package(base, test_data, tmp_path, name):
+    """Alone and in a ragged batch, with the weights from the package index."""
+    clips = sorted(path for path in (test_data / "speech").iterdir() if has_audio_suffix(path.name))
+    assert len(clips) == 33
+    script = ROOT / "tests" / "integration" / "programs" / "score_clips.py"
+    empty = {"SPEECHZOO_CACHE": str(tmp_path / "cache")}
+    ours = json.loads(base.python(script, name, *clips, cwd=tmp_path, env=empty).stdout)
+    original = original_of(name)
+    expected = np.reshape([original.score_file(path) for path in clips], (len(clips), -1))
+    for way in ("alone", "batch"):
+        np.testing.assert_allclose(ours[way], expected, atol=1e-4, rtol=0, err_msg=way)
 
 
 def test_eight_first_commands_detect_what_the_original_does(base, tmp_path, monkeypatch):

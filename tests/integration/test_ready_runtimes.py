@@ -43,9 +43,9 @@ def test_the_oldest_onnxruntime_fills_graphs_with_open_sizes(oldest, checkpoints
     assert not failures(replay(speechzoo.load(folder, threads=1)))
 
 
-@pytest.mark.parametrize("name", ["nisqa", "nisqa_tts", "silero_vad"])
+@pytest.mark.parametrize("name", ["nisqa", "nisqa_tts", "silero_vad", "dnsmos_original"])
 def test_what_the_oldest_onnxruntime_fills_runs_everywhere(oldest, name, tmp_path, request):
-    if name != "silero_vad":
+    if name.startswith("nisqa"):
         request.getfixturevalue("checkpoints")
     own_cache = {"SPEECHZOO_CACHE": str(tmp_path)}
     folder = Path(oldest.python("-m", "speechzoo", "download", name, env=own_cache).stdout.strip())

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.nn import functional
 
-from speechzoo_conversion.vocos.reference import import_torchaudio
+from speechzoo_conversion.torch_audio import import_torchaudio
 from speechzoo_models.layers import (
     ISTFT,
     STFT,

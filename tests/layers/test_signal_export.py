@@ -7,7 +7,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from speechzoo_conversion.vocos.reference import import_torchaudio
+from speechzoo_conversion.torch_audio import import_torchaudio
 from speechzoo_models.layers import ISTFT, STFT, MelSpectrogram, PreEmphasis
 from tests.layers.test_signal import assert_close, noise
 

@@ -49,7 +49,7 @@ def test_a_sweep_gives_one_job_per_value():
 @pytest.mark.parametrize(
     ("overrides", "multirun", "message"),
     [
-        (["model=nisqua"], False, r"no recipe 'nisqua'. Choose from: nisqa, .*toy"),
+        (["model=nisqua"], False, r"no recipe 'nisqua'. Choose from: .*nisqa, .*toy"),
         (["nisqa"], False, "Write key=value"),
         (["checkpont=a"], False, "checkpont"),
         (["checkpoint="], False, "has no value"),

@@ -21,6 +21,9 @@ from speechzoo_pipeline.graphs import all_graphs
 from speechzoo_pipeline.recipes import compose_jobs, ready_models, recipe_names
 
 EVIDENCE = {
+    "distill_mos": "recorded",
+    "dnsmos": "recorded",
+    "dnsmos_original": "recorded",
     "nisqa": "recorded",
     "nisqa_mos": "recorded",
     "nisqa_tts": "recorded",

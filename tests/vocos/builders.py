@@ -13,8 +13,9 @@ import yaml
 import speechzoo
 from speechzoo.bundle.blueprint import Blueprint
 from speechzoo.tasks.ready import fill
+from speechzoo_conversion.torch_audio import import_torchaudio
 from speechzoo_conversion.vocos.config import Config
-from speechzoo_conversion.vocos.reference import build_original, import_torchaudio
+from speechzoo_conversion.vocos.reference import build_original
 
 SLANEY = {"f_min": 0, "f_max": 8000, "norm": "slaney", "mel_scale": "slaney"}
 

@@ -7,6 +7,8 @@ from speechzoo.errors import BundleError
 
 # Each is imported when first needed, so that one model does not pay for the others' start-up.
 TASKS = {
+    "distill_mos": "DistillMos",
+    "dnsmos": "Dnsmos",
     "generic": "Generic",
     "nisqa": "Nisqa",
     "silero_stt": "SileroStt",

@@ -31,7 +31,7 @@ def test_there_is_no_torch_here():
 
 @pytest.mark.parametrize("name", CHECKPOINTS)
 def test_a_parallel_dataset_gives_the_originals_scores(zoo, name):
-    clips = expected_scores(zoo, name)
+    clips = [clip for clip in expected_scores(zoo, name) if clip[1].any()]  # Silence is refused.
     score = as_function(zoo(name), "score", threads=1)
     if clips[0][0]:
         dataset = tf.data.Dataset.from_tensor_slices([path for path, *_ in clips])

@@ -6,21 +6,18 @@ A probe is an input on which an export must give the original's answer.
 from collections.abc import Mapping
 
 import numpy as np
-from numpy.typing import NDArray
 
 from speechzoo.audio import builtin_speech, read_audio
 from speechzoo.probes import Probe
 from speechzoo.records import read_record
 from speechzoo.tasks.nisqa.settings import NisqaSettings
+from speechzoo_conversion.quality_probes import FIRST_WORD, Clip, batch_probe, clip_probe
 
 __all__ = ["probes"]
 
 # Even and odd windows, a window of more than two hops, and bands above and below Nyquist.
 _RATES = (8_000, 11_025, 16_000, 22_050, 44_100, 48_000, 96_000, 192_000)
 _SPEECH_SAMPLES = 72_000
-_FIRST_WORD = 12_000  # the index of a sample inside the speech's first word
-
-_Clip = NDArray[np.floating]
 
 
 def probes(settings: Mapping[str, object]) -> list[Probe]:
@@ -43,12 +40,12 @@ def probes(settings: Mapping[str, object]) -> list[Probe]:
     for rate in rates:
         shortest, longest = int(rate * shortest_seconds), int(rate * model.max_seconds)
         length = min(max(len(speech), shortest), longest)
-        found.append(_score(f"speech_{rate}_hz", np.resize(speech, length), rate))
+        found.append(clip_probe(f"speech_{rate}_hz", np.resize(speech, length), rate))
 
-    word = np.resize(speech[_FIRST_WORD:], 4 * two_segments)
+    word = np.resize(speech[FIRST_WORD:], 4 * two_segments)
     generator = np.random.RandomState(0)  # unlike `default_rng`, the same in every numpy release
     noise = generator.normal(0, 0.1, 2 * two_segments)
-    edge_cases: dict[str, _Clip] = {
+    edge_cases: dict[str, Clip] = {
         "one_segment": word[:one_segment],
         "a_sample_short_of_two": word[: two_segments - 1],
         "two_segments": word[:two_segments],
@@ -57,21 +54,9 @@ def probes(settings: Mapping[str, object]) -> list[Probe]:
         "noise": noise,
         "silence": np.zeros(2 * two_segments),
     }
-    found += [_score(name, clip, usual_rate) for name, clip in edge_cases.items()]
+    found += [clip_probe(name, clip, usual_rate) for name, clip in edge_cases.items()]
 
     # Unequal lengths, out of order, so that padding which leaked into a score would show.
     lengths = (3 * two_segments + 7, 4 * two_segments, 4 * two_segments - hop, one_segment)
-    batch = [_pcm(word[:length]) for length in lengths]
-    return [
-        *found,
-        Probe("mixed_batch", "score_batch", {"audio": batch, "sample_rate": usual_rate}),
-    ]
-
-
-def _score(name: str, clip: _Clip, rate: int) -> Probe:
-    return Probe(name, "score", {"audio": _pcm(clip), "sample_rate": rate})
-
-
-def _pcm(clip: _Clip) -> NDArray[np.int16]:
-    pcm: NDArray[np.int16] = np.round(clip * 32768).clip(-32768, 32767).astype(np.int16)
-    return pcm
+    batch = [word[:length] for length in lengths]
+    return [*found, batch_probe("mixed_batch", batch, usual_rate)]

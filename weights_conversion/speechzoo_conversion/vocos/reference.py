@@ -1,11 +1,8 @@
 """The `vocos` package, with its own classes and arithmetic."""
 
-import importlib
-import sys
 import warnings
 from functools import partial
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 from unittest import mock
 
@@ -15,10 +12,11 @@ import torch
 from speechzoo.bundle.session import Array
 from speechzoo.errors import require
 from speechzoo.probes import Observation, Probe
+from speechzoo_conversion.torch_audio import import_torchaudio
 from speechzoo_conversion.vocos.config import FILTERBANK, FORK_OPTIONS, PARTS, Config
 from speechzoo_conversion.vocos.files import find_config, read_weights
 
-__all__ = ["Reference", "build_original", "import_torchaudio"]
+__all__ = ["Reference", "build_original"]
 
 _ENCODER = "feature_extractor.encodec."
 
@@ -106,20 +104,3 @@ def build_original(config: Config) -> Any:
             arguments = {k: v for k, v in (part.init_args or {}).items() if k not in FORK_OPTIONS}
             modules[name] = classes[part.class_path](**arguments)
     return vocos.Vocos(**modules).eval()
-
-
-def import_torchaudio() -> ModuleType:
-    """Import torchaudio, without its compiled part if that does not load.
-
-    The wheels on PyPI link CUDA libraries, which a CPU build of torch lacks. Vocos uses only
-    torchaudio's Python code, so an empty module in its place changes no arithmetic.
-    """
-    try:
-        return require("torchaudio", "reference")
-    except (OSError, RuntimeError):
-        for name in [name for name in sys.modules if name.split(".")[0] == "torchaudio"]:
-            del sys.modules[name]
-    empty = ModuleType("torchaudio._extension")
-    vars(empty).update(_IS_TORCHAUDIO_EXT_AVAILABLE=False, fail_if_no_align=lambda item: item)
-    sys.modules[empty.__name__] = empty
-    return importlib.import_module("torchaudio")

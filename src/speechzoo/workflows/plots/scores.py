@@ -1,5 +1,6 @@
 """The picture of `speechzoo score`: distributions, or scores over time."""
 
+import itertools
 import logging
 from array import array
 from collections import defaultdict
@@ -18,6 +19,7 @@ logger = logging.getLogger(__name__)
 
 _MOST_RECORDINGS = 8
 _MOST_STEPS = 120
+_COLOURS = (*COLOURS.values(), "#D55E00", "#000000", "#F0E442", "#999999", "#882255")
 
 
 class ScorePlot:
@@ -30,20 +32,20 @@ class ScorePlot:
             text = "`plot` with `resume` needs CSV or JSON Lines results, not a table."
             raise UsageError(text, option="format")
         self._rows = rows
-        columns = [column.name for column in rows.columns]
         self._resumed = output.path if output.resume else None
-        self._dimensions = [name for name in TITLES if f"{name}_pred" in columns]
+        self._columns = rows.score_columns
+        self._colours = dict(zip(self._columns, itertools.cycle(_COLOURS)))
         self._clear()
 
     def _clear(self) -> None:
-        self._scores = {name: array("f") for name in self._dimensions}
+        self._scores = {name: array("f") for name in self._columns}
         self._recordings: dict[str, list[list[float]]] = defaultdict(list)
 
     def add(self, row: Row) -> None:
-        if row["error"] or row["mos_pred"] in (None, ""):  # a silent window
+        if row["error"] or row[self._columns[0]] in (None, ""):  # a silent window
             return
-        scores = [float(row[f"{name}_pred"]) for name in self._dimensions]
-        for name, score in zip(self._dimensions, scores, strict=True):
+        scores = [float(row[name]) for name in self._columns]
+        for name, score in zip(self._columns, scores, strict=True):
             self._scores[name].append(score)
         if self._rows.windows and len(self._recordings) <= _MOST_RECORDINGS:
             self._recordings[row["deg"]].append([float(row["start"]), float(row["end"]), *scores])
@@ -54,7 +56,8 @@ class ScorePlot:
             with open_table(str(self._resumed), None, lambda cell: cell == "deg") as table:
                 for _, row in table.rows:
                     self.add(row)
-        count, window = len(self._scores["mos"]), self._rows.windows and self._rows.windows.window
+        count = len(self._scores[self._columns[0]])
+        window = self._rows.windows and self._rows.windows.window
         if not count:
             logger.info(f"No file was scored, so {self._picture.path} was not drawn.")
         elif 0 < len(self._recordings) <= _MOST_RECORDINGS:
@@ -72,11 +75,11 @@ class ScorePlot:
         edges = np.linspace(*score_range(values), 41 if values.shape[1] >= 200 else 21)
         size = (3.0, 2.8) if len(values) > 1 else (6.0, 3.5)
         panels = self._picture.panels(len(values), 5, size, sharey=True)
-        for panel, name, scores in zip(panels, self._dimensions, values, strict=True):
+        for panel, name, scores in zip(panels, self._columns, values, strict=True):
             median = float(np.median(scores))
-            panel.hist(scores, edges, color=COLOURS[name], edgecolor="white", linewidth=0.4)
+            panel.hist(scores, edges, color=self._colours[name], edgecolor="white", linewidth=0.4)
             panel.axvline(median, color="0.2", linestyle="--", linewidth=1)
-            panel.set_title(f"{TITLES[name]}, median {median:.2f}", fontsize=11)
+            panel.set_title(f"{_title(name)}, median {median:.2f}", fontsize=11)
             panel.set_xlabel("Score (higher is better)")
             panel.locator_params(integer=True)
         panels[0].set_ylabel(unit)
@@ -90,12 +93,12 @@ class ScorePlot:
             steps = len(table) <= _MOST_STEPS and np.allclose(
                 times[1:, 0], times[:-1, 1], atol=1e-3
             )
-            for name, scores in zip(self._dimensions, table[:, 2:].T, strict=True):
-                weight = 2.2 if name == "mos" else 1.0
+            for name, scores in zip(self._columns, table[:, 2:].T, strict=True):
+                weight = 2.2 if _is_overall(name) else 1.0
                 if len(table) > _MOST_STEPS:
                     weight /= 2
-                style = {"color": COLOURS[name], "label": TITLES[name], "linewidth": weight}
-                style["zorder"] = 3 if name == "mos" else 2
+                style = {"color": self._colours[name], "label": _title(name), "linewidth": weight}
+                style["zorder"] = 3 if _is_overall(name) else 2
                 if steps:  # Each score spans its window.
                     panel.plot(times.ravel(), scores.repeat(2), **style)
                 else:
@@ -109,3 +112,13 @@ class ScorePlot:
         self._picture.figure.legend(
             handles, labels, loc="outside lower center", ncols=5, frameon=False
         )
+
+
+def _title(column: str) -> str:
+    """A word for a lone model's column. `MODEL_SCORE` stays as it is."""
+    score = column.removesuffix("_pred")
+    return literal(column if score == column else TITLES.get(score, score.capitalize()))
+
+
+def _is_overall(column: str) -> bool:
+    return column == "mos_pred" or column.endswith("_mos")

@@ -1,0 +1,1 @@
+"""DNSMOS. Start with `model`; `fast` has its quicker form, and `graphs` what is exported."""

@@ -1,0 +1,1 @@
+"""Speech quality from Distill-MOS."""

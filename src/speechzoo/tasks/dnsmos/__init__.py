@@ -1,0 +1,1 @@
+"""Speech, background and overall quality from DNSMOS."""

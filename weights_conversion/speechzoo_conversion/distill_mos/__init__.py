@@ -1,0 +1,1 @@
+"""Distill-MOS checkpoints."""

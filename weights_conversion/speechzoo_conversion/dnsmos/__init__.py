@@ -1,0 +1,1 @@
+"""DNSMOS, from the two ONNX files of its authors."""
