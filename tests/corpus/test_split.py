@@ -13,6 +13,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import speechzoo
+from speechzoo.audio import read_audio
+from speechzoo.tasks.transcription.task import Transcriber
+from speechzoo.tasks.transcription.transcript import Transcript, Word
+from speechzoo.workflows.loudness import measure_loudness
 from speechzoo.workflows.split.planning import Limits, Span, Timeline, plan_clips
 from tests.corpus.builders import write_talk
 
@@ -78,7 +82,7 @@ def test_speech_with_no_pause_is_cut_where_it_is_quietest():
     power = np.ones(80, np.float32)
     power[35] = 0.1
     result, _ = plan([(0, 150)], power=power)
-    assert (result.clips, result.cuts_without_pause) == ([(0, 71), (71, 150)], 1)
+    assert (result.clips, result.inside_speech) == ([(0, 71), (71, 150)], {71})
 
 
 @pytest.mark.parametrize(("rate", "format"), [(44100, "wav"), (8000, "flac")])
@@ -86,7 +90,13 @@ def test_clips_are_the_sources_own_samples_cut_in_its_pauses(run, rate, format):
     samples = write_talk(Path("talk.wav"), TALK, rate)
     messages = run("split", "talk.wav", "-o", "out", "-f", format).err
     rows = manifest()
-    assert list(rows[0]) == ["audio_filepath", "duration", "source", "source_start"]
+    assert list(rows[0]) == [
+        "audio_filepath",
+        "duration",
+        "source",
+        "source_start",
+        "cut_in_speech",
+    ]
     spans = [(row["source_start"], row["source_start"] + row["duration"]) for row in rows]
     np.testing.assert_allclose(spans, [(1, 4), (6, 8), (12.4, 16.4)], atol=0.45)
     for row in rows:
@@ -195,9 +205,95 @@ def test_each_clip_is_transcribed(run, stt):
     write_talk(Path("talk.wav"), TALK[:5])
     run("split", "talk.wav", "-o", "out", "--transcribe", stt)
     model = speechzoo.load(stt)
-    texts = [model.transcribe(MANIFEST.parent / row["audio_filepath"]).text for row in manifest()]
-    assert [row["text"] for row in manifest()] == texts
-    assert all(texts)
+    heard = [model.transcribe(MANIFEST.parent / row["audio_filepath"]) for row in manifest()]
+    expected = [(transcript.text, transcript.confidence) for transcript in heard]
+    assert [(row["text"], row["confidence"]) for row in manifest()] == expected != []
+
+
+@pytest.fixture
+def hears(stt, monkeypatch):
+    """The flags for a recogniser that gives these texts and confidences, one for each clip."""
+
+    def hears(*results):
+        transcripts = (Transcript(t, [Word(t, 0, 1, p)]) for t, p in itertools.cycle(results))
+        monkeypatch.setattr(Transcriber, "transcribe", lambda *_: next(transcripts))
+        return "--transcribe", stt, "-j1"
+
+    return hears
+
+
+@pytest.mark.slow
+def test_doubtful_and_empty_transcripts_are_dropped(run, hears):
+    write_talk(Path("talk.wav"), TALK)
+    flags = hears(("mumble", 0.6), ("", None), ("clear", 0.8))
+    messages = run("split", "talk.wav", "-o", "out", *flags, "--min-confidence", 0.8).err
+    assert [row["text"] for row in manifest()] == ["clear"]
+    assert "under --min-confidence" in messages
+    assert clip_files() == listed_files()
+
+
+@pytest.mark.slow
+def test_clips_cut_inside_speech_are_marked_and_left_out_of_a_transcribed_corpus(run, hears):
+    write_talk(Path("talk.wav"), [1, 1, 2, 2.5, 1])
+    command = (
+        "split",
+        "talk.wav",
+        "-o",
+        "out",
+        "--overwrite",
+        "--min-length",
+        0.3,
+        "--max-length",
+        1.4,
+    )
+    run(*command)
+    clips = manifest()
+    marks = [row["cut_in_speech"] for row in clips]
+    assert (marks[0], any(marks)) == (False, True)
+    assert "--keep-cut" in run(*command, *hears(("text", 1))).err
+    whole = [row["audio_filepath"] for row in clips if not row["cut_in_speech"]]
+    assert clip_files() == listed_files() == whole
+    run(*command, *hears(("text", 1)), "--keep-cut")
+    assert [row["cut_in_speech"] for row in manifest()] == marks
+
+
+def test_clips_at_one_rate_and_loudness(run):
+    write_talk(Path("in/a.wav"), TALK[:5])
+    soundfile.write("in/b.wav", write_talk(Path("in/b.wav"), TALK[:3], 44100) // 20, 44100)
+    run("split", "in", "-o", "out", "--resample", 22050, "--loudness", -27, "-j1")
+    assert len(manifest()) == 3
+    for row in manifest():
+        clip = read_audio(MANIFEST.parent / row["audio_filepath"])
+        assert (clip.sample_rate, clip.duration) == (22050, pytest.approx(row["duration"]))
+        assert measure_loudness(clip) == pytest.approx(-27, abs=0.11)
+    messages = run("split", "in", "-o", "loud", "--loudness", -5, "-j1").err
+    assert "turned down, as their peaks would have clipped: 3" in messages
+
+
+@pytest.mark.slow
+def test_ljspeech_is_written_resumed_and_read_back(run, hears):
+    metadata = Path("out/metadata.csv")
+    write_talk(Path("a.wav"), TALK[:5])
+    command = ("split", ".", "-o", "out", "--layout", "ljspeech", *hears(('"So" a|b\nc', 1)))
+    run(*command)
+    write_talk(Path("b.wav"), TALK[:3])
+    run(*command, "--resume")
+    clips = [Path(row["audio_filepath"]) for row in manifest()]
+    assert sorted(Path("out/wavs").iterdir()) == ["out" / clip for clip in clips]
+    assert metadata.read_text().splitlines() == [f'{c.stem}|"So" a b c|"So" a b c' for c in clips]
+    read_back = {(row["id"], row["text"]) for row in run("detect", metadata, "-j1").rows}
+    assert read_back == {(clip.stem, '"So" a b c') for clip in clips}
+    assert len(clips) == 3
+
+    written = metadata.read_text()
+    metadata.write_text(corrected := written.replace("So", "No", 1))
+    assert "so it stays" in run(*command, "--resume", status=2).err
+    assert metadata.read_text() == corrected
+    run(*command, "--overwrite")
+    assert metadata.read_text() == written
+    run("split", ".", "-o", "out", "--overwrite", "-j1")
+    assert sorted(path.name for path in Path("out").glob("[!m]*")) == ["clips"]
+    assert not metadata.exists()
 
 
 def test_names_never_collide_or_leave_the_folder(run):
@@ -301,6 +397,11 @@ def test_silence_gives_an_empty_manifest_and_a_warning(run):
         ("talk.wav -o new --max-length 1", "--max-length (1 s) must be more than --min-length"),
         ("talk.wav -o new --min-mos nan", "--min-mos must be"),
         ("talk.wav -o new -f mp3", "--format must be wav or flac"),
+        ("talk.wav -o new --layout ljspeech", "--layout needs the clips' text"),
+        ("talk.wav -o new --layout ljspeech -f flac", "clips are WAV"),
+        ("talk.wav -o new --min-confidence 0.5", "--transcribe"),
+        ("talk.wav -o new --loudness 23", "--loudness must be from -60 to -5"),
+        ("talk.wav -o new --resample 22", "--resample must be"),
         ("- -o new", "read twice"),
         ("out/manifest.jsonl -o out --overwrite", "also an input"),
         ("out/clips -o out --overwrite", "where the clips go"),

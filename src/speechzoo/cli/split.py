@@ -1,6 +1,6 @@
 """`speechzoo split`: long recordings to a corpus of clips, with a manifest."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -50,6 +50,23 @@ def command(
         str | None,
         typer.Option(metavar="MODEL", help="Transcribe each clip with this, such as wav2vec2."),
     ] = None,
+    min_confidence: Annotated[
+        float | None,
+        typer.Option(metavar="P", help="Drop clips whose transcript's confidence is under P."),
+    ] = None,
+    keep_cut: Annotated[
+        bool, typer.Option("--keep-cut", help="Transcribe clips that were cut inside speech too.")
+    ] = False,
+    layout: Annotated[
+        Literal["nemo", "ljspeech"],
+        typer.Option(help="ljspeech adds metadata.csv, and puts the clips in wavs/."),
+    ] = "nemo",
+    resample: Annotated[
+        int | None, typer.Option(metavar="HZ", help="Write the clips at this sample rate.")
+    ] = None,
+    loudness: Annotated[
+        float | None, typer.Option(metavar="LUFS", help="Bring each clip to this, such as -23.")
+    ] = None,
 ) -> Summary:
     """Cut long recordings at pauses into clips, and list them in manifest.jsonl."""
     options = SplitOptions(
@@ -59,7 +76,12 @@ def command(
         padding=padding,
         threshold=threshold,
         min_mos=min_mos,
+        min_confidence=min_confidence,
+        keep_cut=keep_cut or None,
         format=run.format or SplitOptions.format,
+        layout=None if layout == "nemo" else layout,
+        resample=resample,
+        loudness=loudness,
     )
     if (folder := run.destination.path) is None:
         raise UsageError("Name a folder for the clips with --output.")

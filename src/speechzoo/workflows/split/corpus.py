@@ -22,7 +22,13 @@ from speechzoo.tables.inputs import Inputs
 from speechzoo.tables.items import Item, Row
 from speechzoo.tables.lists import is_path_heading
 from speechzoo.tables.times import is_time_heading
-from speechzoo.workflows.split.rows import CLIPS, ClipRows
+from speechzoo.workflows.split.metadata import (
+    METADATA,
+    check_replaceable,
+    remove_metadata,
+    write_metadata,
+)
+from speechzoo.workflows.split.rows import ClipRows
 
 logger = logging.getLogger(__name__)
 
@@ -45,21 +51,37 @@ def open_corpus(
     """As `open_sink`. A recording's clips move into place, and then its rows join the manifest."""
     folder = output.path
     assert folder is not None
+    is_ljspeech, clips_folder = rows.options.layout == "ljspeech", rows.options.clips_folder
     _check(folder, rows, inputs)
+    if is_ljspeech and not output.overwrite:
+        check_replaceable(folder)
 
     def clips_of(item: Item) -> Path:
-        return folder / CLIPS / clip_stem(item, folder)
+        return folder / clips_folder / clip_stem(item, folder)
 
-    manifest = ResultsFile(folder / MANIFEST, _Manifest(columns), resumes=output.resume)
-    clips = OwnFiles(folder, CLIPS, clips_of, overwrite=output.overwrite)
+    manifest = _ManifestFile(folder / MANIFEST, _Manifest(columns), resumes=output.resume)
+    files = _FlatFiles if is_ljspeech else OwnFiles
+    clips = files(folder, "clips", clips_of, overwrite=output.overwrite)
     run, items = heading_of(rows, inputs, manifest.format), _EachOnce(inputs, folder)
     journal = journal_of(manifest.path)
-    return ResumableSink(journal, run, items, output.existing, stack, table=manifest, files=clips)
+
+    def update_metadata() -> None:
+        if sink.resumable and is_ljspeech:
+            write_metadata(manifest.path)
+        elif sink.resumable:
+            remove_metadata(folder)
+
+    once_closed = stack.enter_context(contextlib.ExitStack())
+    sink = ResumableSink(journal, run, items, output.existing, stack, table=manifest, files=clips)
+    once_closed.callback(update_metadata)
+    return sink
 
 
 def earlier_clips(folder: Path) -> Path | None:
     """The clips of an earlier run, which a scan for recordings must leave out."""
-    return folder / CLIPS if (folder / MANIFEST).exists() else None
+    if not (folder / MANIFEST).exists():
+        return None
+    return folder / ("wavs" if (folder / METADATA).exists() else "clips")
 
 
 def _check(folder: Path, rows: ClipRows, inputs: Inputs) -> None:
@@ -67,9 +89,10 @@ def _check(folder: Path, rows: ClipRows, inputs: Inputs) -> None:
         raise UsageError("{path} is a file, and the clips need a folder.", path=folder)
     if inputs.has_streams:
         raise UsageError("Each recording is read twice, which a pipe cannot be. Save it to a file.")
-    protect_inputs([folder / MANIFEST, journal_of(folder / MANIFEST)], files_read(rows, inputs))
-    if (folder / CLIPS).is_dir():
-        clips = (folder / CLIPS).resolve()
+    written = [folder / MANIFEST, journal_of(folder / MANIFEST)]
+    written += [folder / METADATA] if rows.options.layout == "ljspeech" else []
+    protect_inputs(written, files_read(rows, inputs))
+    if (clips := (folder / rows.options.clips_folder).resolve()).is_dir():
         for item in inputs:
             if item.file is not None and clips in Path(os.path.realpath(item.file)).parents:
                 text = "{path} is an input, and lies where the clips go. Choose another output."
@@ -113,6 +136,20 @@ class _Manifest(JsonLines):
         has_channel = clip["source_channel"] is not None
         columns = [c for name, c in self.columns.items() if has_channel or name != "source_channel"]
         return JsonLines(columns).render([clip])
+
+
+class _ManifestFile(ResultsFile):
+    def check(self, rows: list[Row]) -> None:
+        """A manifest that was begun without them goes on without marks and confidences."""
+        super().check([{"source_channel": row.get("source_channel")} for row in rows])
+
+
+class _FlatFiles(OwnFiles):
+    """All recordings' clips end up in one folder."""
+
+    def places(self, item: Item) -> tuple[Path, Path]:
+        staged, target = super().places(item)
+        return staged, target.parent
 
 
 class _EachOnce:

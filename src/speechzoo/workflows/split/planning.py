@@ -66,7 +66,8 @@ class Cuts:
     clips: list[Span]
     speech_left_out: int
     """It was too short for a clip, and too far from other speech to join one."""
-    cuts_without_pause: int
+    inside_speech: frozenset[int]
+    """Where it had to cut with no pause."""
 
 
 def plan_clips(timeline: Timeline, limits: Limits) -> Cuts:
@@ -77,7 +78,8 @@ def plan_clips(timeline: Timeline, limits: Limits) -> Cuts:
         clips.append(_padded(speech, first, last, timeline.length, limits))
         kept += sum(span.length for span in speech[first : last + 1])
     left_out = sum(span.length for span in speech) - kept
-    return Cuts(clips, left_out, len(speech) - len(timeline.speech))
+    inside = {span.start for span in speech} - {span.start for span in timeline.speech}
+    return Cuts(clips, left_out, frozenset(inside))
 
 
 def _divide(span: Span, timeline: Timeline, limits: Limits) -> Iterator[Span]:

@@ -3,7 +3,8 @@
 import hashlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 from speechzoo.audio import Audio, open_talkers, read_audio
 from speechzoo.audio.sources import Channel
@@ -19,19 +20,30 @@ from speechzoo.tasks.quality.task import QualityModel
 from speechzoo.tasks.resolver import ModelLoader
 from speechzoo.tasks.silero_vad.task import SileroVad
 from speechzoo.tasks.transcription.task import Transcriber
-from speechzoo.workflows.split.clips import write_clip
+from speechzoo.workflows.split.clips import converted, write_clip
 from speechzoo.workflows.split.listening import cut_out, listen
 from speechzoo.workflows.split.options import SplitOptions
 from speechzoo.workflows.split.planning import Limits, plan_clips
 
-CLIPS = "clips"
-"""The folder, beside the manifest, that has a folder of clips for each recording."""
-
 _REASONS = {
     "without_speech": "without speech",
     "too_short": "of speech shorter than `min_length`",
+    "cut_in_speech": "cut inside speech, which `keep_cut` would keep",
     "low_mos": "scoring under `min_mos`",
+    "without_words": "in which no word was heard",
+    "low_confidence": "transcribed under `min_confidence`",
 }
+_COUNTS = {
+    "cuts_without_pause": "Cuts at the quietest moment, for want of a pause within `max_length`",
+    "turned_down": "Clips turned down, as their peaks would have clipped",
+}
+
+
+class _Clip(NamedTuple):
+    audio: Audio
+    channel: int | None
+    """In the recording, if its channels hold different talkers."""
+    is_cut_in_speech: bool
 
 
 @dataclass(frozen=True)
@@ -89,6 +101,8 @@ class ClipRows(Rows[SplitModels]):
     options: SplitOptions
 
     def __post_init__(self) -> None:
+        if self.loader.transcriber is None:
+            self.options.check_without_text()
         if self.loader.quality is not None:
             limit = settings_of(self.loader.quality).max_seconds
             if self.options.max_length > limit:
@@ -100,51 +114,54 @@ class ClipRows(Rows[SplitModels]):
     def columns(self) -> list[Column]:
         names = ("audio_filepath", "duration", "source", "source_start")
         columns = [*map(Column, names), Column("source_channel", added=True)]
+        columns.append(Column("cut_in_speech", added=True))
         if self.loader.quality is not None:
             columns.append(Column("mos"))
         if self.loader.transcriber is not None:
-            columns.append(Column("text"))
+            columns += [Column("text"), Column("confidence", added=True)]
         return columns
 
     def compute(self, model: SplitModels, request: Request) -> Iterator[Row]:
-        folder = request.output
+        folder, options = request.output, self.options
         assert folder is not None
-        for number, (audio, channel) in enumerate(self._clips(model, request), 1):
-            path = folder / f"{folder.name}_{number:04}.{self.options.format}"
-            write_clip(path, audio)
+        place = PurePosixPath(options.clips_folder, "" if options.layout else folder.name)
+        for number, clip in enumerate(self._clips(model, request), 1):
+            if clip.is_cut_in_speech and model.transcriber is not None and not options.keep_cut:
+                _count(request, "cut_in_speech", clip.audio.duration)  # A word at its end is cut.
+                continue
+            path = folder / f"{folder.name}_{number:04}.{options.format}"
+            audio = converted(clip.audio, options)
+            is_turned_down = write_clip(path, audio)
             fate, judged = self._judge(model, path)
             _count(request, fate, audio.duration)
             if fate != "kept":
                 path.unlink()
                 continue
-            request.totals["clips"] += 1
+            request.totals.update(clips=1, turned_down=int(is_turned_down))
             yield {
-                "audio_filepath": f"{CLIPS}/{folder.name}/{path.name}",
+                "audio_filepath": str(place / path.name),
                 "duration": round(audio.duration, 6),
                 "source_start": round(audio.start, 6),
-                "source_channel": channel,
+                "source_channel": clip.channel,
+                "cut_in_speech": clip.is_cut_in_speech,
                 **judged,
             }
 
     def summarize(self, totals: Mapping[str, float]) -> str:
         clips = int(totals.get("clips", 0))
         dropped = {name: totals[name] for name in _REASONS if totals.get(name)}
-        cuts = int(totals.get("cuts_without_pause", 0))
+        counts = {name: int(totals[name]) for name in _COUNTS if totals.get(name)}
         lines = [
             "Kept {kept} in {clips:,} clip." if clips == 1 else "Kept {kept} in {clips:,} clips.",
             "Dropped {dropped}:" if dropped else "Dropped {dropped}.",
             *("  {" + name + "} " + _REASONS[name] for name in dropped),
+            *(_COUNTS[name] + ": {" + name + ":,}." for name in counts),
         ]
-        if cuts:
-            lines.append(
-                "Cuts at the quietest moment, for want of a pause within `max_length`: {cuts:,}."
-            )
         durations = dropped | {"kept": totals.get("kept", 0), "dropped": sum(dropped.values())}
         hours = {name: _hours(milliseconds) for name, milliseconds in durations.items()}
-        return Message("\n".join(lines), clips=clips, cuts=cuts, **hours)
+        return Message("\n".join(lines), clips=clips, **counts, **hours)
 
-    def _clips(self, model: SplitModels, request: Request) -> Iterator[tuple[Audio, int | None]]:
-        """Each with its channel, if the recording's channels hold different talkers."""
+    def _clips(self, model: SplitModels, request: Request) -> Iterator[_Clip]:
         with open_talkers(request.audio, channel=self.channel) as streams:
             timelines = [listen(model.vad, stream, self.options.threshold) for stream in streams]
         if model.quality is not None and not any(each.has_sound for each in timelines):
@@ -159,10 +176,10 @@ class ClipRows(Rows[SplitModels]):
                 between = timeline.length - sum(clip.length for clip in cuts.clips)
                 _count(request, "without_speech", (between - cuts.speech_left_out) / rate)
                 _count(request, "too_short", cuts.speech_left_out / rate)
-                request.totals["cuts_without_pause"] += cuts.cuts_without_pause
+                request.totals["cuts_without_pause"] += len(cuts.inside_speech)
                 for clip, samples in cut_out(stream, cuts.clips):
-                    start = stream.start + clip.start / rate
-                    yield Audio(samples, rate, request.name, start), stream.channel
+                    audio = Audio(samples, rate, request.name, stream.start + clip.start / rate)
+                    yield _Clip(audio, stream.channel, not cuts.inside_speech.isdisjoint(clip))
 
     def _judge(self, model: SplitModels, path: Path) -> tuple[str, Row]:
         """Either "kept", or else why not; and the score and text of the file as it was written."""
@@ -176,7 +193,12 @@ class ClipRows(Rows[SplitModels]):
                 if self.options.min_mos is not None and row["mos"] < self.options.min_mos:
                     return "low_mos", row
             if model.transcriber is not None:
-                row["text"] = model.transcriber.transcribe(clip).text
+                transcript = model.transcriber.transcribe(clip)
+                if not transcript.text.strip():
+                    return "without_words", row
+                row |= {"text": transcript.text, "confidence": transcript.confidence}
+                if (transcript.confidence or 0) < (self.options.min_confidence or 0):
+                    return "low_confidence", row
         return "kept", row
 
 
