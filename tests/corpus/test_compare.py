@@ -1,5 +1,7 @@
+import html
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -9,6 +11,7 @@ import pytest
 import soundfile
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from markdown_it import MarkdownIt
 from scipy import stats
 
 from speechzoo.workflows.statistics import critical_t, two_sided_p
@@ -164,7 +167,7 @@ def test_no_system_wins_by_having_its_failures_left_out(run, pattern, order):
     systems = [results("old.csv", OLD), results("new.csv", easy, pattern)][::order]
     result = run("compare", *systems, status=1)
     assert result.rows[1]["difference"] == result.rows[1]["p"] == ""
-    assert "only if its failures are left out" in result.err
+    assert "one leads only if its failures" in result.err
 
 
 def test_one_table_by_a_column_as_a_spreadsheet_saves_it(run):
@@ -293,6 +296,88 @@ def test_scores_of_different_models_are_refused(run):
     assert "different models: x, y" in run("compare", old, new, status=1).err
 
 
+@pytest.mark.parametrize(
+    ("values", "column", "sentence"),
+    [
+        (OLD + np.resize([0.4, 0.6], 20), "mos_pred", "new is better than old in mos: +0.50 (95 % "
+         "interval +0.45 to +0.55)."),
+        (OLD - np.resize([0.4, 0.6], 20), "mos_pred", "new is worse than old in mos: -0.50"),
+        (OLD + np.resize([0.4, 0.6], 20), "wer", "new is higher than old in wer: +0.50"),
+        (OLD + np.resize([0.3, -0.2], 20), "mos_pred", "new cannot be told from old in mos"),
+        (OLD[:1], "mos_pred", "No verdict on new against old in mos: too few"),
+    ],
+)  # fmt: skip
+def test_it_ends_with_its_verdict(run, values, column, sentence):
+    for path in map(Path, (results("old.csv", OLD), results("new.csv", values))):
+        path.write_text(path.read_text().replace("mos_pred", column))
+    messages = run("compare", "old.csv", "new.csv", "--score", column).err
+    assert messages.splitlines()[-1].startswith(sentence)
+
+
+@pytest.mark.slow
+def test_gain_alone_is_reported_and_can_be_taken_out(run, nisqa):
+    Path("soft").mkdir()
+    for path in write_corpus(Path("loud"), 3):
+        samples, rate = soundfile.read(path)
+        soundfile.write(f"soft/{path.name}", samples / 10, rate, "FLOAT")
+    command = ("compare", "loud", "soft", "-m", nisqa, "-j1")
+    plain, matched = run(*command), run(*command, "--match-level")
+    for result in (plain, matched):
+        loud, soft = (float(row["lufs"]) for row in result.rows[:2])
+        assert loud - soft == pytest.approx(20, abs=0.11)
+    assert re.search(r"soft is (19\.9|20\.[01]) dB softer than loud.*--match-level", plain.err)
+    assert (
+        abs(float(plain.rows[1]["difference"]))
+        > 1e-3
+        > 1e-5
+        > abs(float(matched.rows[1]["difference"]))
+    )
+    assert "soft cannot be told from loud" in matched.err.splitlines()[-1]
+
+
+def test_tables_for_a_page_and_a_paper(run):
+    name = r"[a]_b|$5 & 10%\x"
+    rows = [
+        (system, value + gain) for system, gain in (("old", 0), (name, 1)) for value in (2, 3, 4)
+    ]
+    Path("t.jsonl").write_text(
+        "".join(json.dumps({"system": s, "mos_pred": v}) + "\n" for s, v in rows)
+    )
+    for output in ("t.md", "t.tex"):
+        run("compare", "t.jsonl", "--by", "system", "-o", output)
+    figures = ["mos", "3", "4.00 (1.52, 6.48)", "+1.00 (-1.27, +3.27)", "0.288", "Welch", "0", ""]
+    page = MarkdownIt().enable("table").render(Path("t.md").read_text())
+    assert re.findall(r"<td[^>]*>(.*)</td>", page)[9:] == [html.escape(name), *figures]
+    escaped = r"{[}a]\_b\textbar{}\$5 \& 10\%\textbackslash{}x"
+    paper = Path("t.tex").read_text().splitlines()
+    assert paper[-3:] == [" & ".join([escaped, *figures]) + r" \\", r"\hline", r"\end{tabular}"]
+
+
+def test_results_of_several_models(run):
+    for name, values in (("old", OLD), ("new", NEW)):
+        lines = [f'{name}/{i}.wav,x,{v},{v / 2},{5 - v},"a,b",' for i, v in enumerate(values)]
+        Path(f"{name}.csv").write_text(
+            "\n".join(["deg,note,a_mos,a_noisiness,b_mos,model,error", *lines])
+        )
+    result = run("compare", "old.csv", "new.csv")
+    assert [row["score"] for row in result.rows[::2]] == ["a_mos", "a_noisiness", "b_mos"]
+    assert_difference(result.rows[5], "paired", stats.ttest_rel(-NEW, -OLD))
+    verdicts = [line.split(":")[0] for line in result.err.splitlines()[-2:]]
+    assert verdicts == ["new is better than old in a_mos", "new is worse than old in b_mos"]
+
+
+def test_several_models_give_what_each_gives_alone(run, checkpoints):
+    write_corpus(Path("old"), 3), write_corpus(Path("new"), 3, seconds=0.5)
+    command = ("compare", "old", "new", "-j1")
+    both = run(*command, "-m", "nisqa,nisqa_tts", "--score", "nisqa_tts_mos").rows
+    assert both == [
+        row | {"score": "nisqa_tts_mos"} for row in run(*command, "-m", "nisqa_tts").rows
+    ]
+    run("score", "old", "-m", "nisqa_tts,nisqa", "-j1", "-o", "old.csv")
+    mixed = run("compare", "old.csv", "new", "-m", "nisqa,nisqa_tts", "-j1").rows
+    assert (len(mixed), mixed[1]["p"]) == (12, both[1]["p"])
+
+
 def test_only_the_scores_that_all_systems_have(run):
     rows = run("compare", results("a.csv", OLD, noi_pred=3), results("b.csv", NEW)).rows
     assert {row["score"] for row in rows} == {"mos"}
@@ -307,6 +392,7 @@ def test_only_the_scores_that_all_systems_have(run):
         (["--baseline", "b"], 2, "the systems are a"),
         (["--unpaired", "--pair-by", "deg"], 2, "Choose one"),
         (["--channel", "0"], 2, "has its scores already"),
+        (["--match-level"], 2, "needs the audio"),
         (["-o", "a.csv", "--overwrite"], 2, "also an input"),
         (["--plot", "x.csv"], 2, "--plot cannot write"),
         (["absent"], 1, "absent does not exist"),
@@ -328,7 +414,8 @@ def test_folders_lists_and_results_agree(run, nisqa):
     other = results("other.csv", OLD, model="another")
     assert "different models" in run("compare", "old", other, *scoring, status=1).err
     Path("old.txt").write_text("\n".join(map(str, old)))
-    assert run("compare", "old.txt", "new.jsonl", *scoring, status=1).out == direct.out
+    mixed = run("compare", "old.txt", "new.jsonl", *scoring, status=1).rows
+    assert mixed == [row | {"lufs": ""} if row["system"] == "new" else row for row in direct.rows]
     lines = [f"{path},{path.parent}" for path in (*old, *new, Path("new/broken.wav"))]
     Path("all.csv").write_text("\n".join(["path,model", *lines]))
     assert run("compare", "all.csv", "--by", "model", *scoring, status=1).out == direct.out

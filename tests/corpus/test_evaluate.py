@@ -232,6 +232,23 @@ def test_scoring_first_equals_evaluating_saved_scores(run, nisqa):
     assert direct.out == run("evaluate", "scores.csv").out
 
 
+def test_several_models_give_what_each_gives_alone(run, checkpoints):
+    paths = write_corpus(Path("clips"), 4)
+    rows = [f"{path},{1 + index},{5 - index / 3}" for index, path in enumerate(paths)]
+    Path("t.csv").write_text("\n".join(["deg,mos,loud", *rows]))
+    models = ("nisqa", "nisqa_tts")
+    alone = [
+        {"model": m} | row for m in models for row in run("evaluate", "t.csv", "-m", m, "-j1").rows
+    ]
+    assert [row["dimension"] for row in alone] == ["mos", "loud", "mos"]
+    both = ("-m", ",".join(models), "-j1")
+    assert run("evaluate", "t.csv", *both, "--plot", "p.svg").rows == alone
+    assert "nisqa_tts, all" in Path("p.svg").read_text()
+    run("score", "t.csv", *both, "-o", "scores.csv")
+    assert run("evaluate", "scores.csv").rows == alone
+    assert run("evaluate", "t.csv", "--scores", "scores.csv").rows == alone
+
+
 @pytest.mark.slow
 def test_plot_and_output(run, listening_test):
     command = ("evaluate", "files.csv", "--conditions", "con.csv")

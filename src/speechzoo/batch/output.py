@@ -15,7 +15,13 @@ from speechzoo.files import expand_home, identity
 from speechzoo.tables.inputs import Inputs
 from speechzoo.tables.paths import has_audio_suffix, is_file
 
-_FORMAT_OF_SUFFIX = {"txt": "text", "ndjson": "jsonl", "tab": "tsv"}
+_FORMAT_OF_SUFFIX = {
+    "txt": "text",
+    "ndjson": "jsonl",
+    "tab": "tsv",
+    "md": "markdown",
+    "tex": "latex",
+}
 _NEVER_TEXT = ("xlsx", "xls", "ods", "parquet", "gz", "zip")
 
 

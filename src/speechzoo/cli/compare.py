@@ -1,27 +1,31 @@
 """`speechzoo compare`: whether one system's speech is better than another's."""
 
-import dataclasses
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from speechzoo.cli.console import say
-from speechzoo.cli.panel import panel_of
+from speechzoo.cli.panel import MODEL_HELP, panel_of
 from speechzoo.cli.predictions import ScaleOption, predict
-from speechzoo.cli.results import ResultTable
+from speechzoo.cli.results import FORMAT_HELP, ResultTable
 from speechzoo.cli.runs import AudioRun, with_run_options
 from speechzoo.errors import InputError, UsageError
 from speechzoo.files import expand_home
 from speechzoo.tables.inputs import Inputs
-from speechzoo.tasks.quality.rows import ScoreRows
 from speechzoo.workflows import comparison
+from speechzoo.workflows.metering import MeteredRows
 from speechzoo.workflows.plots.differences import draw_comparison
 from speechzoo.workflows.plots.picture import Picture
 from speechzoo.workflows.scales import parse_scale
 from speechzoo.workflows.systems import CompareOptions, Systems
+from speechzoo.workflows.verdict import verdict
 
-_HELP = {"segments": "Count a file's stretches as utterances, or average them as its windows."}
+_HELP = {
+    "model": MODEL_HELP,
+    "format": FORMAT_HELP,
+    "segments": "Count a file's stretches as utterances, or average them as its windows.",
+}
 
 
 @with_run_options(model="nisqa", help=_HELP, without=("inputs", "list_file", "resume"))
@@ -53,6 +57,9 @@ def command(
     unpaired: Annotated[
         bool, typer.Option("--unpaired", help="Do not pair, even if the names match.")
     ] = False,
+    match_level: Annotated[
+        bool, typer.Option("--match-level", help="Bring each clip to one loudness first.")
+    ] = False,
     scale: ScaleOption = None,
     plot: Annotated[
         Path | None,
@@ -68,6 +75,7 @@ def command(
         unpaired=unpaired,
         segments=run.segments,
         scale=parse_scale(scale),
+        match_level=match_level,
     )
     named = [expand_home(argument) for argument in inputs]
     table = ResultTable(run.output, run.format, overwrite=run.overwrite, inputs=named)
@@ -81,24 +89,38 @@ def command(
         for index, argument in enumerate(inputs)
         if not systems.read_results(index, run.list_options)
     }
+    if match_level and len(unscored) < len(inputs):
+        raise UsageError("--match-level needs the audio, but an INPUT has its scores already.")
     if unscored:
         outputs = [path for path in (table.path, picture and picture.path) if path]
-        _score(unscored, systems, dataclasses.replace(run, inputs=inputs), outputs)
+        rows = MeteredRows(panel_of(run), run.channel, match_level=match_level)
+        _score(unscored, systems, run, rows, outputs)
     elif run.channel is not None or run.track is not None:
         flag = "--track" if run.channel is None else "--channel"
         raise UsageError(f"{flag} applies to scoring, but every INPUT has its scores already.")
 
     compared = systems.finish()
     results = comparison.compare(compared, options)
-    table.write(comparison.COLUMNS, [result.row() for result in results])
+    if table.is_for_print:
+        table.write(comparison.PRINTED_COLUMNS, [result.printed_row() for result in results])
+    else:
+        table.write(comparison.COLUMNS, [result.row() for result in results])
     if picture is not None:
         draw_comparison(picture, results)
     if failed := systems.damaged + sum(system.failed for system in compared):
         say(f"error: left out {failed:,} file(s), for lack of a score.")
-        raise typer.Exit(1)
+    for sentence in verdict(results, options):
+        say(sentence)
+    raise typer.Exit(1 if failed else 0)
 
 
-def _score(arguments: dict[int, str], systems: Systems, run: AudioRun, outputs: list[Path]) -> None:
+def _score(
+    arguments: dict[int, str],
+    systems: Systems,
+    run: AudioRun,
+    rows: MeteredRows,
+    outputs: list[Path],
+) -> None:
     """Score all inputs in one run, so that the model is loaded once."""
     with Inputs() as inputs:
         owners: list[int] = []
@@ -107,9 +129,7 @@ def _score(arguments: dict[int, str], systems: Systems, run: AudioRun, outputs: 
                 raise InputError("{path} does not exist. Check the path.", path=argument)
             inputs.add_arguments([argument], run.list_options)
             owners += [index] * (inputs.count - len(owners))
-        rows = ScoreRows(panel_of(run), run.channel)
-        predicted = [column.name for column in rows.columns]
-        systems.check_unscored(list(inputs.columns), predicted, " or ".join(arguments.values()))
+        systems.expect(list(inputs.columns), rows.score_columns, " or ".join(arguments.values()))
         systems.add_model(rows.model_name)
         predictions = predict(run, rows, inputs, outputs)
         for owner, item, scores in zip(owners, inputs, predictions, strict=True):

@@ -9,7 +9,7 @@ import typer
 from speechzoo.cli.console import say
 from speechzoo.cli.panel import panel_of
 from speechzoo.cli.predictions import ScaleOption, predict
-from speechzoo.cli.results import ResultTable
+from speechzoo.cli.results import FORMAT_HELP, ResultTable
 from speechzoo.cli.runs import AudioRun, with_run_options
 from speechzoo.errors import UsageError
 from speechzoo.files import expand_home
@@ -22,9 +22,13 @@ from speechzoo.workflows.plots.agreement import draw_evaluation
 from speechzoo.workflows.plots.picture import Picture
 from speechzoo.workflows.ratings import Ratings, ratings_of, read_ratings
 from speechzoo.workflows.scales import Scale, parse_scale
+from speechzoo.workflows.utterances import is_prediction
 
 _DEFAULT_MODEL = "nisqa"
-_HELP = {"segments": "Count a file's stretches as files, or average them as its windows."}
+_HELP = {
+    "format": FORMAT_HELP,
+    "segments": "Count a file's stretches as files, or average them as its windows.",
+}
 
 
 @with_run_options(help=_HELP, without=("inputs", "model", "list_file", "resume"))
@@ -41,7 +45,9 @@ def command(
     ],
     model: Annotated[
         str | None,
-        typer.Option("--model", "-m", metavar="SOURCE", help="Score the listed files with this."),
+        typer.Option(
+            "--model", "-m", metavar="SOURCE", help="Score the files with this, or with A,B."
+        ),
     ] = None,
     scores: Annotated[
         str | None,
@@ -91,14 +97,18 @@ def command(
         files.check(mos_column, limits)
         files = _with_saved_scores(run, files, earlier)
 
-    results = evaluation.evaluate(files, per_condition, mapping)
-    names = ["dimension", "db", *evaluation.FILE_COLUMNS]
+    results = {
+        name: evaluation.evaluate(predicted, per_condition, mapping)
+        for name, predicted in files.of_each_model().items()
+    }
+    names = [*(["model"] if files.models else []), "dimension", "db", *evaluation.FILE_COLUMNS]
     if conditions is not None:
         names += evaluation.CONDITION_COLUMNS
-    destination.write(names, evaluation.report(results))
+    rows = [{"model": name} | row for name in results for row in evaluation.report(results[name])]
+    destination.write(names, rows)
     if picture is not None:
         draw_evaluation(picture, results, mapping)
-    if unscored := sum("mos_pred" not in row.scores for row in files.rows):
+    if unscored := sum(not any(map(is_prediction, row.scores)) for row in files.rows):
         say(f"error: {files.name}: left out {unscored:,} of its rows, for lack of a prediction.")
         raise typer.Exit(1)
 
@@ -124,5 +134,7 @@ def _score(
         files = ratings_of(table, list(inputs.columns), inputs, mos_column)
         files.check(mos_column, scale)
         rows = ScoreRows(panel_of(run), run.channel)
-        files = files.with_predictions(predict(run, rows, inputs, outputs))
+        names = [loader.name for loader in rows.loader.loaders]
+        predictions = predict(run, rows, inputs, outputs)
+        files = files.with_predictions(predictions, names if len(names) > 1 else ())
     return files.counted_once(run.segments)

@@ -13,6 +13,7 @@ from speechzoo.cli.runs import AudioRun
 from speechzoo.tables.inputs import Inputs
 from speechzoo.tables.items import Row
 from speechzoo.tasks.quality.rows import ScoreRows
+from speechzoo.workflows.utterances import prediction_name
 
 ScaleOption = Annotated[
     str | None,
@@ -37,6 +38,7 @@ def predict(run: AudioRun, rows: ScoreRows, inputs: Inputs, outputs: Sequence[Pa
         distinct.has_streams = inputs.has_streams
         unwritten = dataclasses.replace(run, output=os.devnull, format=None)
         unwritten.process(rows, distinct, observe=results.append)
-    names = [column.name for column in rows.columns]
-    scores = [{} if row["error"] else {name: row[name] for name in names} for row in results]
+    names = {column.name: column.name for column in rows.columns}
+    names |= {column: prediction_name(column) for column in rows.score_columns}
+    scores = [{} if row["error"] else {names[c]: row[c] for c in names} for row in results]
     return [scores[places[item.audio, item.error]] for item in inputs]

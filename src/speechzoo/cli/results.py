@@ -9,6 +9,10 @@ from speechzoo.errors import UsageError
 from speechzoo.files import atomic_output
 from speechzoo.tables.formats import TABLES, Column, encode
 from speechzoo.tables.items import Row
+from speechzoo.tables.markup import MARKUP
+
+FORMAT_HELP = "table, csv, tsv, jsonl, json, markdown or latex; by default, the output's extension."
+_FORMATS = TABLES | MARKUP
 
 
 class ResultTable:
@@ -19,7 +23,8 @@ class ResultTable:
     ) -> None:
         output = Output(target, format, overwrite=overwrite, terminal=sys.stdout.isatty())
         self.path = output.path
-        self._format = TABLES[output.format_name(list(TABLES))]
+        self._format = _FORMATS[output.format_name(list(_FORMATS))]
+        self.is_for_print = self._format.name in MARKUP
         if self.path is None:
             return
         if output.is_folder:

@@ -20,8 +20,9 @@ logger = logging.getLogger(__name__)
 COLUMNS = (
     *("system", "score", "n", "mean", "ci_low", "ci_high"),
     *("difference", "difference_low", "difference_high", "p"),
-    *("test", "pairs", "unmatched", "failed"),
+    *("test", "pairs", "unmatched", "failed", "lufs"),
 )
+PRINTED_COLUMNS = ("system", "score", "n", "mean", "difference", "p", "test", "failed", "LUFS")
 
 _WORST_SCORE = 1.0
 _Score = Callable[[Utterance], float | None]
@@ -36,10 +37,15 @@ class Result:
     values: Values
     mean: Estimate
     failed: int
+    loudness: float | None
+    is_quality: bool
+    """Whether it is a model's prediction, of which more is better."""
     difference: Estimate | None = None
     pairs: int | None = None
     """How many the difference rests on. None for Welch's test, which takes all values."""
     unmatched: int | None = None
+    leads_by_failing: bool = False
+    """Whether the difference is withheld, as failures that are left out decide its sign."""
 
     def row(self) -> Row:
         difference = self.difference or Estimate()
@@ -49,8 +55,20 @@ class Result:
             *(self.mean.value, self.mean.low, self.mean.high),
             *(difference.value, difference.low, difference.high, difference.p),
             *(None if difference.p is None else test, self.pairs, self.unmatched, self.failed),
+            self.loudness,
         )
         return dict(zip(COLUMNS, cells, strict=True))
+
+    def printed_row(self) -> Row:
+        """For a paper: each figure rounded, with its interval in the same cell."""
+        row, difference = self.row(), self.difference or Estimate()
+        p = difference.p
+        return row | {
+            "mean": _with_interval(self.mean, ".2f"),
+            "difference": _with_interval(difference, "+.2f"),
+            "p": None if p is None else "< 0.001" if p < 0.001 else f"{p:.3f}",
+            "LUFS": None if self.loudness is None else f"{self.loudness:.1f}",
+        }
 
 
 def compare(systems: list[System], options: CompareOptions) -> list[Result]:
@@ -93,15 +111,13 @@ class _Contest:
 
     def result(self, column: str, score: str) -> Result:
         difference, pairs = self._difference(lambda each: each.scores.get(column))
-        if is_prediction(column) and self._rests_on_failures(column, difference):
-            text = (
-                f"{self.system.name} against {self.baseline.name}: no difference in {score} is "
-                "given, since the one that leads does so only if its failures are left out."
-            )
-            logger.warning(escape_controls(text))
-            difference = Estimate()
         alone = _alone(self.system, column, score)
-        return replace(alone, difference=difference, pairs=pairs, unmatched=self.pairing.unmatched)
+        result = replace(
+            alone, difference=difference, pairs=pairs, unmatched=self.pairing.unmatched
+        )
+        if result.is_quality and self._rests_on_failures(column, difference):
+            return replace(result, difference=Estimate(), leads_by_failing=True)
+        return result
 
     def _rests_on_failures(self, column: str, difference: Estimate) -> bool:
         """Whether the lead is lost once failed files and silent windows get the worst score."""
@@ -139,7 +155,16 @@ def _shared_scores(systems: list[System]) -> dict[str, str]:
 
 def _alone(system: System, column: str, score: str) -> Result:
     values = _values(system, column)
-    return Result(system.name, score, values, estimate_mean(values), system.failed)
+    mean, is_quality = estimate_mean(values), is_prediction(column)
+    return Result(system.name, score, values, mean, system.failed, system.loudness, is_quality)
+
+
+def _with_interval(estimate: Estimate, digits: str) -> str | None:
+    if estimate.value is None:
+        return None
+    if estimate.low is None or estimate.high is None:
+        return f"{estimate.value:{digits}}"
+    return f"{estimate.value:{digits}} ({estimate.low:{digits}}, {estimate.high:{digits}})"
 
 
 def _values(system: System, column: str) -> Values:

@@ -17,6 +17,7 @@ from speechzoo.messages import Message
 from speechzoo.tables.delimited import find_column, key
 from speechzoo.tables.items import Item, Row
 from speechzoo.tables.lists import ListOptions, open_list
+from speechzoo.tasks.nisqa.settings import COLUMNS
 from speechzoo.workflows.scales import Scale, check_ratings
 from speechzoo.workflows.statistics import Values
 from speechzoo.workflows.utterances import (
@@ -32,6 +33,8 @@ from speechzoo.workflows.utterances import (
     label_of,
     name_column,
     number_of,
+    panel_columns,
+    prediction_name,
 )
 
 logger = logging.getLogger(__name__)
@@ -53,6 +56,8 @@ class Ratings:
     present: frozenset[str]
     """Which of NISQA's columns it has, under any spelling."""
     rows: list[Utterance]
+    models: Sequence[str] = ()
+    """Their names, if several made the predictions, which are then `MODEL_SCORE_pred`."""
 
     @property
     def has_header(self) -> bool:
@@ -89,7 +94,7 @@ class Ratings:
             check_ratings(values, scale, self.name, dimension)
 
     def require_predictions(self) -> None:
-        if "mos_pred" not in self.present:
+        if "mos_pred" not in self.present and not self.models:
             raise InputError(
                 "{path} has no column 'mos_pred', {others}. Name a `model` to score its files, or "
                 "their earlier `scores`.",
@@ -118,7 +123,7 @@ class Ratings:
             logger.info(Message(text, path=self.name, rows=len(self.rows), files=len(files)))
         return dataclasses.replace(self, rows=files)
 
-    def with_predictions(self, results: Iterable[Row]) -> Self:
+    def with_predictions(self, results: Iterable[Row], models: Sequence[str]) -> Self:
         """The same ratings, with one row of a model's scores for each, in place of any it had."""
         present = {name for name in self.present if not is_prediction(name)} | {"mos_pred"}
         rows = []
@@ -127,7 +132,16 @@ class Ratings:
             predictions = {n: v for n, v in result.items() if is_prediction(n) and v is not None}
             present |= set(predictions)
             rows.append(dataclasses.replace(row, scores=ratings | predictions))
-        return dataclasses.replace(self, present=frozenset(present), rows=rows)
+        return dataclasses.replace(self, present=frozenset(present), rows=rows, models=models)
+
+    def of_each_model(self) -> dict[str, Self]:
+        """With one model's predictions under NISQA's names. A lone model is called ""."""
+        return {model: self._of_model(model) for model in self.models} or {"": self}
+
+    def _of_model(self, model: str) -> Self:
+        names = {f"{model}_{score}_pred": column for score, column in COLUMNS.items()}
+        own = ({names[n]: row.scores[n] for n in names if n in row.scores} for row in self.rows)
+        return self.with_predictions(own, models=())
 
     def with_predictions_of(self, earlier: "Ratings") -> Self:
         """Take each file's predictions from the row of another table that has its name."""
@@ -148,7 +162,7 @@ class Ratings:
                     scores=earlier.name,
                 )
             results.append(found[0].scores if found else {})
-        return self.with_predictions(results)
+        return self.with_predictions(results, earlier.models)
 
     @property
     def _others(self) -> str:
@@ -174,7 +188,10 @@ def read_ratings(
         (f"{table.name}, line {line}", row, partial(Utterance.of_row, row, names))
         for line, row in lines
     ]
-    return _collect(table.name, table.columns, entries, mos_column)
+    first = lines[0][1] if lines else {}
+    of_panel = panel_columns(first)
+    ratings = _collect(table.name, table.columns, entries, mos_column, of_panel)
+    return dataclasses.replace(ratings, models=first["model"].split(",") if of_panel else ())
 
 
 def ratings_of(name: str, columns: Sequence[str], items: Iterable[Item], mos: str) -> Ratings:
@@ -185,12 +202,19 @@ def ratings_of(name: str, columns: Sequence[str], items: Iterable[Item], mos: st
     return _collect(name, columns, entries, mos)
 
 
-def _collect(name: str, columns: Sequence[str], entries: Sequence[_Entry], mos: str) -> Ratings:
+def _collect(
+    name: str,
+    columns: Sequence[str],
+    entries: Sequence[_Entry],
+    mos: str,
+    of_panel: Sequence[str] = (),
+) -> Ratings:
     if mos == "mos" and _are_unnamed(columns):
         mos = _only_numeric_column(name, columns, [cells for _, cells, _ in entries])
     wanted = {label: label for label in (*_NUMERIC, "db", "con")} | {"mos": mos}
     found = {label: find_column(columns, column, name) for label, column in wanted.items()}
     numeric = {label: column for label in _NUMERIC if (column := found[label])}
+    numeric |= {prediction_name(column): column for column in of_panel}
     has_databases = any(label_of(cell_of(cells, "db")) for _, cells, _ in entries)
     first_spellings: dict[str, str] = {}
     rows = []

@@ -3,6 +3,7 @@
 import dataclasses
 import logging
 import os
+import statistics
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -11,11 +12,12 @@ from pathlib import Path, PurePath
 from speechzoo.errors import InputError, UsageError
 from speechzoo.messages import Message
 from speechzoo.notices import collect_warnings, warn
-from speechzoo.tables.delimited import Damage, Table, find_column, key, look_ahead
+from speechzoo.tables.delimited import Damage, find_column, key, look_ahead
 from speechzoo.tables.formats import escape_controls
 from speechzoo.tables.inputs import is_table
 from speechzoo.tables.items import Item, Row
 from speechzoo.tables.lists import ListOptions, open_list
+from speechzoo.workflows.metering import LOUDNESS
 from speechzoo.workflows.ratings import DIMENSIONS
 from speechzoo.workflows.scales import Scale, check_ratings
 from speechzoo.workflows.utterances import (
@@ -29,7 +31,9 @@ from speechzoo.workflows.utterances import (
     label_of,
     name_column,
     number_of,
+    panel_columns,
     plain_path,
+    prediction_name,
 )
 
 logger = logging.getLogger(__name__)
@@ -51,6 +55,8 @@ class CompareOptions:
     """Whether a recording's stretches are utterances, and not windows to average."""
     scale: Scale | None = None
     """Of any ratings that are compared."""
+    match_level: bool = False
+    """Whether each clip is brought to one loudness before it is scored."""
 
     def __post_init__(self) -> None:
         if self.unpaired and self.pair_by is not None:
@@ -70,6 +76,11 @@ class System:
         return all(plain_path(each.label) == each.path for each in self.utterances)
 
     @property
+    def loudness(self) -> float | None:
+        known = [each.loudness for each in self.utterances if each.loudness is not None]
+        return round(statistics.fmean(known), 1) if known else None
+
+    @property
     def failed(self) -> int:
         return sum(not utterance.scores for utterance in self.utterances)
 
@@ -85,6 +96,7 @@ class Systems:
         self._options = options
         self._parts: list[list[tuple[str, Utterance]]] = [[] for _ in arguments]
         self._models: set[str] = set()
+        self._chosen: list[str] = []
 
     def read_results(self, index: int, options: ListOptions) -> bool:
         """Add an input if it is a table that has its scores already, and say whether it is."""
@@ -93,23 +105,36 @@ class Systems:
             return False
         headings = frozenset(map(key, chosen or ["mos_pred"]))
         with collect_warnings() as messages, open_list(path, options, headings) as table:
-            wanted = chosen or [key(name) for name in table.columns if is_prediction(key(name))]
+            first, entries = look_ahead(table.entries)
+            rows = [row for _, row in first if isinstance(row, dict)]
+            own = [key(name) for name in table.columns if is_prediction(key(name))]
+            of_panel = panel_columns(rows[0]) if rows else []
+            wanted = chosen or of_panel or own
             missing = [name for name in wanted if not find_column(table.columns, name, table.name)]
             has_scores = bool(wanted) and not missing
             if has_scores:
-                self._add_table(index, table, wanted, options.column)
-            elif path == "-" or not all(map(is_prediction, missing)):
+                self._check_columns(table.columns, table.name)
+                if not first:
+                    raise InputError("{path} has no rows.", path=table.name)
+                names = {n: prediction_name(n) if n in of_panel else n for n in wanted}
+                paths = name_column(table, rows, options.column)
+                for line, row in entries:
+                    self._add_row(index, row, names, paths, f"{table.name}, line {line}")
+            elif path == "-" or (
+                missing and (own or of_panel) and not any(map(is_prediction, missing))
+            ):
                 raise _no_column(table.name, (missing or ["mos_pred"])[0], "score", table.columns)
         for message in messages if has_scores else ():  # Else they come when it is read as a list.
             warn(message)
         return has_scores
 
-    def check_unscored(self, columns: Sequence[str], predictions: Sequence[str], name: str) -> None:
-        """Refuse inputs that would lack a wanted column even once they are scored."""
+    def expect(self, columns: Sequence[str], predictions: Sequence[str], name: str) -> None:
+        """Refuse inputs that would lack a wanted column even once they have these predictions."""
         self._check_columns(columns, name)
         for score in self._options.score:
             if find_column([*predictions, *columns], score, name) is None:
                 raise _no_column(name, score, "score", [*predictions, *columns])
+            self._chosen.append(prediction_name(score) if score in predictions else score)
 
     def add_model(self, name: str) -> None:
         if name not in self._models and self._options.by != "model":
@@ -118,9 +143,10 @@ class Systems:
 
     def add_scored(self, index: int, item: Item, predictions: Row) -> None:
         """Add an item with its predictions, of which one that failed has none."""
-        wanted = self._options.score or list(predictions)
+        wanted = self._chosen or list(filter(is_prediction, predictions))
         scores = _scores(item.cells | predictions, wanted, item.path) if predictions else {}
         utterance = Utterance.of_item(item, scores)
+        utterance = dataclasses.replace(utterance, loudness=predictions.get(LOUDNESS))
         if item.relative is not None:
             utterance = _below(utterance, len(utterance.name) - len(PurePath(item.relative).parts))
         self._add(index, item.cells, utterance, item.path)
@@ -165,24 +191,18 @@ class Systems:
             if wanted is not None and find_column(columns, wanted, name) is None:
                 raise _no_column(name, wanted, option, columns)
 
-    def _add_table(
-        self, index: int, table: Table, wanted: Sequence[str], column: str | None
+    def _add_row(
+        self, index: int, row: Row | Damage, names: dict[str, str], paths: str | None, where: str
     ) -> None:
-        self._check_columns(table.columns, table.name)
-        first, entries = look_ahead(table.entries)
-        if not first:
-            raise InputError("{path} has no rows.", path=table.name)
-        column = name_column(table, [row for _, row in first if isinstance(row, dict)], column)
-        for line, row in entries:
-            where = f"{table.name}, line {line}"
-            if isinstance(row, Damage):
-                warn(row.message)
-                self._add(index, {}, Utterance({}), where)
-                continue
-            scores = _scores(row, wanted, where)
-            self._add(index, row, Utterance.of_row(row, column, scores), where)
-            if any(map(is_prediction, scores)):
-                self.add_model(label_of(row.get("model")))
+        """`names` has the columns to read, each with its name among the utterance's scores."""
+        if isinstance(row, Damage):
+            warn(row.message)
+            self._add(index, {}, Utterance({}), where)
+            return
+        scores = {names[column]: n for column, n in _scores(row, list(names), where).items()}
+        self._add(index, row, Utterance.of_row(row, paths, scores), where)
+        if any(map(is_prediction, scores)):
+            self.add_model(label_of(row.get("model")))
 
     def _add(self, index: int, cells: Row, utterance: Utterance, where: str) -> None:
         by, pair_by = self._options.by, self._options.pair_by

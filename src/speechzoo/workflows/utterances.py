@@ -51,6 +51,8 @@ class Utterance:
     """Utterances of different groups, such as databases, are never averaged."""
     scored: float = 1.0
     """The share of its windows that have scores."""
+    loudness: float | None = None
+    """In LUFS, if its audio was read."""
 
     @classmethod
     def of_row(cls, row: Row, column: str | None, scores: dict[str, float]) -> Self:
@@ -110,12 +112,28 @@ def is_prediction(column: str) -> bool:
     return column.endswith("_pred") and not column.startswith("input_")
 
 
+def prediction_name(column: str) -> str:
+    """What one of a model's columns is called here: `dnsmos_mos` is `dnsmos_mos_pred`."""
+    return column if is_prediction(column) else f"{column}_pred"
+
+
+def panel_columns(row: Row) -> list[str]:
+    """In results of several models, the columns `MODEL_SCORE`. They come just before `model`."""
+    models = label_of(row.get("model")).split(",")
+    if len(models) < 2:
+        return []
+    prefixes = tuple(f"{model}_" for model in models)
+    before = list(itertools.takewhile(lambda column: column != "model", row))
+    return list(itertools.takewhile(lambda column: column.startswith(prefixes), before[::-1]))[::-1]
+
+
 def check_one_model(models: Iterable[str]) -> None:
     """Each model has a scale of its own, so their difference would pass for the speech's."""
-    if len(names := sorted(set(filter(None, models)))) > 1:
+    names = sorted({",".join(sorted(model.split(","))) for model in models if model})
+    if len(names) > 1:
         raise InputError(
-            f"The scores come from different models: {', '.join(names)}. Score all files with one. "
-            "If the column 'model' names something else, rename it."
+            f"The scores come from different models: {', '.join(names)}. Score all files "
+            "with one. If the column 'model' names something else, rename it."
         )
 
 

@@ -1,6 +1,7 @@
 """The picture of `speechzoo evaluate`."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from numpy.polynomial.polynomial import polyval
@@ -9,8 +10,15 @@ from speechzoo.workflows.evaluation import Agreement, DatabaseResult
 from speechzoo.workflows.plots.picture import TITLES, Axes, Picture, literal, score_range
 
 
-def draw_evaluation(picture: Picture, results: list[DatabaseResult], mapping: str) -> None:
-    """Predicted against rated: a panel for each dimension of each database."""
+def draw_evaluation(
+    picture: Picture, by_model: dict[str, list[DatabaseResult]], mapping: str
+) -> None:
+    """Predicted against rated: a panel for each dimension of each database and model."""
+    results = [
+        replace(result, database=f"{model}, {result.database}") if model else result
+        for model, own in by_model.items()
+        for result in own
+    ]
     dimensions = list(dict.fromkeys(result.dimension for result in results))
     databases = sorted({result.database for result in results})
     places = {(result.database, result.dimension): result for result in results}

@@ -20,7 +20,7 @@ def draw_comparison(picture: Picture, results: list[Result]) -> None:
             _draw_system(panel, line, result, COLOURS.get(score, COLOURS["mos"]))
         if own[0].mean.value is not None:
             panel.axvline(own[0].mean.value, color="0.35", linestyle="--", linewidth=0.8)
-        if score in TITLES:
+        if own[0].is_quality or score in TITLES:
             panel.set_xlim(score_range(np.concatenate([each.values for each in own]), margin=0.1))
             panel.set_xlabel("Score (higher is better)")
             panel.locator_params(axis="x", integer=True)
