@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 
 from speechzoo.bundle.session import Array, Graph
 from speechzoo.errors import InputError
+from speechzoo.tasks.vocos.checks import Codes, Features, as_array
 from speechzoo.tasks.vocos.framing import Floats, Framing
-from speechzoo.tasks.vocos.inputs import Codes, Features, as_array
 from speechzoo.tasks.vocos.settings import VocosSettings
 
 

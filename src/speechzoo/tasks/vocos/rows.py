@@ -1,8 +1,6 @@
 """A WAV file for each input: features or codes are decoded, and audio is resynthesised."""
 
 import itertools
-import math
-import tempfile
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,16 +13,13 @@ from speechzoo.audio import WavWriter
 from speechzoo.audio.sources import Channel
 from speechzoo.batch.rows import Column, Request, Row, Rows
 from speechzoo.errors import InputError, first_line
-from speechzoo.notices import warn
 from speechzoo.tables.formats import Format
 from speechzoo.tasks.resolver import ModelLoader
-from speechzoo.tasks.vocos.framing import Floats
 from speechzoo.tasks.vocos.options import DecodeOptions
 from speechzoo.tasks.vocos.settings import VocosSettings
 from speechzoo.tasks.vocos.task import Vocos
 
 ARRAY_SUFFIXES = (".npy", ".npz")
-_SPOOL_BYTES = 2**18
 
 
 class Wav(Format):
@@ -64,8 +59,6 @@ class WaveformRows(Rows[Vocos]):
         else:
             features = model.stream_features(request.audio, channel=self.channel)
             pieces = model.stream(features, any_scale=True)
-        if not self.as_float and str(request.output) != "-":  # A pipe's reader is waiting.
-            pieces = _within_full_scale(pieces, request.name)
         first = next(pieces)  # Most faults show here, before a header reaches a pipe.
         subtype: Literal["PCM_16", "FLOAT"] = "FLOAT" if self.as_float else "PCM_16"
         with WavWriter(request.output, model.sample_rate, subtype) as wav:
@@ -76,21 +69,6 @@ class WaveformRows(Rows[Vocos]):
 
     def summarize(self, totals: Mapping[str, float]) -> str | None:
         return f"Wrote {totals['milliseconds'] / 1000:,.2f} s of audio." if totals else None
-
-
-def _within_full_scale(pieces: Iterator[Floats], name: str) -> Iterator[Floats]:
-    """The audio, turned down as a whole if it would clip. It waits on disk for its peak."""
-    peak = 1.0
-    with tempfile.TemporaryFile() as spool:
-        for piece in pieces:
-            peak = max(peak, float(np.abs(piece).max(initial=0)))
-            spool.write(piece.tobytes())
-        if peak > 1:
-            text = "The audio of {path} is turned down by {decibels:.2g} dB, so as not to clip."
-            warn(text, path=name, decibels=20 * math.log10(peak))
-        spool.seek(0)
-        while block := spool.read(_SPOOL_BYTES):
-            yield np.frombuffer(block, np.float32) / np.float32(peak)
 
 
 def _read_array(file: str, name: str) -> NDArray[Any]:
