@@ -70,7 +70,7 @@ class Sources:
         """For a family of folders: one of the original's files, or None if it has no such file.
 
         The checkpoint may be a folder, or ``OWNER/NAME`` on the Hub. Without a
-        checkpoint, the recipe's files are the folder.
+        checkpoint, the recipe's files are the folder, which their names may begin with.
         """
         given = self._given
         if given is not None and not given.exists() and is_repo_id(given.as_posix()):
@@ -86,7 +86,8 @@ class Sources:
                 "This recipe converts your own weights. Add checkpoint=FOLDER, or "
                 "checkpoint=OWNER/NAME for a model on the Hub."
             )
-        return self.file(name) if name in self.files else None
+        listed = (key for key in self.files if Path(key).name == name)
+        return next(map(self.file, listed), None)
 
     def file(self, name: str) -> Path:
         """A file that the recipe lists under ``source.files``."""

@@ -60,6 +60,11 @@ class Int8:
             y = y - bias.neg()
         return y.reshape(*x.shape[:-1], outputs)
 
+    def product(self, rows: Tensor, integers: Tensor, scales: Tensor) -> Tensor:
+        """`rows @ (integers * scales)`, for weights `[inputs, outputs]` that are int8 already."""
+        row_scale, zero_point = self._row_scale(rows)
+        return _integer_product(rows, row_scale, zero_point, integers) * (row_scale * scales)
+
     def _row_scale(self, rows: Tensor) -> tuple[Tensor, int]:
         """The size of a level in each row, `[rows, 1]`, and the level that stands for zero."""
         if self.lowest is None:

@@ -23,15 +23,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from speechzoo_models.layers.activations import gelu
 from speechzoo_models.layers.attention import padding_bias
 from speechzoo_models.layers.int8 import QuantizableLinear
 from speechzoo_models.wav2vec2.config import Config
-
-
-def gelu(x: Tensor) -> Tensor:
-    """Written in the order that onnxruntime fuses into one pass. PyTorch's export takes five."""
-    return x * (torch.erf(x / math.sqrt(2)) + 1.0) * 0.5
-
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "gelu": gelu,

@@ -1,19 +1,25 @@
 """A `Wav2Vec2ForCTC` checkpoint in our terms: its dimensions, its vocabulary and its tensors."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
+from pathlib import Path
 
 import msgspec
 import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+from torch import Tensor
 
 from speechzoo.bundle.embedding import MAX_FILE_BYTES
-from speechzoo.errors import CheckpointError
+from speechzoo.errors import CheckpointError, first_line
 from speechzoo.records import Json, read_record
 from speechzoo.tasks.wav2vec2.settings import Wav2Vec2Settings
 from speechzoo_conversion.base import Architecture, Conversion
 from speechzoo_conversion.mapping import Drop, Rename, remap
+from speechzoo_conversion.pretrained import Pretrained
 from speechzoo_conversion.silero_vad import carried
 from speechzoo_conversion.sources import Sources
-from speechzoo_conversion.wav2vec2.files import Checkpoint
+from speechzoo_conversion.torch_files import read_torch_file
 from speechzoo_conversion.wav2vec2.vocabulary import Tokenizer, read_vocabulary
 from speechzoo_models.wav2vec2.config import Config
 from speechzoo_models.wav2vec2.model import ACTIVATIONS, Wav2Vec2ForCtc
@@ -33,11 +39,13 @@ RULES: list[Rename | Drop] = [
 
 def convert(sources: Sources) -> Conversion:
     """What cannot be converted is refused before any weights are fetched."""
-    checkpoint = Checkpoint(sources)
+    checkpoint = Pretrained(sources)
     config = _read_config(checkpoint)
     labels, tokenizer = read_vocabulary(checkpoint, config.vocab_size)
     found = _describe(config, labels, tokenizer)
-    state = remap(checkpoint.read_weights(), RULES, checkpoint.name)
+    shards = map(_read_tensors, checkpoint.weight_files())
+    tensors = {key: tensor for shard in shards for key, tensor in shard.items()}
+    state = remap(tensors, RULES, checkpoint.name)
     return Conversion(
         original=checkpoint.folder,
         hyperparameters=found.hyperparameters,
@@ -71,13 +79,10 @@ def _describe(config: Config, labels: list[str], tokenizer: Tokenizer) -> Archit
     )
 
 
-def _read_config(checkpoint: Checkpoint) -> Config:
+def _read_config(checkpoint: Pretrained) -> Config:
     stated = checkpoint.read_json("config.json")
     _refuse_other_models(stated, checkpoint.name)
-    # transformers 5 saves the feature extractor inside the processor's file, and reads that first.
-    extractor = checkpoint.read_json("processor_config.json", required=False).get(
-        "feature_extractor"
-    ) or checkpoint.read_json("preprocessor_config.json")
+    extractor = checkpoint.read_feature_extractor()
     audio = {
         "sampling_rate": extractor.get("sampling_rate", Config.sampling_rate),
         "do_normalize": extractor.get("do_normalize", Config.do_normalize),
@@ -139,3 +144,19 @@ def _check_size(config: Config, name: str) -> None:
             size=size / 1e9,
             most=MAX_FILE_BYTES / 1e9,
         )
+
+
+def _read_tensors(path: Path) -> dict[str, Tensor]:
+    try:
+        state = load_file(path) if path.suffix == ".safetensors" else read_torch_file(path)
+    except SafetensorError as error:
+        raise CheckpointError(
+            "{path} is damaged: {cause}. Download or copy it again.",
+            path=path,
+            cause=first_line(error),
+        ) from error
+    if not isinstance(state, Mapping) or not all(isinstance(t, Tensor) for t in state.values()):
+        raise CheckpointError(
+            "{path} is not a state dict. Save the model with save_pretrained.", path=path
+        )
+    return {str(key): tensor.detach().float() for key, tensor in state.items()}

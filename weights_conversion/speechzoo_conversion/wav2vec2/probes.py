@@ -1,19 +1,16 @@
 """Probes for wav2vec2. A ready model runs them on first use, so most are short."""
 
 from collections.abc import Mapping
-from pathlib import Path
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from speechzoo.audio import builtin_speech, read_audio, resample
-from speechzoo.errors import RecipeError
-from speechzoo.files import expand_home
+from speechzoo.audio import builtin_speech
 from speechzoo.probes import Probe
 from speechzoo.records import read_record
-from speechzoo.tables.paths import AUDIO_SUFFIXES
 from speechzoo.tasks.transcription.options import TranscribeOptions
 from speechzoo.tasks.wav2vec2.settings import Wav2Vec2Settings
+from speechzoo_conversion.recordings import as_pcm, read_at, recordings
 from speechzoo_conversion.silero_vad.probes import carried_probe
 
 __all__ = ["probes"]
@@ -23,7 +20,7 @@ def probes(settings: Mapping[str, object], speech: str | None = None) -> list[Pr
     """`speech` is a folder of recordings, whose words are compared in place of the built-in's."""
     model = read_record(settings, Wav2Vec2Settings)
     rate, frame, hop = model.sample_rate, model.frame_samples, model.hop_samples
-    words = _read(builtin_speech(), rate)[rate // 2 :]
+    words = read_at(builtin_speech(), rate)[rate // 2 :]
     clips: dict[str, ArrayLike] = {
         "speech": words[: 3 * rate // 2],
         "one_frame": words[:frame],
@@ -32,37 +29,18 @@ def probes(settings: Mapping[str, object], speech: str | None = None) -> list[Pr
         "noise": np.random.RandomState(0).normal(0, 0.1, rate // 4),  # a stream numpy keeps frozen
     }
     found = [
-        Probe(name, "probabilities", {"audio": _pcm(clip), "sample_rate": rate})
+        Probe(name, "probabilities", {"audio": as_pcm(clip), "sample_rate": rate})
         for name, clip in clips.items()
     ]
 
     # Each item's padding is more speech, which would show if any layer saw it.
-    waveform = (_pcm(words[: 3 * (rate // 2)]) / np.float32(32768)).reshape(3, -1)
+    waveform = (as_pcm(words[: 3 * (rate // 2)]) / np.float32(32768)).reshape(3, -1)
     lengths = np.array([rate // 3, rate // 2, frame + hop])
     found.append(Probe("padded_batch", "padded_batch", {"waveform": waveform, "lengths": lengths}))
     if model.vad:
         found.append(carried_probe(model.vad))
 
-    paths = [builtin_speech()] if speech is None else _recordings(expand_home(speech))
     whole = int(TranscribeOptions.max_piece * rate)  # the original would not cut a longer one
-    audio = [_pcm(_read(path, rate)[:whole]) for path in paths]
+    audio = recordings(speech, rate, whole)
     name = "synthetic_speech" if speech is None else "recorded_speech"
     return [*found, Probe(name, "transcribe_batch", {"audio": audio, "sample_rate": rate})]
-
-
-def _recordings(folder: Path) -> list[Path]:
-    paths = [path for path in folder.glob("[!.]*") if path.suffix.lower() in AUDIO_SUFFIXES]
-    if not paths:
-        raise RecipeError(
-            "{path} holds no audio files. Give a folder as model.probes.speech=.", path=folder
-        )
-    return sorted(paths)
-
-
-def _read(path: Path, rate: int) -> NDArray[np.float32]:
-    audio = read_audio(path)
-    return resample(audio.samples, audio.sample_rate, rate)
-
-
-def _pcm(clip: ArrayLike) -> NDArray[np.int16]:
-    return np.round(np.multiply(clip, 32768)).clip(-32768, 32767).astype(np.int16)

@@ -4,7 +4,7 @@ import msgspec
 
 from speechzoo.errors import CheckpointError
 from speechzoo.records import Json, Record, read_record
-from speechzoo_conversion.wav2vec2.files import Checkpoint
+from speechzoo_conversion.pretrained import Pretrained
 
 _PHONEMES = "Wav2Vec2PhonemeCTCTokenizer"
 
@@ -47,7 +47,7 @@ class Tokenizer(Record, frozen=True):
         return label.lower() if self.do_lower_case else label
 
 
-def read_vocabulary(checkpoint: Checkpoint, size: int) -> tuple[list[str], Tokenizer]:
+def read_vocabulary(checkpoint: Pretrained, size: int) -> tuple[list[str], Tokenizer]:
     """A label for each of the network's `size` outputs, which need not all have a token."""
     vocabulary = checkpoint.read_json("vocab.json")
     stated = checkpoint.read_json("tokenizer_config.json", required=False)

@@ -1,22 +1,16 @@
-"""The files of a checkpoint, as `save_pretrained` writes them."""
+"""The files of a checkpoint, as transformers' `save_pretrained` writes them."""
 
 import json
-from collections.abc import Mapping
 from pathlib import Path
 
-from safetensors import SafetensorError
-from safetensors.torch import load_file
-from torch import Tensor
-
-from speechzoo.errors import CheckpointError, first_line
+from speechzoo.errors import CheckpointError
 from speechzoo.records import Json
 from speechzoo_conversion.sources import Sources
-from speechzoo_conversion.torch_files import read_torch_file
 
 _WEIGHTS = ("model.safetensors", "pytorch_model.bin")  # in transformers' order of preference
 
 
-class Checkpoint:
+class Pretrained:
     """A folder, a repository on the Hub, or the recipe's released files."""
 
     def __init__(self, sources: Sources) -> None:
@@ -59,21 +53,26 @@ class Checkpoint:
             )
         return content
 
-    def read_weights(self) -> dict[str, Tensor]:
-        """The tensors in float32, from one file or from the shards that an index lists."""
+    def read_feature_extractor(self, *, required: bool = True) -> Json:
+        """transformers 5 saves it inside the processor's file, and reads that first."""
+        processor = self.read_json("processor_config.json", required=False)
+        extractor: Json | None = processor.get("feature_extractor")
+        return extractor or self.read_json("preprocessor_config.json", required=required)
+
+    def weight_files(self) -> list[Path]:
+        """One file, or the shards that an index lists."""
         for name in _WEIGHTS:
             if path := self._find(name):
-                return _read_tensors(path)
+                return [path]
             if index := self.read_json(f"{name}.index.json", required=False):
-                shards = sorted(set(index.get("weight_map", {}).values()))
-                return {key: value for shard in shards for key, value in self._shard(shard).items()}
+                return list(map(self._shard, sorted(set(index.get("weight_map", {}).values()))))
         raise CheckpointError(
             "{path} has neither {files}. Give a PyTorch checkpoint.",
             path=self.name,
             files=" nor ".join(_WEIGHTS),
         )
 
-    def _shard(self, name: str) -> dict[str, Tensor]:
+    def _shard(self, name: str) -> Path:
         path = self._find(name) if Path(name).name == name else None
         if path is None:
             raise CheckpointError(
@@ -81,26 +80,10 @@ class Checkpoint:
                 path=self.name,
                 name=name,
             )
-        return _read_tensors(path)
+        return path
 
     def _find(self, name: str) -> Path | None:
         path = self._sources.member(name)
         if path is not None:
             self._paths.append(path)
         return path
-
-
-def _read_tensors(path: Path) -> dict[str, Tensor]:
-    try:
-        state = load_file(path) if path.suffix == ".safetensors" else read_torch_file(path)
-    except SafetensorError as error:
-        raise CheckpointError(
-            "{path} is damaged: {cause}. Download or copy it again.",
-            path=path,
-            cause=first_line(error),
-        ) from error
-    if not isinstance(state, Mapping) or not all(isinstance(t, Tensor) for t in state.values()):
-        raise CheckpointError(
-            "{path} is not a state dict. Save the model with save_pretrained.", path=path
-        )
-    return {str(key): tensor.detach().float() for key, tensor in state.items()}
