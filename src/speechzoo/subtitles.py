@@ -3,7 +3,8 @@
 import html
 import itertools
 import math
-import textwrap
+import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -13,11 +14,15 @@ from speechzoo.tasks.transcription.transcript import Transcript, Word, text_of_t
 __all__ = ["to_srt", "to_vtt"]
 
 # The usual limits of broadcast subtitles. Times are in milliseconds.
-_LINE_CHARACTERS = 42
+_LINE_WIDTH = 42  # A Chinese, Japanese or Korean character is two wide.
 _CUE_LINES = 2
 _SHORTEST_CUE = 1000
 _LONGEST_CUE = 7000
 _PAUSE = 700
+
+_SENTENCE_END = re.compile(r"[.!?…。！？।۔؟։።။។][\s\"'”’»“)」』]*$")
+# Initials, titles, and ordinals as German writes them.
+_ABBREVIATION = re.compile(r"(?:(?:[A-Z]\.)+|(?:Mrs?|Ms|Dr|Prof|St|Sra?|Mme|vs|\d\d?)\.)")
 
 
 class _Cue(NamedTuple):
@@ -53,13 +58,14 @@ def _cues(transcript: Transcript) -> list[_Cue]:
 
 
 def _groups(words: Sequence[Word]) -> Iterator[list[Word]]:
-    """One talker's words, as many at a time as fit in a cue."""
+    """One talker's words, a sentence at a time, or as much of it as fits in a cue."""
     group: list[Word] = []
     for word in words:
         if group and (
             _milliseconds(word.start - group[-1].end) >= _PAUSE
             or _milliseconds(word.end - group[0].start) > _LONGEST_CUE
-            or _text([*group, word]).count("\n") >= _CUE_LINES
+            or len(_lines([*group, word])) > _CUE_LINES
+            or _starts_sentence(word, group)
         ):
             yield group
             group = []
@@ -67,9 +73,21 @@ def _groups(words: Sequence[Word]) -> Iterator[list[Word]]:
     yield group
 
 
+def _starts_sentence(word: Word, before: Sequence[Word]) -> bool:
+    """But for one that follows too soon for the cue before it to be read."""
+    last = before[-1].text
+    return (
+        _SENTENCE_END.search(last) is not None
+        and not _ABBREVIATION.fullmatch(last)
+        and not word.text[0].islower()
+        and _milliseconds(word.start - before[0].start) >= _SHORTEST_CUE
+    )
+
+
 def _cue(words: Sequence[Word]) -> _Cue:
     start = _milliseconds(words[0].start)
-    return _Cue(start, min(_milliseconds(words[-1].end), start + _LONGEST_CUE), _text(words))
+    end = min(_milliseconds(words[-1].end), start + _LONGEST_CUE)
+    return _Cue(start, end, "\n".join(_lines(words)))
 
 
 def _lengthened(cues: Sequence[_Cue]) -> Iterator[_Cue]:
@@ -84,9 +102,22 @@ def _lengthened(cues: Sequence[_Cue]) -> Iterator[_Cue]:
         free_from = end
 
 
-def _text(words: Sequence[Word]) -> str:
-    text = text_of_turn(words)
-    return textwrap.fill(text, _LINE_CHARACTERS, break_long_words=False, break_on_hyphens=False)
+def _lines(words: Sequence[Word]) -> list[str]:
+    """Broken between words, whether or not a space parts them."""
+    lines = [text_of_turn(words[:1])]
+    for word in words[1:]:
+        longer = lines[-1] + ("" if word.attached else " ") + word.text
+        if _width(longer) <= _LINE_WIDTH:
+            lines[-1] = longer
+        else:
+            lines.append(word.text)
+    return lines
+
+
+def _width(text: str) -> int:
+    wide = sum(unicodedata.east_asian_width(character) in "WF" for character in text)
+    marks = sum(unicodedata.category(character) == "Mn" for character in text)
+    return len(text) + wide - marks
 
 
 def _milliseconds(seconds: float) -> int:

@@ -306,8 +306,8 @@ def test_options_are_named_as_flags_in_messages_and_in_rows(run, vad, monkeypatc
 
 def test_error_rates_against_a_reference(run, stt):
     paths = write_corpus(Path(), 3, seconds=2)
-    texts = [normalise(speechzoo.load(stt).transcribe(path).text) for path in paths]
-    lengths = [len(text.split()) for text in texts]
+    texts = [speechzoo.load(stt).transcribe(path).text for path in paths]
+    lengths = [len(normalise(text, "en").split()) for text in texts]
     references = [f"{texts[0].upper()}!", f"{texts[1]} and more", texts[2]]
 
     def write_list():
@@ -321,7 +321,8 @@ def test_error_rates_against_a_reference(run, stt):
     assert list(rows[0]) == ["path", "input_Text", "text", "wer", "cer", "model", "error"]
     rates = [float(row["wer"]) for row in rows]
     assert rates == pytest.approx([0, 2 / (lengths[1] + 2), 0], abs=1e-4)
-    assert float(rows[1]["cer"]) == pytest.approx(9 / len(references[1]), abs=1e-4)
+    characters = len(normalise(references[1], "en"))
+    assert float(rows[1]["cer"]) == pytest.approx(9 / characters, abs=1e-4)
 
     references[2] += " too"  # The totals of a resumed run are those of all its files.
     write_list()

@@ -81,3 +81,20 @@ def test_cues_are_short_and_hold_every_word(items):
         assert len(lines) <= 2 and max(map(len, lines)) <= 42
         found += " ".join(lines).split()
     assert found == [text for text, _ in items]
+
+
+def cue_texts(words):
+    cues = to_srt(Transcript("", words)).strip().split("\n\n")
+    return [cue.split("\n", 2)[2] for cue in cues]
+
+
+def test_a_cue_ends_with_its_sentence():
+    text = 'Dr. Lee met J. Doe. "Did he?" Yes. Then... they left.'
+    words = [Word(word, 0.6 * i, 0.6 * (i + 1)) for i, word in enumerate(text.split())]
+    assert cue_texts(words) == ["Dr. Lee met J. Doe.", '"Did he?"', "Yes. Then... they left."]
+
+
+def test_a_script_without_spaces_gets_none_and_half_as_many_characters():
+    texts = [*"あ" * 24, "い。", *"うえお"]
+    words = [Word(text, 0.1 * i, 0.1 * (i + 1), attached=i > 0) for i, text in enumerate(texts)]
+    assert cue_texts(words) == ["あ" * 21 + "\nあああい。", "うえお"]

@@ -25,16 +25,19 @@ class Outline:
 
     Attributes:
         identity: Equal for two models only if the results of one may continue the other's.
+        languages: The codes on its card.
     """
 
     name: str
     task: str
     settings: Json
     identity: str
+    languages: list[str]
 
     @classmethod
     def of(cls, manifest: Manifest) -> Self:
-        return cls(manifest.name, manifest.task, manifest.settings, manifest.fingerprint)
+        identity, languages = manifest.fingerprint, manifest.recipe.languages
+        return cls(manifest.name, manifest.task, manifest.settings, identity, languages)
 
 
 class Location(ABC):

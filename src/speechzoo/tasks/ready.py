@@ -103,7 +103,7 @@ def find_ready(
     recipe, choice = blueprint.recipe, blueprint.choice
     checksums = choice.checksums if choice else recipe.source.checksums
     identity = hashlib.sha256(" ".join([name, *checksums]).encode()).hexdigest()
-    outline = Outline(name, recipe.task, blueprint.plan.settings, identity)
+    outline = Outline(name, recipe.task, blueprint.plan.settings, identity, recipe.languages)
     return ReadyModel(name, blueprint.key, cached_folder(blueprint), outline, choice)
 
 

@@ -1,10 +1,16 @@
 """Word and character error rates: the edit distance to a reference, over its length."""
 
+import functools
 import re
 import unicodedata
+from collections.abc import Callable
 from dataclasses import dataclass
 
-_CHANNEL_LABEL = re.compile(r"\[channel \d+\]")
+from speechzoo.tasks.transcription.scripts import UNSPACED
+
+_INVISIBLE = "Cf"  # Unicode's category of soft hyphens and byte-order marks
+_TAG = re.compile(r"<[^<>\s]+>|\[[^\[\]]*\]")
+_NEEDLESS_SPACE = re.compile(f"(?<={UNSPACED.pattern}) | (?={UNSPACED.pattern})")
 _APOSTROPHES = re.compile("[’ʼ]")
 _QUOTATION_MARK = re.compile(r"(?<!\S)'+|'+(?!\S)")  # an apostrophe at either end of a word
 
@@ -41,34 +47,58 @@ class ErrorCounts:
         )
 
 
-def count_errors(reference: str, hypothesis: str) -> ErrorCounts:
-    """Compare a model's text with the right one, after `normalise` on both."""
+def count_errors(reference: str, hypothesis: str, language: str | None = None) -> ErrorCounts:
+    """Compare a model's text with the right one, after `normalise` on both.
+
+    Args:
+        language: The texts' code. By default, a reference is English if its letters are a to z.
+    """
     from rapidfuzz.distance import Levenshtein
 
-    reference, hypothesis = normalise(reference), normalise(hypothesis)
-    words = reference.split()
+    if language is None and all(letter.isascii() for letter in reference if letter.isalpha()):
+        language = "en"
+    reference, hypothesis = normalise(reference, language), normalise(hypothesis, language)
+    words = _words(reference)
     return ErrorCounts(
-        word_errors=Levenshtein.distance(words, hypothesis.split()),
+        word_errors=Levenshtein.distance(words, _words(hypothesis)),
         words=len(words),
         character_errors=Levenshtein.distance(reference, hypothesis),
         characters=len(reference),
     )
 
 
-def normalise(text: str) -> str:
-    """Unicode NFKC, lower case, and one space for each run of punctuation and white space.
+def normalise(text: str, language: str | None = None) -> str:
+    """Unicode NFKC, lower case, no tags, and one space for each run of punctuation and spaces.
 
-    An apostrophe inside a word stays, as do accents, digits and symbols: "2" is not "two".
-    A label such as `[channel 1]` goes.
+    Tags are such as `<COMMA>`, `[noise]` and `[channel 1]`. An apostrophe inside a word stays, as
+    do accents, digits and symbols. A script that needs no spaces gets none.
+
+    English first goes through the rules of Whisper's authors, which write numbers as digits, spell
+    out contractions and titles, take American spellings, and drop accents, "uh" and "um".
     """
     text = unicodedata.normalize("NFKC", text).casefold()
-    text = _CHANNEL_LABEL.sub(" ", text)
-    text = "".join(map(_without_punctuation, _APOSTROPHES.sub("'", text)))
-    return " ".join(_QUOTATION_MARK.sub("", text).split())
+    text = "".join(each for each in text if unicodedata.category(each) != _INVISIBLE)
+    text = _APOSTROPHES.sub("'", _TAG.sub(" ", text))
+    if language == "en":
+        text = _english_rules()(_QUOTATION_MARK.sub("", text))
+        return " ".join(word for word in text.split() if any(map(str.isalnum, word)))
+    text = "".join(map(_without_punctuation, text))
+    return _NEEDLESS_SPACE.sub("", " ".join(_QUOTATION_MARK.sub("", text).split()))
+
+
+@functools.cache
+def _english_rules() -> Callable[[str], str]:
+    from whisper_normalizer.english import EnglishTextNormalizer
+
+    rules: Callable[[str], str] = EnglishTextNormalizer()
+    return rules
+
+
+def _words(text: str) -> list[str]:
+    """In a script with no spaces, each character counts as a word, as in Whisper's paper."""
+    return UNSPACED.sub(r" \g<0> ", text).split()
 
 
 def _without_punctuation(character: str) -> str:
-    category = unicodedata.category(character)
-    if category == "Cf":  # invisible, such as a soft hyphen or a byte-order mark
-        return ""
-    return " " if category.startswith("P") and character != "'" else character
+    is_punctuation = unicodedata.category(character).startswith("P") and character != "'"
+    return " " if is_punctuation else character

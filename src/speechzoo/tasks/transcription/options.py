@@ -16,9 +16,13 @@ class TranscribeOptions:
     Attributes:
         max_piece: The most seconds that the model hears at once, which sets the peak of memory.
             A longer recording is cut at its pauses.
+        language: The code of the language that is spoken. By default, the model finds out.
+        translate: Whether to write English, whatever is spoken.
     """
 
     max_piece: float = 30.0
+    language: str | None = None
+    translate: bool = False
 
     def __post_init__(self) -> None:
         seconds = self.max_piece

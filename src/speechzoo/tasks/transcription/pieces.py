@@ -31,11 +31,16 @@ Listener = Callable[[Iterable[Samples]], Iterator[Heard]]
 
 
 class Piece(NamedTuple):
-    """Speech at one level, and the seconds of its recording at which it starts and ends."""
+    """Speech at one level, and the seconds of its recording at which it starts and ends.
+
+    Attributes:
+        probabilities: Of speech, in each `FRAME_SECONDS`. None for a clip that is taken whole.
+    """
 
     samples: Samples
     start: float
     end: float
+    probabilities: Samples | None = None
 
 
 def find_speech(
@@ -52,10 +57,10 @@ def find_speech(
     parts = _between_silences(itertools.chain(head, blocks), int(silence * rate))
     for origin, sound in itertools.groupby(parts, key=lambda part: part[0]):
         heard = listen(samples for _, samples in sound)
-        for position, samples in _cut(heard, round(FRAME_SECONDS * rate), longest):
+        for position, (samples, probabilities) in _cut(heard, round(FRAME_SECONDS * rate), longest):
             start = (origin + position) / rate
             end = min(start + len(samples) / rate, duration)
-            yield Piece(_lifted(samples), stream.start + start, stream.start + end)
+            yield Piece(_lifted(samples), stream.start + start, stream.start + end, probabilities)
 
 
 def hear_by_level(blocks: Iterable[Samples], rate: int) -> Iterator[Heard]:
@@ -102,7 +107,7 @@ def _between_silences(blocks: Iterable[Samples], least: int) -> Iterator[tuple[i
         yield origin, held
 
 
-def _cut(heard: Iterator[Heard], frame: int, longest: int) -> Iterator[tuple[int, Samples]]:
+def _cut(heard: Iterator[Heard], frame: int, longest: int) -> Iterator[tuple[int, Heard]]:
     """One sound's pieces and their positions, while holding little more than one of them."""
     samples = probabilities = levels = np.zeros(0, np.float32)
     position = 0
@@ -117,7 +122,8 @@ def _cut(heard: Iterator[Heard], frame: int, longest: int) -> Iterator[tuple[int
         count = len(levels) if is_last else longest // frame
         cut = next_cut(probabilities[:count], levels[:count], is_last=is_last)
         if cut:
-            yield position + cut.start * frame, samples[cut.start * frame : cut.stop * frame]
+            piece = Heard(samples[cut.start * frame : cut.stop * frame], probabilities[cut])
+            yield position + cut.start * frame, piece
         position += cut.stop * frame
         samples = samples[cut.stop * frame :]
         probabilities, levels = probabilities[cut.stop :], levels[cut.stop :]

@@ -69,13 +69,22 @@ class TranscriptRows(Rows[Transcriber]):
     }
 
     channel: Channel = None
-    options: TranscribeOptions | None = None
+    max_piece: float | None = None
     reference: str | None = None
+    language: str | None = None
+    translate: bool | None = None
+
+    @property
+    def options(self) -> TranscribeOptions:
+        """The fields are None unless they were given, so that a journal lists only those."""
+        max_piece = TranscribeOptions.max_piece if self.max_piece is None else self.max_piece
+        return TranscribeOptions(max_piece, self.language, bool(self.translate))
 
     @property
     def columns(self) -> list[Column]:
         rates = [] if self.reference is None else ["wer", "cer"]
-        text = [Column("text", 48), Column("words", nested=True)]
+        language = Column("language", nested=True, added=True)
+        text = [Column("text", 48), language, Column("words", nested=True)]
         return text + [Column(name, 5, number=True) for name in rates]
 
     def compute(self, model: Transcriber, request: Request) -> Iterator[Row]:
@@ -85,15 +94,16 @@ class TranscriptRows(Rows[Transcriber]):
                 path=request.name,
                 column=self.reference,
             )
-        options = asdict(self.options or TranscribeOptions())
-        transcript = model.transcribe(request.audio, channel=self.channel, **options)
+        transcript = model.transcribe(request.audio, channel=self.channel, **asdict(self.options))
         row: Row = {
             "text": transcript.text.replace("\n", " "),  # A conversation's turns share one cell.
+            "language": transcript.language,
             "words": [_as_cell(word) for word in transcript.words],
         }
         if self.reference is not None:
             right_text = request.cells[self.reference]
-            counts = _errors("" if right_text is None else str(right_text), transcript)
+            written = "en" if self.translate else self.language or transcript.language
+            counts = _errors("" if right_text is None else str(right_text), transcript, written)
             request.totals.update(asdict(counts))
             row |= {"wer": _rounded(counts.wer), "cer": _rounded(counts.cer)}
         yield row
@@ -115,6 +125,8 @@ def _as_cell(word: Word) -> Row:
     cell = asdict(word)
     if word.channel is None:
         del cell["channel"]
+    if not word.attached:
+        del cell["attached"]
     return cell
 
 
@@ -122,14 +134,15 @@ def _channels(transcript: Transcript) -> list[int]:
     return sorted({word.channel for word in transcript.words if word.channel is not None})
 
 
-def _errors(reference: str, transcript: Transcript) -> ErrorCounts:
+def _errors(reference: str, transcript: Transcript, language: str | None) -> ErrorCounts:
     """A conversation's reference may go turn by turn, or give one talker after the other."""
     talkers = [
         text_of(word for word in transcript.words if word.channel == channel)
         for channel in _channels(transcript)
     ]
     texts = [transcript.text, " ".join(talkers), " ".join(reversed(talkers))]
-    counts = [count_errors(reference, text) for text in (texts if talkers else texts[:1])]
+    texts = texts if talkers else texts[:1]
+    counts = [count_errors(reference, text, language) for text in texts]
     return min(counts, key=lambda each: each.word_errors)
 
 

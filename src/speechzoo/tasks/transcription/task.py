@@ -3,11 +3,13 @@
 import functools
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 
 from speechzoo.audio import AudioLike, AudioStream, open_talkers, read_audio, resample
 from speechzoo.audio.sources import Channel
+from speechzoo.bundle.location import Outline
 from speechzoo.bundle.session import SessionOptions, keep_layer_norms_unfused
-from speechzoo.errors import BundleError, InputError
+from speechzoo.errors import BundleError, InputError, OptionError
 from speechzoo.notices import warn
 from speechzoo.probes import Observation, Probe
 from speechzoo.tasks.base import Task
@@ -31,6 +33,11 @@ class Transcriber(Task):
         """The rate at which the model listens."""
         return self.settings.sample_rate
 
+    @property
+    def languages(self) -> list[str]:
+        """The codes of those that the model knows; none if its bundle does not say."""
+        return self._languages_of(self._outline)
+
     def transcribe(
         self,
         audio: AudioLike,
@@ -41,6 +48,8 @@ class Transcriber(Task):
         start: float | None = None,
         end: float | None = None,
         max_piece: float = TranscribeOptions.max_piece,
+        language: str | None = None,
+        translate: bool = False,
     ) -> Transcript:
         """The text of the speech, and each word's time and confidence.
 
@@ -51,8 +60,11 @@ class Transcriber(Task):
             start: Seconds to skip. Times still count from the beginning of the recording.
             end: Where to stop, in seconds.
             max_piece: Longer speech is cut at its pauses.
+            language: One of `languages`. By default, a model that has several detects it.
+            translate: Write English, whatever is spoken. Only a multilingual Whisper can.
         """
-        options = TranscribeOptions(max_piece)
+        options = TranscribeOptions(max_piece, language, translate)
+        self.check(options, self._outline)
         talkers = open_talkers(
             audio, sample_rate, channel=channel, track=track, start=start, end=end
         )
@@ -67,14 +79,41 @@ class Transcriber(Task):
         channel: Channel = None,
         track: int | None = None,
         max_piece: float = TranscribeOptions.max_piece,
+        language: str | None = None,
+        translate: bool = False,
     ) -> list[Transcript]:
         """`transcribe` for each clip. They run apart: on a CPU, padding would only add work."""
         if isinstance(clips, str | bytes | Mapping) or not isinstance(clips, Iterable):
             raise InputError("transcribe_batch takes a list of clips. For one, use transcribe.")
-        return [
-            self.transcribe(clip, sample_rate, channel=channel, track=track, max_piece=max_piece)
-            for clip in clips
-        ]
+        transcribe = functools.partial(
+            self.transcribe,
+            channel=channel,
+            track=track,
+            max_piece=max_piece,
+            language=language,
+            translate=translate,
+        )
+        return [transcribe(clip, sample_rate) for clip in clips]
+
+    @classmethod
+    def check(cls, options: TranscribeOptions, model: Outline) -> None:
+        """Refuse what a model was not trained to do. This needs none of its weights."""
+        languages = cls._languages_of(model)
+        if options.language is not None and options.language not in languages:
+            advice = "Set `language` to one of: {codes}." if languages else "Leave `language` out."
+            raise OptionError(
+                "{model} does not list the language {language!r}. " + advice,
+                model=model.name,
+                language=options.language,
+                codes=", ".join(languages),
+                option="language",
+            )
+        if options.translate and not cls._translates(model):
+            raise OptionError(
+                "{model} cannot translate. Leave `translate` out, or use whisper_base.",
+                model=model.name,
+                option="translate",
+            )
 
     def offer(self) -> Offer:
         return Offer({"transcribe": transcribe_method(self.transcribe)})
@@ -92,6 +131,18 @@ class Transcriber(Task):
     def tune_session(options: SessionOptions, graph: str) -> None:
         keep_layer_norms_unfused(options)
 
+    @classmethod
+    def _languages_of(cls, model: Outline) -> list[str]:
+        return model.languages
+
+    @classmethod
+    def _translates(cls, model: Outline) -> bool:
+        return False
+
+    @functools.cached_property
+    def _outline(self) -> Outline:
+        return Outline.of(self.bundle.manifest)
+
     @abstractmethod
     def _recognise(
         self, pieces: Iterator[Piece], options: TranscribeOptions
@@ -108,6 +159,8 @@ class Transcriber(Task):
         transcript = conversation(talkers)
         if not transcript.text:
             warn("No speech was found in {path}, so its transcript is empty.", path=stream.name)
+        elif len(self.languages) == 1:
+            transcript = replace(transcript, language=self.languages[0])
         return transcript
 
     def _pieces(self, stream: AudioStream, max_seconds: float) -> Iterator[Piece]:

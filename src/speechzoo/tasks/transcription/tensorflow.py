@@ -7,6 +7,7 @@ from speechzoo.tasks.transcription.transcript import Transcript
 
 _TRANSCRIPT = {
     "text": Spec("string"),
+    "language": Spec("string"),
     "words": Spec("string", (None,)),
     "start": Spec("float64", (None,)),
     "end": Spec("float64", (None,)),
@@ -20,6 +21,7 @@ def transcribe_method(transcribe: Callable[..., Transcript]) -> RecordMethod[Tra
 def _unpack(transcript: Transcript) -> Values:
     return {
         "text": transcript.text,
+        "language": transcript.language or "",
         "words": [word.text for word in transcript.words],
         "start": [word.start for word in transcript.words],
         "end": [word.end for word in transcript.words],

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import fmean
@@ -14,9 +15,10 @@ class Word:
     """A word, and when it is spoken: seconds from the start of the recording, to 0.01.
 
     Attributes:
-        confidence: The mean probability of its letters, from 0 to 1. It ranks words by doubt,
-            and is not the chance that a word is right. Comparisons of words ignore it.
+        confidence: The mean probability of its letters or tokens, from 0 to 1. It ranks words by
+            doubt, and is not the chance that a word is right. Comparisons of words ignore it.
         channel: Its talker's channel, from 0, if the channels held different talkers.
+        attached: Whether it follows the word before with no space, as in Japanese or Thai.
     """
 
     text: str
@@ -24,6 +26,7 @@ class Word:
     end: float
     confidence: float | None = field(default=None, compare=False)
     channel: int | None = None
+    attached: bool = False
 
 
 @dataclass(frozen=True)
@@ -31,10 +34,15 @@ class Transcript:
     """The text of a recording, and its words in order. Both are empty if nothing was heard.
 
     If channels held different talkers, the text has a line for each turn: `[channel 1] HELLO`.
+
+    Attributes:
+        language: The code of the language in which most of the words were spoken, even if the text
+            is their translation. None if there are no words, or the model does not say.
     """
 
     text: str
     words: list[Word]
+    language: str | None = field(default=None, compare=False)
 
     @property
     def confidence(self) -> float | None:
@@ -50,7 +58,7 @@ def join(parts: Iterable[Transcript]) -> Transcript:
     """The transcripts of consecutive pieces, as one."""
     spoken = [part for part in parts if part.text]
     words = [word for part in spoken for word in part.words]
-    return Transcript(" ".join(part.text for part in spoken), words)
+    return Transcript(" ".join(part.text for part in spoken), words, _main_language(spoken))
 
 
 def conversation(talkers: Mapping[int | None, Transcript]) -> Transcript:
@@ -67,7 +75,7 @@ def conversation(talkers: Mapping[int | None, Transcript]) -> Transcript:
     ]
     utterances.sort(key=lambda utterance: utterance[0].start)
     words = [word for utterance in utterances for word in utterance]
-    return Transcript(text_of_conversation(words), words)
+    return Transcript(text_of_conversation(words), words, _main_language(talkers.values()))
 
 
 def text_of_conversation(words: Iterable[Word]) -> str:
@@ -83,7 +91,15 @@ def text_of_turn(words: Sequence[Word]) -> str:
 
 
 def text_of(words: Iterable[Word]) -> str:
-    return " ".join(word.text for word in words)
+    return "".join(word.text if word.attached else f" {word.text}" for word in words).lstrip(" ")
+
+
+def _main_language(parts: Iterable[Transcript]) -> str | None:
+    seconds: dict[str | None, float] = defaultdict(float)
+    for part in parts:
+        for word in part.words:
+            seconds[part.language] += word.end - word.start
+    return max(seconds, key=seconds.__getitem__, default=None)
 
 
 def _utterances(words: list[Word]) -> Iterator[list[Word]]:
