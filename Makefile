@@ -55,5 +55,5 @@ $(VENV)/.base: pyproject.toml
 $(VENV)/.dev: $(VENV)/.base
 	$(PIP) $(TORCH)
 	$(PIP) $(EXPORTER) --editable ".[export,reference,media,datasets,plot,cluster,dev]"
-	$(PIP) --no-deps nisqa==2.0.post2
+	$(PIP) --no-deps nisqa==2.0.post2 openai-whisper==20250625
 	touch $@

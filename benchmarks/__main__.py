@@ -18,6 +18,7 @@ SUITES = (
     "silero_vad",
     "silero_stt",
     "wav2vec2",
+    "whisper",
     "vocos",
     "stanza",
     "corpus",

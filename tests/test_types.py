@@ -11,6 +11,7 @@ import speechzoo
 assert_type(speechzoo.load("nisqa").score("a.wav").mos, float)
 assert_type(speechzoo.SileroVad.load("any/folder").detect("a.wav")[0].start, float)
 assert_type(speechzoo.load("wav2vec2").transcribe("a.wav").text, str)
+assert_type(speechzoo.load("whisper_base").transcribe("a.wav").language, str | None)
 assert_type(speechzoo.load("silero_stt"), speechzoo.SileroStt)
 assert_type(speechzoo.load("vocos"), speechzoo.Vocos)
 assert_type(speechzoo.load("stanza"), speechzoo.Stanza)

@@ -2,6 +2,9 @@
 # export its bundle. Non-commercial weights are left out unless the release opts in to them.
 silero_vad: model=silero_vad
 wav2vec2: model=wav2vec2
+whisper_tiny: model=whisper_tiny
+whisper_base: model=whisper_base
+whisper_small: model=whisper_small
 silero_stt_en: model=silero_stt model.lang=en
 nisqa: model=nisqa
 nisqa_mos: model=nisqa_mos

@@ -42,6 +42,7 @@ if TYPE_CHECKING:
     from speechzoo.tasks.stanza.task import Stanza as Stanza
     from speechzoo.tasks.vocos.task import Vocos as Vocos
     from speechzoo.tasks.wav2vec2.task import Wav2Vec2 as Wav2Vec2
+    from speechzoo.tasks.whisper.task import Whisper as Whisper
 else:
 
     def __getattr__(name: str) -> object:
@@ -107,6 +108,19 @@ def load(
 def load(
     source: Literal["wav2vec2", "wav2vec2_int8", "wav2vec2_custom"], **options: Unpack[_Options]
 ) -> Wav2Vec2: ...
+@overload
+def load(
+    source: Literal[
+        "whisper_tiny",
+        "whisper_base",
+        "whisper_small",
+        "whisper_tiny_int8",
+        "whisper_base_int8",
+        "whisper_small_int8",
+        "whisper_custom",
+    ],
+    **options: Unpack[_Options],
+) -> Whisper: ...
 @overload
 def load(source: Source, **options: Unpack[_Options]) -> Any: ...
 def load(

@@ -48,6 +48,12 @@ def _wav2vec2(folder):
     return ["model=wav2vec2_custom", f"checkpoint={builders.random_checkpoint(folder)}"]
 
 
+def _whisper(folder):
+    from tests.whisper import builders
+
+    return ["model=whisper_custom", f"checkpoint={builders.random_checkpoint(folder)}"]
+
+
 def _stanza(folder):
     """With character language models, a contextual lemmatizer, and a decoder that always runs."""
     from tests.stanza import builders
@@ -85,6 +91,7 @@ RECIPES = {
     "vocos_encodec_fp16": _vocos("vocos_encodec", "encodec_config", "precision=fp16"),
     "vocos_resnet": _vocos("vocos_custom", "mel_22khz_config", backbone="resnet"),
     "wav2vec2": _wav2vec2,
+    "whisper": _whisper,
     "stanza": _stanza,
     "stanza_beam_search": _stanza_beam_search,
 }

@@ -6,6 +6,7 @@ import pytest
 pytestmark = pytest.mark.integration
 VAD = "waveform lengths state -> probabilities next_state"
 CHARLM = "characters lengths resume hidden cell -> states next_hidden next_cell"
+LAYERS = "{0}_keys_0 {0}_values_0 {0}_keys_1 {0}_values_1"
 CONTRACTS = {
     "nisqa": {"model": "waveform lengths sample_rate -> scores"},
     "dnsmos": {"model": "waveform lengths -> scores"},
@@ -21,6 +22,12 @@ CONTRACTS = {
     "vocos_encodec_fp16": {
         "model": "codes lengths bandwidth_id -> waveform waveform_lengths",
         "stream": "codes lengths state bandwidth_id -> waveform next_state",
+    },
+    "whisper": {
+        "encoder": f"waveform lengths -> {LAYERS.format('audio')}",
+        "decoder": f"tokens {LAYERS.format('audio')} {LAYERS.format('past')} -> "
+        f"logits alignment {LAYERS.format('present')}",
+        "vad": VAD,
     },
     "stanza": {
         "tokenizer": "characters features lengths -> labels",

@@ -35,6 +35,12 @@ EVIDENCE = {
     "vocos_mel_22khz": "architecture",
     "wav2vec2": "recorded",
     "wav2vec2_int8": "recorded",
+    "whisper_tiny": "recorded",
+    "whisper_tiny_int8": "recorded",
+    "whisper_base": "recorded",
+    "whisper_base_int8": "recorded",
+    "whisper_small": "recorded",
+    "whisper_small_int8": "recorded",
 }
 each_blueprint = pytest.mark.parametrize("name", EVIDENCE)
 

@@ -48,7 +48,7 @@ def command(
     ] = None,
     transcribe: Annotated[
         str | None,
-        typer.Option(metavar="MODEL", help="Transcribe each clip with this, such as wav2vec2."),
+        typer.Option(metavar="MODEL", help="Transcribe each clip with this, such as whisper_base."),
     ] = None,
     min_confidence: Annotated[
         float | None,

@@ -5,11 +5,12 @@ from typing import Annotated
 
 import typer
 
-from speechzoo.cli.common import LangOption
+from speechzoo.bundle.location import READY
 from speechzoo.cli.runs import AudioRun, Summary, batch_command
 from speechzoo.errors import UsageError
 from speechzoo.tables.delimited import find_column
 from speechzoo.tables.inputs import Inputs
+from speechzoo.tasks.registry import task_class
 from speechzoo.tasks.resolver import resolve
 from speechzoo.tasks.transcription.options import TranscribeOptions
 from speechzoo.tasks.transcription.rows import TranscriptRows
@@ -21,10 +22,18 @@ _FORMAT_HELP = (
 )
 
 
-@batch_command(model="wav2vec2", help={"format": _FORMAT_HELP})
+@batch_command(model="whisper_base", help={"format": _FORMAT_HELP})
 def command(
     run: AudioRun,
-    lang: LangOption = None,
+    language: Annotated[
+        str | None,
+        typer.Option(
+            "--lang", metavar="CODE", help="The spoken language, such as de. Whisper detects it."
+        ),
+    ] = None,
+    translate: Annotated[
+        bool, typer.Option("--translate", help="Write English, whatever is spoken.")
+    ] = False,
     reference: Annotated[
         str | None,
         typer.Option(metavar="COLUMN", help="The list's column of right texts, for error rates."),
@@ -39,13 +48,20 @@ def command(
     ] = None,
 ) -> Summary:
     """Transcribe speech. If the output is a folder, each recording gets a file."""
-    if lang is not None:
-        run = replace(run, model=resolve(run.model, lang=lang).source)
-    options = None if max_piece is None else TranscribeOptions(max_piece)
+    if language is not None and _has_a_model_for_each_language(run.model):
+        run = replace(run, model=resolve(run.model, lang=language).source)
+        language = None
     with run.listed() as inputs:
         column = None if reference is None else _find_reference(inputs, reference)
         loader = run.loader(Transcriber)  # type: ignore[type-abstract]
-        return run.process(TranscriptRows(loader, run.channel, options, column), inputs)
+        rows = TranscriptRows(loader, run.channel, max_piece, column, language, translate or None)
+        model = loader.location.outline
+        task_class(model.task).check(rows.options, model)
+        return run.process(rows, inputs)
+
+
+def _has_a_model_for_each_language(model: str) -> bool:
+    return model == "silero_stt" or model.startswith(f"{READY}silero_stt/")
 
 
 def _find_reference(inputs: Inputs, name: str) -> str:

@@ -16,6 +16,7 @@ TASKS = {
     "stanza": "Stanza",
     "vocos": "Vocos",
     "wav2vec2": "Wav2Vec2",
+    "whisper": "Whisper",
 }
 
 

@@ -20,7 +20,7 @@ from tests.integration.environments import ROOT, run
 from tests.integration.inside_tensorflow.recordings import CHECKPOINTS, expected_scores
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*digital silence")
-AUDIO = [name for name in RECIPES if not name.startswith("stanza")]
+AUDIO = [name for name in RECIPES if not name.startswith(("stanza", "whisper"))]
 
 ALONE = """
 import json, sys

@@ -132,6 +132,14 @@ def test_speech_to_text(zoo, name):
     assert (result["text"], result["words"].shape) == (b"", (0,))
 
 
+def test_whisper(zoo):
+    transcript = speechzoo.load(zoo("whisper")).transcribe(speech(), 16000, language="de")
+    transcribe = as_function(zoo("whisper"), "transcribe")
+    _, result = in_dataset(lambda audio: transcribe(audio, 16000, language="de"), speech())
+    assert (result["text"].decode(), result["language"]) == (transcript.text, b"de")
+    assert list(result["start"]) == [word.start for word in transcript.words] != []
+
+
 def test_vocos(zoo):
     model, audio = speechzoo.load(zoo("vocos")), speech(24000, 1)
     extract, decode = as_function(zoo("vocos"), graph="features"), as_function(zoo("vocos"))

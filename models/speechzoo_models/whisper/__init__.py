@@ -1,0 +1,1 @@
+"""Whisper. Start with `model.py`."""

@@ -1,0 +1,119 @@
+"""How a window is checked and mended, with a model that has Whisper's faults by design.
+
+In its audio, a word is a run of one sample value: its token. Those from 50 are German.
+"""
+
+import itertools
+
+import numpy as np
+import pytest
+
+from speechzoo.tasks.transcription.pieces import Piece
+from speechzoo.tasks.whisper.reading import Reader
+from speechzoo.tasks.whisper.settings import SpecialTokens, WhisperSettings
+from speechzoo.tasks.whisper.vocabulary import Vocabulary, spell
+from speechzoo.tasks.whisper.windows import pack
+
+END, START, EN, DE, TRANSLATE, TRANSCRIBE, NO_SPEECH, NO_TIMESTAMPS = range(100, 108)
+FRAMES, WORD_FRAMES = 1000, 15
+SETTINGS = WhisperSettings(
+    sample_rate=16000,
+    window_samples=320 * FRAMES,
+    max_tokens=60,
+    tokens=SpecialTokens(
+        start=START,
+        end=END,
+        transcribe=TRANSCRIBE,
+        translate=TRANSLATE,
+        no_speech=NO_SPEECH,
+        no_timestamps=NO_TIMESTAMPS,
+        languages={"en": EN, "de": DE},
+        suppressed=[],
+        suppressed_first=[],
+    ),
+)
+
+
+class Model:
+    """`fault(words)` gives the (token, frame) pairs that it writes for those that it hears."""
+
+    def __init__(self, fault):
+        self.fault, self.windows = fault, 0
+
+    def run(self, waveform=None, lengths=None, **inputs):
+        if waveform is None:
+            return self.decode(**inputs)
+        self.windows += 1
+        frames = np.pad(waveform[0, ::320], (0, FRAMES))[:FRAMES]
+        return {"audio_values_0": frames.reshape(1, 1, -1, 1)}
+
+    def decode(self, tokens, audio_values_0, past_values_0):
+        present = np.concatenate([past_values_0, np.array(tokens)[:, None, :, None]], 2)
+        logits = np.zeros((len(tokens), NO_TIMESTAMPS + FRAMES + 2))
+        alignment = np.zeros((len(tokens), 1, len(tokens[0]), audio_values_0.shape[2]))
+        for row, (audio, read) in enumerate(zip(audio_values_0, present, strict=True)):
+            token, frame = self.next_word(audio.ravel().astype(int), read.ravel())
+            logits[row, token] = alignment[row, 0, -1, frame : frame + WORD_FRAMES] = 30
+        return {"logits": logits, "alignment": alignment, "present_values_0": present}
+
+    def next_word(self, audio, read):
+        starts = np.flatnonzero((np.diff(audio, prepend=0) != 0) & (audio > 0))
+        if len(read) == 1:
+            return DE if np.median(audio[audio > 0]) >= 50 else EN, 0
+        if NO_TIMESTAMPS not in read and len(read) == 3:
+            return NO_TIMESTAMPS + 1, 0
+        words = self.fault([(audio[start], start) for start in starts])
+        last = starts[-1] + WORD_FRAMES
+        return next(itertools.islice(words, len(read) - 4, None), (END, last))
+
+
+def read(fault, *sentences):
+    """The tokens that come out, each part's language, and how many windows that took."""
+    pieces = []
+    for index, sentence in enumerate(sentences):
+        samples = np.repeat(np.float32([*sentence, 0]), 320 * WORD_FRAMES)
+        pieces.append(Piece(samples, 100 * index, 100 * index + len(samples) / 16000))
+    model = Model(fault)
+    vocabulary = Vocabulary({spell(f" {token}".encode()): token for token in range(END)})
+    reader = Reader(model, model, SETTINGS, vocabulary, language=None, translate=False)
+    parts = list(reader.read(pack(pieces, SETTINGS.window_samples)))
+    words = [word for part in parts for word in part.words]
+    for index, sentence in enumerate(sentences):
+        assert sum(word.start // 100 == index for word in words) == len(sentence)
+    return [int(word.text) for word in words], [part.language for part in parts], model.windows
+
+
+def test_a_text_that_accounts_for_its_window_is_kept():
+    assert read(iter, range(1, 10), range(10, 20)) == ([*range(1, 20)], ["en"], 1)
+
+
+def test_a_sentence_that_was_passed_over_gets_a_window_of_its_own():
+    def skips(words):
+        return (word for word in words if len(words) < 10 or word[0] not in range(10, 15))
+
+    tokens, _, windows = read(skips, range(1, 10), range(10, 15), range(15, 25))
+    assert (tokens, windows) == ([*range(1, 25)], 2)
+
+
+def test_a_change_of_language_within_a_window_is_followed():
+    def translates(words):
+        is_german = np.median([token for token, _ in words]) >= 50
+        return ((token % 50 + 50 * is_german, frame) for token, frame in words)
+
+    english, german = range(1, 21), range(60, 70)
+    tokens, languages, _ = read(translates, english, german, english[:9])
+    assert (tokens, languages) == ([*english, *german, *english[:9]], ["en", "de", "en"])
+
+
+@pytest.mark.parametrize("sentences", [[[1, 2, 3]], [range(1, 8), range(8, 14)]])
+def test_a_loop_is_cut_back_to_what_was_said(sentences):
+    tokens, _, _ = read(itertools.cycle, *sentences)
+    assert tokens == [token for sentence in sentences for token in sentence]
+
+
+def test_speech_that_truly_repeats_is_all_kept():
+    def cannot_count(words):
+        return iter(words) if len(words) <= 12 else itertools.cycle(words[:6])
+
+    tokens, _, _ = read(cannot_count, *[range(1, 7)] * 8)
+    assert tokens == [*range(1, 7)] * 8
