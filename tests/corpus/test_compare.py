@@ -14,7 +14,11 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from scipy import stats
 
+from speechzoo import InputError
+from speechzoo.tables.lists import ListOptions
+from speechzoo.workflows.ratings import read_ratings
 from speechzoo.workflows.statistics import critical_t, two_sided_p
+from speechzoo.workflows.systems import CompareOptions, Systems
 from tests.corpus.builders import write_corpus
 
 RNG = np.random.default_rng(0)
@@ -200,6 +204,17 @@ def test_a_systems_name_in_another_case(run):
 def test_ambiguous_rows_are_refused(run, table, options, message):
     Path("t.csv").write_text(table)
     assert message in run("compare", "t.csv", *options, status=1).err
+
+
+@pytest.mark.parametrize("row", ["a,good", ",2"])
+def test_an_error_about_a_row_has_its_tables_path(tmp_path, row):
+    path = str(tmp_path / "{t}.csv")
+    Path(path).write_text(f"db,mos_pred\na,1\n{row}\n")
+    with pytest.raises(InputError, match="line 3") as of_systems:
+        Systems([path], CompareOptions(by="db")).read_results(0, ListOptions())
+    with pytest.raises(InputError, match="line 3") as of_ratings:
+        read_ratings(path, ListOptions())
+    assert of_systems.value.path == of_ratings.value.path == path
 
 
 def test_any_column_paired_by_any_column_with_repeats_averaged(run):

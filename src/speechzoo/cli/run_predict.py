@@ -137,12 +137,12 @@ class _Echo:
 def _wav_files(folder: Path) -> list[Path]:
     """The files that the original would take: `*.wav`, in lower case, without subfolders."""
     if not folder.is_dir():
-        raise InputError(f"--data_dir {folder} is not a folder. Check the path.")
+        raise InputError("--data_dir {path} is not a folder. Check the path.", path=folder)
     audio = sorted(p for p in folder.iterdir() if has_audio_suffix(p.name) and p.name[0] != ".")
     files = [path for path in audio if path.suffix == ".wav"]
     advice = "`speechzoo score` takes every audio format, and subfolders."
     if not files:
-        raise InputError(f"{folder} holds no .wav files. {advice}")
+        raise InputError("{path} holds no .wav files. {advice}", path=folder, advice=advice)
     if skipped := len(audio) - len(files):
         say(f"warning: skipped {skipped:,} of the audio files, for not being *.wav. {advice}")
     return files
@@ -156,7 +156,7 @@ def _find_model(source: str) -> str:
     if path.is_file():
         return _bundle_made_from(path)
     if path.name not in _RECIPES:
-        raise BundleError(f"{source} does not exist. Name a checkpoint or a bundle.")
+        raise BundleError("{path} does not exist. Name a checkpoint or a bundle.", path=source)
     say(f"{source} is not here; using the model {_RECIPES[path.name]}.")
     return _RECIPES[path.name]
 
@@ -175,6 +175,9 @@ def _bundle_made_from(path: Path) -> str:
         if blueprint.original.checksum == checksum:
             return str(prepare(blueprint).folder)
     raise BundleError(
-        f"No bundle in ./{EXPORTS} was made from {path}. Give a bundle instead, or export this "
-        f"once: speechzoo-export model=nisqa_custom {shlex.quote(f'checkpoint={path}')}"
+        "No bundle in ./{exports} was made from {path}. Give a bundle instead, or export this "
+        "once: speechzoo-export model=nisqa_custom {override}",
+        exports=EXPORTS,
+        path=path,
+        override=shlex.quote(f"checkpoint={path}"),
     )

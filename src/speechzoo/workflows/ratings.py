@@ -31,6 +31,7 @@ from speechzoo.workflows.utterances import (
     folded,
     is_prediction,
     label_of,
+    line_of,
     name_column,
     number_of,
     panel_columns,
@@ -43,7 +44,7 @@ DIMENSIONS = ("mos", "noi", "dis", "col", "loud")
 _NUMERIC = [f"{name}{suffix}" for name in DIMENSIONS for suffix in ("", "_pred", "_ci")]
 _LISTENER = re.compile(r"(listener|rater|judge|subject|worker|participant)_?(id)?")
 
-_Entry = tuple[str, Row, Callable[[dict[str, float]], Utterance]]
+_Entry = tuple[Message, Row, Callable[[dict[str, float]], Utterance]]
 """Where a row is, its cells, and what it stands for once its scores are read."""
 
 
@@ -185,7 +186,7 @@ def read_ratings(
     if list(table.columns[-2:]) == ["model", "error"]:  # Elsewhere, `model` may be a system.
         check_one_model(label_of(row.get("model")) for _, row in lines)
     entries = [
-        (f"{table.name}, line {line}", row, partial(Utterance.of_row, row, names))
+        (line_of(table.name, line), row, partial(Utterance.of_row, row, names))
         for line, row in lines
     ]
     first = lines[0][1] if lines else {}
@@ -196,8 +197,9 @@ def read_ratings(
 
 def ratings_of(name: str, columns: Sequence[str], items: Iterable[Item], mos: str) -> Ratings:
     """The ratings in the cells of a run's inputs."""
+    where = partial(Message, "{path}, {audio}", path=name)
     entries = [
-        (f"{name}, {item.path}", item.cells, partial(Utterance.of_item, item)) for item in items
+        (where(audio=item.path), item.cells, partial(Utterance.of_item, item)) for item in items
     ]
     return _collect(name, columns, entries, mos)
 
@@ -224,8 +226,11 @@ def _collect(
         database, condition, system = (label_of(cell_of(cells, n)) for n in ("db", "con", "system"))
         if has_databases and cells and not database:  # As a spreadsheet saves merged cells.
             raise InputError(
-                f"{where}: {found['db']} is empty, so it is ambiguous which database the row "
-                "belongs to. Fill it in on every row."
+                "{where}: {column} is empty, so it is ambiguous which database the row belongs "
+                "to. Fill it in on every row.",
+                where=where,
+                column=found["db"],
+                path=name,
             )
         database = first_spellings.setdefault(folded(database), database)
         # pandas writes 7 as "7.0" once a column has a gap.

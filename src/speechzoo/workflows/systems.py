@@ -29,6 +29,7 @@ from speechzoo.workflows.utterances import (
     folded,
     is_prediction,
     label_of,
+    line_of,
     name_column,
     number_of,
     panel_columns,
@@ -119,7 +120,7 @@ class Systems:
                 names = {n: prediction_name(n) if n in of_panel else n for n in wanted}
                 paths = name_column(table, rows, options.column)
                 for line, row in entries:
-                    self._add_row(index, row, names, paths, f"{table.name}, line {line}")
+                    self._add_row(index, row, names, paths, line_of(table.name, line))
             elif path == "-" or (
                 missing and (own or of_panel) and not any(map(is_prediction, missing))
             ):
@@ -144,12 +145,13 @@ class Systems:
     def add_scored(self, index: int, item: Item, predictions: Row) -> None:
         """Add an item with its predictions, of which one that failed has none."""
         wanted = self._chosen or list(filter(is_prediction, predictions))
-        scores = _scores(item.cells | predictions, wanted, item.path) if predictions else {}
+        where = Message("{path}", path=item.path)
+        scores = _scores(item.cells | predictions, wanted, where) if predictions else {}
         utterance = Utterance.of_item(item, scores)
         utterance = dataclasses.replace(utterance, loudness=predictions.get(LOUDNESS))
         if item.relative is not None:
             utterance = _below(utterance, len(utterance.name) - len(PurePath(item.relative).parts))
-        self._add(index, item.cells, utterance, item.path)
+        self._add(index, item.cells, utterance, where)
 
     def finish(self) -> list[System]:
         """The systems, with the baseline first, and with each utterance once."""
@@ -192,7 +194,12 @@ class Systems:
                 raise _no_column(name, wanted, option, columns)
 
     def _add_row(
-        self, index: int, row: Row | Damage, names: dict[str, str], paths: str | None, where: str
+        self,
+        index: int,
+        row: Row | Damage,
+        names: dict[str, str],
+        paths: str | None,
+        where: Message,
     ) -> None:
         """`names` has the columns to read, each with its name among the utterance's scores."""
         if isinstance(row, Damage):
@@ -204,7 +211,7 @@ class Systems:
         if any(map(is_prediction, scores)):
             self.add_model(label_of(row.get("model")))
 
-    def _add(self, index: int, cells: Row, utterance: Utterance, where: str) -> None:
+    def _add(self, index: int, cells: Row, utterance: Utterance, where: Message) -> None:
         by, pair_by = self._options.by, self._options.pair_by
         if by is not None and not cells:
             self.damaged += 1
@@ -212,8 +219,11 @@ class Systems:
         name = self._names[index] if by is None else label_of(cell_of(cells, by))
         if not name:  # As a spreadsheet saves merged cells.
             raise InputError(
-                f"{where}: {by} is empty, so it is ambiguous which system the row belongs to. "
-                "Fill it in on every row."
+                "{where}: {column} is empty, so it is ambiguous which system the row belongs to. "
+                "Fill it in on every row.",
+                where=where,
+                column=by,
+                path=where.path,
             )
         if pair_by is not None:
             utterance = dataclasses.replace(utterance, label=label_of(cell_of(cells, pair_by)))
@@ -231,7 +241,7 @@ def _below(utterance: Utterance, depth: int) -> Utterance:
     return dataclasses.replace(utterance, name=name)
 
 
-def _scores(row: Row, names: Sequence[str], where: str) -> dict[str, float]:
+def _scores(row: Row, names: Sequence[str], where: Message) -> dict[str, float]:
     numbers = {name: number_of(cell_of(row, name), where, name) for name in names}
     return {name: number for name, number in numbers.items() if number is not None}
 

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from speechzoo.errors import InputError
+from speechzoo.messages import Message
 from speechzoo.tables.cells import clean
 from speechzoo.tables.delimited import Table, find_column
 from speechzoo.tables.items import Item, Row
@@ -162,7 +163,11 @@ def folded(label: str) -> str:
     return unicodedata.normalize("NFKC", label).casefold().rstrip(".")
 
 
-def number_of(cell: object, where: str, column: str) -> float | None:
+def line_of(table: str, line: int) -> Message:
+    return Message("{path}, line {line}", path=table, line=line)
+
+
+def number_of(cell: object, where: Message, column: str) -> float | None:
     """None for an empty cell. Scores are far below a thousand, so a comma is a decimal mark."""
     text = unicodedata.normalize("NFKC", label_of(cell)).replace("\u2212", "-")
     if text.casefold() in _MISSING:
@@ -170,8 +175,12 @@ def number_of(cell: object, where: str, column: str) -> float | None:
     if DECIMAL.fullmatch(text) and abs(value := float(text.replace(",", "."))) < 1e100:
         return value
     raise InputError(
-        f"{where}: {column} is {text[:40]!r}, which is not a score. "
-        "Write a number such as 3.5, or leave the cell empty."
+        "{where}: {column} is {text!r}, which is not a score. "
+        "Write a number such as 3.5, or leave the cell empty.",
+        where=where,
+        column=column,
+        text=text[:40],
+        path=where.path,
     )
 
 
