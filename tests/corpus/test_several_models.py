@@ -1,6 +1,7 @@
 """`score --model A,B`."""
 
 import os
+import re
 from pathlib import Path
 
 import numpy as np
@@ -47,7 +48,9 @@ def test_windows_are_shared_and_drawn(run):
 
 def test_a_run_resumes_with_its_models_and_no_others(run):
     run("score", "a.wav", "-m", BOTH, "-o", "r.csv")
-    run("score", "a.wav", "pause.wav", "-m", "dnsmos", "-o", "r.csv", "--resume", status=1)
+    refused = run("score", "a.wav", "-m", "dnsmos", "-o", "r.csv", "--resume", status=1)
+    then, now = re.findall(r", (\w{12})\)", refused.err)
+    assert then != now
     run("score", "a.wav", "pause.wav", "-o", "r.csv", "--resume")
     rows = parse_csv(Path("r.csv").read_text())
     assert [(row["deg"], row["model"]) for row in rows] == [("a.wav", BOTH), ("pause.wav", BOTH)]

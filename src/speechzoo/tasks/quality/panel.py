@@ -1,8 +1,10 @@
 """One or several quality models that score the same audio, which is decoded once."""
 
+import hashlib
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import get_type_hints
 
 import numpy as np
@@ -64,7 +66,7 @@ class PanelLoader:
                 option="model",
             )
 
-    @property
+    @cached_property
     def settings(self) -> list[QualitySettings]:
         return [settings_of(loader) for loader in self.loaders]
 
@@ -88,7 +90,9 @@ class PanelLoader:
 
     @property
     def identity(self) -> str:
-        return ",".join(loader.identity for loader in self.loaders)
+        """Messages show only its start, which must change with any of the models."""
+        joined = ",".join(loader.identity for loader in self.loaders)
+        return joined if len(self.loaders) == 1 else hashlib.sha256(joined.encode()).hexdigest()
 
     @property
     def locations(self) -> list[Location]:
