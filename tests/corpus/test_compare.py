@@ -311,6 +311,12 @@ def test_scores_of_different_models_are_refused(run):
     assert "different models: x, y" in run("compare", old, new, status=1).err
 
 
+def test_saved_scores_do_not_pass_for_another_models(run):
+    old, new = results("a.csv", OLD, model="NISQAv2"), results("b.csv", NEW, model="NISQAv2")
+    assert run("compare", old, new, "-m", "nisqa").out == run("compare", old, new).out
+    assert "from NISQAv2 and not dnsmos" in run("compare", old, new, "-m", "dnsmos", status=2).err
+
+
 @pytest.mark.parametrize(
     ("values", "column", "sentence"),
     [
@@ -379,12 +385,15 @@ def test_results_of_several_models(run):
     assert_difference(result.rows[5], "paired", stats.ttest_rel(-NEW, -OLD))
     verdicts = [line.split(":")[0] for line in result.err.splitlines()[-2:]]
     assert verdicts == ["new is better than old in a_mos", "new is worse than old in b_mos"]
+    assert run("compare", "old.csv", "new.csv", "--score", "B_MOS").rows == result.rows[4:]
+    refused = run("compare", "old.csv", "new.csv", "--score", "mos_pred", status=1)
+    assert "no column 'mos_pred' for --score, only deg, note, a_mos" in refused.err
 
 
 def test_several_models_give_what_each_gives_alone(run, checkpoints):
     write_corpus(Path("old"), 3), write_corpus(Path("new"), 3, seconds=0.5)
     command = ("compare", "old", "new", "-j1")
-    both = run(*command, "-m", "nisqa,nisqa_tts", "--score", "nisqa_tts_mos").rows
+    both = run(*command, "-m", "nisqa,nisqa_tts", "--score", "NISQA_TTS_MOS").rows
     assert both == [
         row | {"score": "nisqa_tts_mos"} for row in run(*command, "-m", "nisqa_tts").rows
     ]

@@ -1,5 +1,6 @@
 """`speechzoo compare`: whether one system's speech is better than another's."""
 
+import dataclasses
 from pathlib import Path
 from typing import Annotated
 
@@ -21,14 +22,15 @@ from speechzoo.workflows.scales import parse_scale
 from speechzoo.workflows.systems import CompareOptions, Systems
 from speechzoo.workflows.verdict import verdict
 
+_DEFAULT_MODEL = "nisqa"
 _HELP = {
-    "model": MODEL_HELP,
+    "model": f"{MODEL_HELP} By default, {_DEFAULT_MODEL}.",
     "format": FORMAT_HELP,
     "segments": "Count a file's stretches as utterances, or average them as its windows.",
 }
 
 
-@with_run_options(model="nisqa", help=_HELP, without=("inputs", "list_file", "resume"))
+@with_run_options(help=_HELP, without=("inputs", "list_file", "resume"))
 def command(
     run: AudioRun,
     inputs: Annotated[
@@ -93,11 +95,14 @@ def command(
         raise UsageError("--match-level needs the audio, but an INPUT has its scores already.")
     if unscored:
         outputs = [path for path in (table.path, picture and picture.path) if path]
-        rows = MeteredRows(panel_of(run), run.channel, match_level=match_level)
+        panel = panel_of(dataclasses.replace(run, model=run.model or _DEFAULT_MODEL))
+        rows = MeteredRows(panel, run.channel, match_level=match_level)
         _score(unscored, systems, run, rows, outputs)
     elif run.channel is not None or run.track is not None:
         flag = "--track" if run.channel is None else "--channel"
         raise UsageError(f"{flag} applies to scoring, but every INPUT has its scores already.")
+    elif run.model:
+        systems.check_scored_by(MeteredRows(panel_of(run)).model_name)
 
     compared = systems.finish()
     results = comparison.compare(compared, options)

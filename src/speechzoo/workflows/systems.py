@@ -117,13 +117,11 @@ class Systems:
                 self._check_columns(table.columns, table.name)
                 if not first:
                     raise InputError("{path} has no rows.", path=table.name)
-                names = {n: prediction_name(n) if n in of_panel else n for n in wanted}
+                names = {name: _score_name(name, [*of_panel, *own]) for name in wanted}
                 paths = name_column(table, rows, options.column)
                 for line, row in entries:
                     self._add_row(index, row, names, paths, line_of(table.name, line))
-            elif path == "-" or (
-                missing and (own or of_panel) and not any(map(is_prediction, missing))
-            ):
+            elif path == "-" or of_panel or (own and not any(map(is_prediction, missing))):
                 raise _no_column(table.name, (missing or ["mos_pred"])[0], "score", table.columns)
         for message in messages if has_scores else ():  # Else they come when it is read as a list.
             warn(message)
@@ -135,12 +133,24 @@ class Systems:
         for score in self._options.score:
             if find_column([*predictions, *columns], score, name) is None:
                 raise _no_column(name, score, "score", [*predictions, *columns])
-            self._chosen.append(prediction_name(score) if score in predictions else score)
+            self._chosen.append(_score_name(score, predictions))
 
     def add_model(self, name: str) -> None:
         if name not in self._models and self._options.by != "model":
             self._models.add(name)
             check_one_model(self._models)
+
+    def check_scored_by(self, model: str) -> None:
+        """Refuse saved scores that would pass for those of the model that was asked for."""
+        for other in filter(None, self._models):
+            if set(other.split(",")) != set(model.split(",")):
+                raise UsageError(
+                    "The inputs have their scores already, from {other} and not {wanted}. Name "
+                    "their audio instead, or leave out `model`.",
+                    other=other,
+                    wanted=model,
+                    option="model",
+                )
 
     def add_scored(self, index: int, item: Item, predictions: Row) -> None:
         """Add an item with its predictions, of which one that failed has none."""
@@ -239,6 +249,12 @@ def _below(utterance: Utterance, depth: int) -> Utterance:
         return utterance
     name = ("/".join(utterance.name[:depth]), *utterance.name[depth:])
     return dataclasses.replace(utterance, name=name)
+
+
+def _score_name(wanted: str, predictions: Sequence[str]) -> str:
+    """A prediction has one name among the scores, however the user spells its column."""
+    spelled_alike = (prediction_name(name) for name in predictions if key(name) == key(wanted))
+    return next(spelled_alike, wanted)
 
 
 def _scores(row: Row, names: Sequence[str], where: Message) -> dict[str, float]:
