@@ -325,6 +325,7 @@ def test_saved_scores_do_not_pass_for_another_models(run):
         (OLD - np.resize([0.4, 0.6], 20), "mos_pred", "new is worse than old in mos: -0.50"),
         (OLD + np.resize([0.4, 0.6], 20), "wer", "new is higher than old in wer: +0.50"),
         (OLD + np.resize([0.3, -0.2], 20), "mos_pred", "new cannot be told from old in mos"),
+        (OLD + np.resize([1e-6, 2e-6], 20), "mos_pred", "new is level with old in mos, to within"),
         (OLD[:1], "mos_pred", "No verdict on new against old in mos: too few"),
     ],
 )  # fmt: skip
@@ -353,7 +354,7 @@ def test_gain_alone_is_reported_and_can_be_taken_out(run, nisqa):
         > 1e-5
         > abs(float(matched.rows[1]["difference"]))
     )
-    assert "soft cannot be told from loud" in matched.err.splitlines()[-1]
+    assert "soft is level with loud" in matched.err.splitlines()[-1]
 
 
 def test_tables_for_a_page_and_a_paper(run):

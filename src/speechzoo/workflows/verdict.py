@@ -8,6 +8,7 @@ from speechzoo.workflows.comparison import Result
 from speechzoo.workflows.systems import CompareOptions
 
 _AUDIBLE_DECIBELS = 1.0
+_ROUNDS_TO_ZERO = 0.005  # Rounding errors alone can give an interval that excludes 0.
 
 
 def verdict(results: list[Result], options: CompareOptions) -> Iterator[str]:
@@ -32,6 +33,9 @@ def _finding(result: Result, baseline: Result) -> str:
         return f"{none}: one leads only if its failures and silences are left out.{left_out}"
     if difference is None or difference.low is None or difference.high is None:
         return f"{none}: too few files have a score.{left_out}"
+    if result.is_quality and max(-difference.low, difference.high) < _ROUNDS_TO_ZERO:
+        level = f"{ours} is level with {theirs} in {result.score}"
+        return f"{level}, to within {_ROUNDS_TO_ZERO}.{left_out}"
     figures = (
         f"{difference.value:+.2f} (95 % interval {difference.low:+.2f} to {difference.high:+.2f})"
     )
