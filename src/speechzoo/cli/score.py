@@ -44,7 +44,7 @@ def command(
 
 
 def _process_and_plot(run: LiveRun, rows: ScoreRows, path: Path) -> Summary:
-    from speechzoo.workflows.plots.scores import ScorePlot
+    from speechzoo.workflows.plots.score_plot import ScorePlot
 
     with run.listed() as inputs:
         protect_inputs([expand_home(path)], files_read(rows, inputs))

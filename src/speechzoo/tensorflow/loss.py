@@ -6,7 +6,7 @@ import tensorflow as tf
 from speechzoo.bundle.manifest import MAIN_GRAPH
 from speechzoo.errors import OptionError
 from speechzoo.tensorflow.clips import Clips, clips_of
-from speechzoo.tensorflow.scoring import ScoringModel
+from speechzoo.tensorflow.scoring_model import ScoringModel
 from speechzoo.tensorflow.translation import Translator, translate_graph
 
 

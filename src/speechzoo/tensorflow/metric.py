@@ -13,7 +13,7 @@ from speechzoo.errors import InputError
 from speechzoo.tasks.offers import Values
 from speechzoo.tensorflow.callback import call
 from speechzoo.tensorflow.clips import clips_of
-from speechzoo.tensorflow.scoring import ScoringModel
+from speechzoo.tensorflow.scoring_model import ScoringModel
 
 
 class MeanScores(keras.metrics.Metric):  # type: ignore[misc]

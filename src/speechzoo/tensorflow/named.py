@@ -7,7 +7,7 @@ import keras
 from speechzoo.bundle.location import Source
 from speechzoo.tensorflow.loss import ScoreLoss
 from speechzoo.tensorflow.metric import MeanScores
-from speechzoo.tensorflow.scoring import ScoringModel
+from speechzoo.tensorflow.scoring_model import ScoringModel
 
 
 @keras.saving.register_keras_serializable("speechzoo")

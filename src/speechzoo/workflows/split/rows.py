@@ -20,7 +20,7 @@ from speechzoo.tasks.quality.task import QualityModel
 from speechzoo.tasks.resolver import ModelLoader
 from speechzoo.tasks.silero_vad.task import SileroVad
 from speechzoo.tasks.transcription.task import Transcriber
-from speechzoo.workflows.split.clips import converted, write_clip
+from speechzoo.workflows.split.clip_file import converted, write_clip
 from speechzoo.workflows.split.listening import cut_out, listen
 from speechzoo.workflows.split.options import SplitOptions
 from speechzoo.workflows.split.planning import Limits, plan_clips
