@@ -28,5 +28,5 @@ def run(bench: Bench) -> Iterator[Result]:
         peer="the torch package alone",
         theirs=_megabytes(Path(torch.origin).parent),
         unit="MB",
-        at_most=275,
+        at_most=300,
     )

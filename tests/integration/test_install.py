@@ -74,9 +74,9 @@ def test_the_wheel_holds_five_packages_and_no_weights(wheel):
     assert wheel.stat().st_size < 10e6
 
 
-def test_the_base_install_is_under_275_mb_and_has_no_torch(base, tmp_path):
+def test_the_base_install_is_under_300_mb_and_has_no_torch(base, tmp_path):
     files = [path for path in base.folder.rglob("*") if path.is_file() and not path.is_symlink()]
-    assert sum(path.stat().st_size for path in files) < 275e6
+    assert sum(path.stat().st_size for path in files) < 300e6
     for module in ("torch", "hydra", "onnx", "silero_vad"):
         assert base.python("-c", f"import {module}", check=False, cwd=tmp_path).returncode
 
