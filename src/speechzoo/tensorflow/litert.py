@@ -85,8 +85,9 @@ def _shapes(info: GraphInfo, fixed: FixedGraph) -> dict[str, list[int]]:
 def _convert(bundle: Bundle, fixed: FixedGraph) -> bytes:
     shapes = _shapes(bundle.manifest.graphs[fixed.name], fixed)
     module = tf.Module()  # a function gets a signature, and so its names, only through an owner
+    translator = Translator(variables=False, unroll=True)
     module.run = translate_graph(
-        Translator(variables=False), bundle, fixed.name, constants=fixed.constants, shapes=shapes
+        translator, bundle, fixed.name, constants=fixed.constants, shapes=shapes
     )
     functions = [module.run.get_concrete_function()]
     converter = tf.lite.TFLiteConverter.from_concrete_functions(functions, module)

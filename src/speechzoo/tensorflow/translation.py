@@ -40,9 +40,10 @@ class Translator:
             into every function that uses them, and again into its gradient.
     """
 
-    def __init__(self, *, variables: bool = True) -> None:
+    def __init__(self, *, variables: bool = True, unroll: bool = False) -> None:
+        """`unroll` writes out short loops of fixed length: LiteRT holds no loop inside another."""
         self.weights: dict[str, tf.Variable] = {}
-        self._variables = variables
+        self._variables, self._unroll = variables, unroll
 
     def translate(
         self,
@@ -107,6 +108,8 @@ class Translator:
         if node.op_type == "Constant":
             [(kind, value)] = attributes.items()
             return [np.asarray(value, _CONSTANT_TYPES.get(kind.removeprefix("value_")))]
+        if node.op_type == "Scan":
+            attributes["unroll"] = self._unroll
         inputs = [scope[name] if name else None for name in node.input]
         has_body = any(item.HasField("g") for item in node.attribute)  # which sees the whole scope
         if has_body or any(map(tf.is_tensor, inputs)):

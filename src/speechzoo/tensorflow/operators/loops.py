@@ -8,7 +8,7 @@ from speechzoo.tensorflow.operators.common import Operator, UntranslatableError,
 
 Body = Callable[..., Sequence[tf.Tensor]]
 
-_MOST_UNROLLED = 16  # steps, if their number is fixed: LiteRT cannot hold a loop inside another
+_MOST_UNROLLED = 16  # steps
 
 
 def scan(
@@ -17,6 +17,7 @@ def scan(
     num_scan_inputs: int,
     scan_input_directions: Sequence[int] = (),
     scan_output_directions: Sequence[int] = (),
+    unroll: bool = False,
 ) -> list[tf.Tensor]:
     """`body(*state, *items) -> (*state, *results)` along axis 0; the last state and all results."""
     expect("scan_input_directions", max(scan_input_directions, default=0), 0)
@@ -29,7 +30,7 @@ def scan(
     specs += [tf.TensorSpec(sequence.shape[1:], sequence.dtype) for sequence in sequences]
     traced = tf.function(body, autograph=False).get_concrete_function(*specs)
     known_steps = sequences[0].shape[0]
-    if known_steps and known_steps <= _MOST_UNROLLED:
+    if unroll and known_steps and known_steps <= _MOST_UNROLLED:
         return _unrolled(traced, state, sequences)
 
     steps = tf.shape(sequences[0])[0]
