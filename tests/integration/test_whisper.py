@@ -122,7 +122,6 @@ def test_a_ragged_batch_equals_its_items_alone(tiny, recorded):
 
 
 def test_twenty_minutes_give_the_words_of_their_clips(tiny, recorded, alone, tmp_path):
-    """Of the clips that the model is sure of: its guesses change with any context."""
     random = np.random.default_rng(0)
     gaps = itertools.cycle([lambda s: np.zeros(round(s * RATE)), hiss, music])
     names, spans, position = [], [], 0
@@ -142,9 +141,8 @@ def test_twenty_minutes_give_the_words_of_their_clips(tiny, recorded, alone, tmp
     errors = [
         count_errors(alone[n].text, text_of(words)) for n, words in zip(names, heard, strict=True)
     ]
-    is_sure = [alone[name].language == "en" and alone[name].confidence >= 0.8 for name in names]
-    of_sure_clips = sum(itertools.compress(errors, is_sure), ErrorCounts())
-    assert of_sure_clips.words > 1000 and of_sure_clips.wer <= 0.03
+    total = sum(errors, ErrorCounts())
+    assert total.words > 1000 and total.wer <= 0.03
     for word in transcript.words:  # A word may reach 0.25 s beyond what the VAD takes for speech.
         assert any(start - 0.35 <= word.end and word.start <= end + 0.35 for start, end in spans)
     assert transcript.text.count("キャンプ") == names.count("cv_ja_32k.mp3")

@@ -15,6 +15,7 @@ from speechzoo.tasks.whisper.vocabulary import Vocabulary, spell
 from speechzoo.tasks.whisper.windows import pack
 
 END, START, EN, DE, TRANSLATE, TRANSCRIBE, NO_SPEECH, NO_TIMESTAMPS = range(100, 108)
+FULL_STOP = 49
 FRAMES, WORD_FRAMES = 1000, 15
 SETTINGS = WhisperSettings(
     sample_rate=16000,
@@ -67,20 +68,23 @@ class Model:
         return next(itertools.islice(words, len(read) - 4, None), (END, last))
 
 
-def read(fault, *sentences):
+def read(fault, *sentences, gap=1):
     """The tokens that come out, each part's language, and how many windows that took."""
     pieces = []
-    for index, sentence in enumerate(sentences):
+    for sentence in sentences:
         samples = np.repeat(np.float32([*sentence, 0]), 320 * WORD_FRAMES)
-        pieces.append(Piece(samples, 100 * index, 100 * index + len(samples) / 16000))
+        start = pieces[-1].end + gap if pieces else 0
+        pieces.append(Piece(samples, start, start + len(samples) / 16000))
     model = Model(fault)
-    vocabulary = Vocabulary({spell(f" {token}".encode()): token for token in range(END)})
+    texts = ["." if token == FULL_STOP else f" {token}" for token in range(END)]
+    vocabulary = Vocabulary({spell(text.encode()): token for token, text in enumerate(texts)})
     reader = Reader(model, model, SETTINGS, vocabulary, language=None, translate=False)
     parts = list(reader.read(pack(pieces, SETTINGS.window_samples)))
     words = [word for part in parts for word in part.words]
-    for index, sentence in enumerate(sentences):
-        assert sum(word.start // 100 == index for word in words) == len(sentence)
-    return [int(word.text) for word in words], [part.language for part in parts], model.windows
+    for piece, sentence in zip(pieces, sentences, strict=True):
+        assert sum(piece.start - 0.01 <= word.start <= piece.end for word in words) == len(sentence)
+    tokens = [int(word.text.rstrip(".")) for word in words]
+    return tokens, [part.language for part in parts], model.windows
 
 
 def test_a_text_that_accounts_for_its_window_is_kept():
@@ -93,6 +97,18 @@ def test_a_sentence_that_was_passed_over_gets_a_window_of_its_own():
 
     tokens, _, windows = read(skips, range(1, 10), range(10, 15), range(15, 25))
     assert (tokens, windows) == ([*range(1, 25)], 2)
+
+
+def test_a_word_that_got_only_the_full_stop_before_it_gets_a_window_of_its_own():
+    def ends_early(words):
+        *kept, (_, frame) = words
+        return iter([*kept, (FULL_STOP, frame - 3)] if kept else words)
+
+    assert read(ends_early, range(1, 10), [10]) == ([*range(1, 11)], ["en", "en"], 2)
+
+
+def test_speech_across_a_long_gap_shares_no_window():
+    assert read(iter, range(1, 10), range(10, 20), gap=3) == ([*range(1, 20)], ["en", "en"], 2)
 
 
 def test_a_change_of_language_within_a_window_is_followed():

@@ -114,8 +114,10 @@ class Reader:
         words = words_by_piece(draft, self.vocabulary, window, heard)
         doubted = set()
         for index in indices:
-            if coverage.is_glanced_at(index):  # Any words that it got may be a neighbour's.
-                doubted |= {index - 1, index, index + 1} if words.get(index) else {index}
+            if not words.get(index):
+                doubted.add(index)
+            elif coverage.is_glanced_at(index):  # The words that it got may be a neighbour's.
+                doubted |= {index - 1, index, index + 1}
             elif coverage.has_gap(index) or self._has_other_language(
                 window, audio, index, language
             ):

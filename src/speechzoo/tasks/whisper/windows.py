@@ -14,6 +14,7 @@ from speechzoo.tasks.transcription.pieces import Piece
 from speechzoo.tasks.whisper.settings import FRAME_SAMPLES, FRAME_SECONDS, SAMPLE_RATE
 
 _GAP_SAMPLES = 25 * FRAME_SAMPLES  # half a second stands for whatever lay between two pieces
+_LONGEST_GAP_SECONDS = 2  # between two pieces of one window
 _PAUSE_FRAMES = 7  # of the VAD's: longer than any silence inside a word
 _SPEECH = 0.5  # the VAD's own threshold
 
@@ -74,15 +75,24 @@ class Window:
 
 
 def pack(pieces: Iterable[Piece], most_samples: int) -> Iterator[Window]:
-    """As many pieces as fit, each time. No piece is cut, so no word is."""
+    """As many pieces as fit, up to a long gap. No piece is cut, so no word is.
+
+    Whisper reads a window as one passage. Given speech that lay far apart, it passes over some,
+    and bends the words of the rest to fit their neighbours.
+    """
     held: list[Piece] = []
     for piece in pieces:
-        if held and Window([*held, piece]).length > most_samples:
+        if held and not _can_join(held, piece, most_samples):
             yield Window(held)
             held = []
         held.append(piece)
     if held:
         yield Window(held)
+
+
+def _can_join(held: Sequence[Piece], piece: Piece, most_samples: int) -> bool:
+    is_near = piece.start - held[-1].end <= _LONGEST_GAP_SECONDS
+    return is_near and Window([*held, piece]).length <= most_samples
 
 
 def _cut_in_two(piece: Piece) -> Iterator[Piece]:
