@@ -80,7 +80,9 @@ def check_same_run(earlier: Heading, run: Heading, results: Path) -> None:
         then, now = (json.dumps(getattr(each, name), sort_keys=True) for each in (earlier, run))
         if then != now and getattr(earlier, name) is not None:
             reason = "was begun with the {name} {then}, but this run has {now}"
-            if name == "inputs":
+            if name == "options":
+                reason += ". Repeat the earlier ones to resume"
+            elif name == "inputs":
                 reason += ". Repeat its `times`, `no_segments` or `track`"
             raise cannot_resume(results, reason, name=name, then=then, now=now)
 
