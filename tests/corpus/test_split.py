@@ -210,13 +210,22 @@ def test_each_clip_is_transcribed(run, stt):
     assert [(row["text"], row["confidence"]) for row in manifest()] == expected != []
 
 
+@pytest.mark.slow
+def test_the_transcriber_is_told_the_language(run, stt, monkeypatch):
+    write_talk(Path("talk.wav"), [0.2, 1.5])
+    monkeypatch.setattr(Transcriber, "_languages_of", lambda _: ["de", "en"])
+    monkeypatch.setattr(Transcriber, "transcribe", lambda *_, language: Transcript(language, []))
+    run("split", "talk.wav", "-o", "out", "--transcribe", stt, "--lang", "de", "-j1")
+    assert [row["text"] for row in manifest()] == ["de"]
+
+
 @pytest.fixture
 def hears(stt, monkeypatch):
     """The flags for a recogniser that gives these texts and confidences, one for each clip."""
 
     def hears(*results):
         transcripts = (Transcript(t, [Word(t, 0, 1, p)]) for t, p in itertools.cycle(results))
-        monkeypatch.setattr(Transcriber, "transcribe", lambda *_: next(transcripts))
+        monkeypatch.setattr(Transcriber, "transcribe", lambda *_, language: next(transcripts))
         return "--transcribe", stt, "-j1"
 
     return hears
@@ -400,6 +409,8 @@ def test_silence_gives_an_empty_manifest_and_a_warning(run):
         ("talk.wav -o new --layout ljspeech", "--layout needs the clips' text"),
         ("talk.wav -o new --layout ljspeech -f flac", "clips are WAV"),
         ("talk.wav -o new --min-confidence 0.5", "--transcribe"),
+        ("talk.wav -o new --lang de", "--lang needs the clips' text"),
+        ("talk.wav -o new --transcribe wav2vec2 --lang de", "Set --lang to one of: en."),
         ("talk.wav -o new --loudness 23", "--loudness must be from -60 to -5"),
         ("talk.wav -o new --resample 22", "--resample must be"),
         ("- -o new", "read twice"),

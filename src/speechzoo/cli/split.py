@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from speechzoo.cli.recogniser import LanguageOption, choose_recogniser
 from speechzoo.cli.runs import AudioRun, Summary, batch_command
 from speechzoo.errors import UsageError
 from speechzoo.tasks.quality.task import QualityModel
@@ -50,6 +51,7 @@ def command(
         str | None,
         typer.Option(metavar="MODEL", help="Transcribe each clip with this, such as whisper_base."),
     ] = None,
+    language: LanguageOption = None,
     min_confidence: Annotated[
         float | None,
         typer.Option(metavar="P", help="Drop clips whose transcript's confidence is under P."),
@@ -69,6 +71,8 @@ def command(
     ] = None,
 ) -> Summary:
     """Cut long recordings at pauses into clips, and list them in manifest.jsonl."""
+    if transcribe is not None:
+        transcribe, language = choose_recogniser(transcribe, language)
     options = SplitOptions(
         min_length=min_length,
         max_length=max_length,
@@ -76,6 +80,7 @@ def command(
         padding=padding,
         threshold=threshold,
         min_mos=min_mos,
+        language=language,
         min_confidence=min_confidence,
         keep_cut=keep_cut or None,
         format=run.format or SplitOptions.format,

@@ -5,13 +5,12 @@ from typing import Annotated
 
 import typer
 
-from speechzoo.bundle.location import READY
+from speechzoo.cli.recogniser import LanguageOption, choose_recogniser
 from speechzoo.cli.runs import AudioRun, Summary, batch_command
 from speechzoo.errors import UsageError
 from speechzoo.tables.delimited import find_column
 from speechzoo.tables.inputs import Inputs
 from speechzoo.tasks.registry import task_class
-from speechzoo.tasks.resolver import resolve
 from speechzoo.tasks.transcription.options import TranscribeOptions
 from speechzoo.tasks.transcription.rows import TranscriptRows
 from speechzoo.tasks.transcription.task import Transcriber
@@ -25,12 +24,7 @@ _FORMAT_HELP = (
 @batch_command(model="whisper_base", help={"format": _FORMAT_HELP})
 def command(
     run: AudioRun,
-    language: Annotated[
-        str | None,
-        typer.Option(
-            "--lang", metavar="CODE", help="The spoken language, such as de. Whisper detects it."
-        ),
-    ] = None,
+    language: LanguageOption = None,
     translate: Annotated[
         bool, typer.Option("--translate", help="Write English, whatever is spoken.")
     ] = False,
@@ -48,9 +42,8 @@ def command(
     ] = None,
 ) -> Summary:
     """Transcribe speech. If the output is a folder, each recording gets a file."""
-    if language is not None and _has_a_model_for_each_language(run.model):
-        run = replace(run, model=resolve(run.model, lang=language).source)
-        language = None
+    source, language = choose_recogniser(run.model, language)
+    run = replace(run, model=source)
     with run.listed() as inputs:
         column = None if reference is None else _find_reference(inputs, reference)
         loader = run.loader(Transcriber)  # type: ignore[type-abstract]
@@ -58,10 +51,6 @@ def command(
         model = loader.location.outline
         task_class(model.task).check(rows.options, model)
         return run.process(rows, inputs)
-
-
-def _has_a_model_for_each_language(model: str) -> bool:
-    return model == "silero_stt" or model.startswith(f"{READY}silero_stt/")
 
 
 def _find_reference(inputs: Inputs, name: str) -> str:

@@ -22,6 +22,7 @@ class SplitOptions:
         padding: The most of a pause that is kept at each end of a clip.
         threshold: Speech starts at this probability.
         min_mos: Clips that score less are dropped.
+        language: The one that is spoken, for the transcriber.
         min_confidence: Clips whose transcript has less are dropped.
         keep_cut: Keep clips that were cut inside speech, although they are transcribed.
         format: Of the clips' files.
@@ -36,6 +37,7 @@ class SplitOptions:
     padding: float = 0.15
     threshold: float = 0.5
     min_mos: float | None = None
+    language: str | None = None
     min_confidence: float | None = None
     keep_cut: Literal[True] | None = None
     format: str = "wav"
@@ -74,7 +76,7 @@ class SplitOptions:
 
     def check_without_text(self) -> None:
         """Refuse what has no meaning unless the clips are transcribed."""
-        for name in ("layout", "min_confidence", "keep_cut"):
+        for name in ("layout", "language", "min_confidence", "keep_cut"):
             if getattr(self, name) is not None:
                 text = "`" + name + "` needs the clips' text. Name a model for `transcribe`."
                 raise OptionError(text, option="transcribe")

@@ -17,8 +17,10 @@ from speechzoo.notices import collect_warnings, warn
 from speechzoo.tasks.quality.panel import cell, settings_of
 from speechzoo.tasks.quality.silence import is_silent
 from speechzoo.tasks.quality.task import QualityModel
+from speechzoo.tasks.registry import task_class
 from speechzoo.tasks.resolver import ModelLoader
 from speechzoo.tasks.silero_vad.task import SileroVad
+from speechzoo.tasks.transcription.options import TranscribeOptions
 from speechzoo.tasks.transcription.task import Transcriber
 from speechzoo.workflows.split.clip_file import converted, write_clip
 from speechzoo.workflows.split.listening import cut_out, listen
@@ -103,6 +105,10 @@ class ClipRows(Rows[SplitModels]):
     def __post_init__(self) -> None:
         if self.loader.transcriber is None:
             self.options.check_without_text()
+        else:
+            outline = self.loader.transcriber.location.outline
+            options = TranscribeOptions(language=self.options.language)
+            task_class(outline.task).check(options, outline)
         if self.loader.quality is not None:
             limit = settings_of(self.loader.quality).max_seconds
             if self.options.max_length > limit:
@@ -193,7 +199,7 @@ class ClipRows(Rows[SplitModels]):
                 if self.options.min_mos is not None and row["mos"] < self.options.min_mos:
                     return "low_mos", row
             if model.transcriber is not None:
-                transcript = model.transcriber.transcribe(clip)
+                transcript = model.transcriber.transcribe(clip, language=self.options.language)
                 if not transcript.text.strip():
                     return "without_words", row
                 row |= {"text": transcript.text, "confidence": transcript.confidence}
