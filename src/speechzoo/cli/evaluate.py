@@ -7,10 +7,11 @@ from typing import Annotated
 import typer
 
 from speechzoo.cli.console import say
+from speechzoo.cli.option_groups import with_run_options
 from speechzoo.cli.panel import panel_of
 from speechzoo.cli.predictions import ScaleOption, predict
 from speechzoo.cli.results import FORMAT_HELP, ResultTable
-from speechzoo.cli.runs import AudioRun, with_run_options
+from speechzoo.cli.runs import AudioRun
 from speechzoo.errors import UsageError
 from speechzoo.files import expand_home
 from speechzoo.tables.inputs import is_dataset

@@ -1,16 +1,14 @@
 """The one group of options of every command that runs a model over inputs."""
 
 import contextlib
-import copy
 import dataclasses
 import functools
-import inspect
 import os
 import sys
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, TypeVar, get_args
+from typing import TypeVar
 
 import typer
 
@@ -26,6 +24,7 @@ from speechzoo.bundle.location import READY, LocalBundle, Location
 from speechzoo.cli import common
 from speechzoo.cli import corpus_options as flags
 from speechzoo.cli.console import deferred_interrupt, say
+from speechzoo.cli.option_groups import with_run_options
 from speechzoo.cli.progress import Progress
 from speechzoo.errors import InputError, UsageError
 from speechzoo.files import expand_home
@@ -37,7 +36,7 @@ from speechzoo.tasks.base import Task
 from speechzoo.tasks.ready import ReadyModel
 from speechzoo.tasks.resolver import ModelLoader, resolve
 
-__all__ = ["AudioRun", "LiveRun", "Run", "Summary", "batch_command", "with_run_options"]
+__all__ = ["AudioRun", "LiveRun", "Run", "Summary", "batch_command"]
 
 AnyTask = TypeVar("AnyTask", bound=Task)
 
@@ -271,49 +270,6 @@ def batch_command(
         return with_run_options("", {**(help or {}), "model": model_help})(command)
 
     return decorate
-
-
-def with_run_options(
-    model: str = "", help: Mapping[str, str] | None = None, *, without: Collection[str] = ()
-) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Only the flags of `batch_command`, for a command whose result is not the rows of its run.
-
-    Args:
-        without: The group's options that the command lacks, or declares in its own way.
-    """
-
-    def decorate(function: Callable[..., None]) -> Callable[..., None]:
-        first, *own = inspect.signature(function).parameters.values()
-        group = first.annotation
-        shared = {
-            name: _with_help(parameter, (help or {}).get(name))
-            for name, parameter in inspect.signature(group).parameters.items()
-            if name not in without
-        }
-        if "model" in shared:
-            shared["model"] = shared["model"].replace(default=model)
-
-        @functools.wraps(function)
-        def command(**arguments: object) -> None:
-            function(group(**{name: arguments.pop(name) for name in shared}), **arguments)
-
-        # Typer makes the flags from a function's signature, so give `command` the joint one.
-        own = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in own]
-        parameters = [*own, *shared.values()]
-        command.__annotations__ = {each.name: each.annotation for each in parameters}
-        vars(command).update(__signature__=inspect.Signature(parameters))
-        return command
-
-    return decorate
-
-
-def _with_help(parameter: inspect.Parameter, help: str | None) -> inspect.Parameter:
-    if help is None:
-        return parameter
-    kind, declaration = get_args(parameter.annotation)
-    declaration = copy.copy(declaration)
-    declaration.help = help
-    return parameter.replace(annotation=Annotated[kind, declaration])
 
 
 def _describe(summary: Summary) -> str:
