@@ -3,6 +3,7 @@
 
 import { readFile } from "node:fs/promises";
 import * as ort from "onnxruntime-web";
+import { isSilent } from "../web/silence.js";
 import { parseWav } from "../web/wav.js";
 
 const NAMES = ["mos", "noisiness", "discontinuity", "coloration", "loudness"];
@@ -12,6 +13,7 @@ async function score(session, path) {
   const wav = parseWav(await readFile(path));
   if (!wav?.read) throw new Error("This is not a PCM or float WAV file. Convert it.");
   const samples = wav.read(); // at the file's own rate: resampling would change the scores
+  if (isSilent(samples, wav.sampleRate)) throw new Error("Digital silence has no quality.");
   const { scores } = await session.run({
     waveform: new ort.Tensor("float32", samples, [1, samples.length]),
     lengths: new ort.Tensor("int64", [samples.length], [1]),

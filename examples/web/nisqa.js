@@ -1,5 +1,7 @@
 // One NISQA bundle, running in a worker. It takes one call at a time.
 
+import { isSilent } from "./silence.js";
+
 export class Nisqa {
   #worker = new Worker(new URL("worker.js", import.meta.url), { type: "module" });
   #waiting = null; // settles the call in progress
@@ -50,6 +52,9 @@ export class Nisqa {
     }
     if (!samples.every(Number.isFinite)) {
       throw new Error("The audio contains NaN or infinity. Check the step that produced it.");
+    }
+    if (isSilent(samples, rate)) {
+      throw new Error("This is digital silence, which has no quality. Check the recording.");
     }
   }
 

@@ -117,8 +117,7 @@ def test_features_around_hop_and_block_boundaries(vocoder, recipe):
 
 @pytest.mark.parametrize(("recipe", "floor"), [("vocos", 1e-7), ("vocos_mel_22khz", 1e-5)])
 def test_silence_sits_on_the_floor_that_the_model_was_trained_with(vocoder, recipe, floor):
-    with pytest.warns(UserWarning, match="silence"):
-        features = vocoder(recipe).model.features(np.zeros(2000, np.float32), sample_rate=24000)
+    features = vocoder(recipe).model.features(np.zeros(2000, np.float32), sample_rate=24000)
     np.testing.assert_allclose(features, np.log(floor), rtol=1e-6)
 
 

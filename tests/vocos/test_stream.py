@@ -155,7 +155,7 @@ def test_faults_name_their_place_in_the_stream(mel, codec):
 
 
 def test_an_overflow_in_one_stream_moves_no_other(small):
-    clip, streams = log_mel(50, 40), [small.model.live(), small.model.live()]
+    clip, streams = log_mel(50, 40), [small.model.live(any_scale=True) for _ in range(2)]
     with pytest.raises(InputError, match="overflowed"):
         small.model.push_batch(streams, [clip, np.full((40, 51), 3e38, np.float32)])
     for live in streams:
