@@ -8,6 +8,8 @@ The three widest convolutions take fewer products by tiles (see `layers/tiled_co
 on *strips* of 48 frames, one at a time.
 """
 
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -22,7 +24,7 @@ from speechzoo_models.distill_mos.model import (
     read,
 )
 from speechzoo_models.layers.layout import channels_first, channels_last
-from speechzoo_models.layers.ragged import map_rows
+from speechzoo_models.layers.ragged import LoopConv2d, map_rows
 from speechzoo_models.layers.sizes import run_time_size
 from speechzoo_models.layers.tiled_conv import POINTS, TILE_FRAMES, TiledConv
 
@@ -71,7 +73,7 @@ class FastDistillMos(nn.Module):
         x = encoder.convolve(x, 1)
 
         strips = channels_last(x)  # The whole image is one strip: [1, bins, frames, C].
-        for conv in encoder.convs[2:5]:
+        for conv in cast(list[LoopConv2d], list(encoder.convs[2:5])):
             weight, bias = self.tiled.at_points(conv.weight, conv.bias)
             pixels = strips.reshape(-1, strips.shape[3])  # here, since the loop would copy them
             strips = map_rows(self.tiled.strip, _tiles(strips), pixels, weight[..., None], bias)

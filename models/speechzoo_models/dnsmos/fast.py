@@ -10,6 +10,8 @@ The second convolution, which is over half of that work, takes fewer products by
 P.808's input is relative to each window's own peak, so its windows share nothing.
 """
 
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -23,7 +25,7 @@ from speechzoo_models.dnsmos.model import (
     read,
 )
 from speechzoo_models.layers.layout import channels_first, channels_last
-from speechzoo_models.layers.ragged import add_bias_in_loop, map_rows, parts_of
+from speechzoo_models.layers.ragged import LoopConv2d, add_bias_in_loop, map_rows, parts_of
 from speechzoo_models.layers.tiled_conv import POINTS, TILE_FRAMES, TiledConv
 
 __all__ = ["FastDnsmos"]
@@ -64,7 +66,7 @@ class FastDnsmos(nn.Module):
         p835 = self.plain.p835
         frames = _FRAMES_PER_SECOND + 2 * _REACH
         spectrum = p835.spectrum(read(samples, place, (frames + 1) * HOP))
-        first, second, third, fourth = p835.convs[:4]
+        first, second, third, fourth = cast(list[LoopConv2d], list(p835.convs[:4]))
 
         # No convolution pads in time, so each loses a frame at either end.
         starts = torch.arange(0, frames - 4, TILE_FRAMES)

@@ -59,8 +59,9 @@ class _Method(nn.Module):
 class LoopConv2d(nn.Conv2d):
     """`nn.Conv2d` for use in a loop. A call may choose another padding."""
 
+    bias: Tensor
+
     def forward(self, input: Tensor, padding: tuple[int, int] | None = None) -> Tensor:
-        assert self.bias is not None
         x = functional.conv2d(input, self.weight, None, self.stride, padding or self.padding)
         return add_bias_in_loop(x, self.bias)
 
