@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from speechzoo.tasks.transcription.pieces import Piece
+from speechzoo.tasks.whisper.languages import Impression
 from speechzoo.tasks.whisper.reading import Reader
 from speechzoo.tasks.whisper.settings import SpecialTokens, WhisperSettings
 from speechzoo.tasks.whisper.vocabulary import Vocabulary, spell
@@ -133,3 +134,10 @@ def test_speech_that_truly_repeats_is_all_kept():
 
     tokens, _, _ = read(cannot_count, *[range(1, 7)] * 8)
     assert tokens == [*range(1, 7)] * 8
+
+
+def test_doubt_about_a_language_is_no_other_language():
+    doubtful = Impression({"en": 0.02, "tl": 0.32, "cy": 0.33, "mi": 0.33}, no_speech=0)
+    sure = Impression({"en": 0.02, "de": 0.98}, no_speech=0)
+    assert (doubtful.contradicts("en"), sure.contradicts("en")) == (False, True)
+    assert not sure.contradicts("de")

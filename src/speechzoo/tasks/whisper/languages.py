@@ -25,6 +25,11 @@ class Impression:
             return previous
         return best
 
+    def contradicts(self, language: str) -> bool:
+        """Whether another language is likelier than not. Mere doubt is spread over many."""
+        best = self.language(language)
+        return best != language and self.languages[best] > 0.5
+
 
 def first_impressions(
     decoder: Graph, audio: Encoded, settings: WhisperSettings

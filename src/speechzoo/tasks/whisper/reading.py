@@ -143,8 +143,7 @@ class Reader:
             return False
         parts = (range(part[0], part[-1] + 1) for part in np.array_split(frames, looks))
         return any(
-            impression_of_part(self.decoder, audio, part, self.settings).language(language)
-            != language
+            impression_of_part(self.decoder, audio, part, self.settings).contradicts(language)
             for part in parts
         )
 

@@ -114,6 +114,8 @@ def gemm(
         product *= alpha
     if bias is None:
         return product
+    if bias.shape.rank == 2 and bias.shape[0] == 1:
+        bias = bias[0]  # TensorFlow may fuse the sum into a kernel that takes only a vector.
     return product + (bias if beta == 1 else beta * bias)
 
 
