@@ -2,13 +2,14 @@
 
 import csv
 import io
+import os
 import sys
 
 import pytest
 
 import speechzoo
 from speechzoo.audio import builtin_speech
-from tests.integration.environments import PROJECT, ROOT, python_environment, run
+from tests.integration.environments import PROJECT, ROOT, RUNTIME, python_environment, run
 
 pytestmark = pytest.mark.integration
 FLOORS = [requirement.replace(">=", "==") for requirement in PROJECT["dependencies"]]
@@ -22,7 +23,7 @@ def lowest():
 
 def test_the_commands_run_on_the_lowest_versions(lowest, zoo, tmp_path):
     def command(*arguments):
-        roots = {"PYTHONPATH": f"{ROOT / 'src'}:{ROOT / 'configs'}"}
+        roots = {"PYTHONPATH": os.pathsep.join(map(str, [*RUNTIME, ROOT / "configs"]))}
         return lowest.python("-m", "speechzoo", *arguments, cwd=tmp_path, env=roots).stdout
 
     nisqa = zoo("nisqa")
