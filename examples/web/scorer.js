@@ -59,7 +59,7 @@ async function score(model, clip) {
     const audio = await readAudio(clip.audio, model.settings.max_seconds);
     const { samples, sampleRate } = audio;
     const facts = { seconds: samples.length / sampleRate, sampleRate };
-    return { scores: await model.score(audio), ...facts, silent: !samples.some(Boolean) };
+    return { scores: await model.score(audio), ...facts };
   } catch (error) {
     // Each browser has its own name for a file that has moved or changed.
     const unread = ["NotFoundError", "NotReadableError", "AbortError"].includes(error.name);

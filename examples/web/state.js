@@ -13,7 +13,6 @@
  * @property {number[]} [scores]  In the order of the model's outputs.
  * @property {number} [seconds]
  * @property {number} [sampleRate]
- * @property {boolean} [silent]
  * @property {string} [error]
  * @property {boolean} [unread]  The audio was out of reach, so another try may succeed.
  *

@@ -114,9 +114,8 @@ function row(clip, { bundle, model, waiting, span, actions }) {
   `;
 }
 
-function describe({ seconds, sampleRate, silent }) {
-  const warning = silent ? html`<span class="error">Silent, so the scores mean little</span>` : "";
-  return html`${seconds.toFixed(1)} s · ${sampleRate / 1000} kHz ${warning}`;
+function describe({ seconds, sampleRate }) {
+  return `${seconds.toFixed(1)} s · ${sampleRate / 1000} kHz`;
 }
 
 function scoreCell(value) {

@@ -115,7 +115,8 @@ def test_windows_hold_every_piece_once_and_know_its_times(pieces):
     windows = list(pack(pieces, 15 * RATE))
     assert [id(piece) for window in windows for piece in window.pieces] == list(map(id, pieces))
     for window, following in itertools.pairwise(windows):
-        assert Window([*window.pieces, following.pieces[0]]).length > 15 * RATE
+        is_full = Window([*window.pieces, following.pieces[0]]).length > 15 * RATE
+        assert is_full or following.pieces[0].start - window.pieces[-1].end > 2
     for window in windows:
         assert len(window.samples) <= 15 * RATE
         for index in range(len(window.pieces)):

@@ -105,7 +105,6 @@ def test_the_page_gives_pythons_scores_and_sends_nothing(step, browser, address,
     assert rows["22050.wav"].facts == "2.0 s · 22.05 kHz"
     assert rows["16k.m4a"].facts.endswith(" 16 kHz")
     assert rows["22050.wav"].shown == [f"{score:.2f}" for score in rows["22050.wav"].scores]
-    assert "Silent" in rows["silent.wav"].facts
     assert "img" not in page.tags
     assert not page.faults
     requests = [line for line in page.requests if not line.startswith("GET data:")]
@@ -116,6 +115,7 @@ def test_the_page_gives_pythons_scores_and_sends_nothing(step, browser, address,
 def test_the_page_gives_the_originals_scores_on_recordings(step, nisqa, checkpoints, test_data):
     with (test_data / "speech" / "expected.csv").open() as file:
         table = [row for row in csv.DictReader(file) if row["checkpoint"] == "nisqa.tar"]
+    table = [row for row in table if row["file"] != "edge_silence_16k.wav"]  # which is refused
     step("drop", [nisqa])
     page = score(step, [test_data / "speech" / row["file"] for row in table])
     columns = ("mos", "noi", "dis", "col", "loud")
