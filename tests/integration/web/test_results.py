@@ -117,7 +117,7 @@ def test_columns_sort_and_failures_come_last(step, nisqa, clips, tmp_path):
 
 @in_both_browsers
 def test_headings_stay_in_view_whole_and_above_their_scores(step, nisqa, tmp_path):
-    clip = encoded(speech(16000, 0.2), 16000)
+    clip = encoded(speech()[8000:11200], 16000)
     load(step, nisqa)
     score(step, write(tmp_path, {f"{'long_name_' * 5}{index}.wav": clip for index in range(16)}))
     for width in (1200, 800, 390):
