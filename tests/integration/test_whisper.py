@@ -1,5 +1,6 @@
 """The ready models on the released weights, which are downloaded, against OpenAI's package."""
 
+import difflib
 import itertools
 
 import numpy as np
@@ -8,7 +9,6 @@ import pytest
 import speechzoo
 from speechzoo.audio import WavWriter, read_audio, resample
 from speechzoo.bundle.blueprint import Blueprint
-from speechzoo.bundle.parity import METRICS
 from speechzoo.bundle.session import OnnxBackend
 from speechzoo.originals.fetching import fetch
 from speechzoo.subtitles import to_srt
@@ -192,13 +192,18 @@ def test_japanese_has_words_and_cues(tiny, recorded):
     assert "".join(lines) == transcript.text and max(map(len, lines)) <= 21
 
 
-def test_int8_changes_at_most_one_recorded_word_in_a_hundred(base, recorded):
+def test_int8_changes_at_most_one_sure_word_in_a_hundred(base, recorded):
+    """Which of the doubtful words change depends on the last bits: docs/whisper.md has figures."""
     int8 = speechzoo.load("whisper_base_int8", threads=1)
-    exact, rough = (
-        " ".join(model.decode(clip, RATE).transcript.text for clip in recorded.values())
-        for model in (base, int8)
-    )
-    assert METRICS["edit_rate"](rough.split(), exact.split()) <= 0.01
+    sure = changed = 0
+    for clip in recorded.values():
+        exact, rough = (model.decode(clip, RATE).transcript.words for model in (base, int8))
+        texts = ([word.text for word in words] for words in (exact, rough))
+        blocks = difflib.SequenceMatcher(None, *texts, autojunk=False).get_matching_blocks()
+        kept = {index for block in blocks for index in range(block.a, block.a + block.size)}
+        indices = {index for index, word in enumerate(exact) if word.confidence >= 0.8}
+        sure, changed = sure + len(indices), changed + len(indices - kept)
+    assert sure > 200 and changed <= 0.01 * sure
 
 
 @pytest.mark.usefixtures("tiny")  # for its download
