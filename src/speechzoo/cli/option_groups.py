@@ -8,12 +8,11 @@ from typing import Annotated, get_args
 
 
 def with_run_options(
-    model: str = "", help: Mapping[str, str] | None = None, *, without: Collection[str] = ()
+    help: Mapping[str, str] | None = None, *, without: Collection[str] = ()
 ) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """Make flags of the fields of a function's first parameter, a `Run`, beside its own.
 
     Args:
-        model: The default of `--model`.
         help: Other help for some of the group's options, by name.
         without: The group's options that the command lacks, or declares in its own way.
     """
@@ -26,8 +25,6 @@ def with_run_options(
             for name, parameter in inspect.signature(group).parameters.items()
             if name not in without
         }
-        if "model" in shared:
-            shared["model"] = shared["model"].replace(default=model)
 
         @functools.wraps(function)
         def command(**arguments: object) -> None:

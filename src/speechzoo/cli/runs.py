@@ -267,7 +267,7 @@ def batch_command(
 
         vars(command).update(default_model=model)
         model_help = f"{(help or {}).get('model', common.SOURCE_HELP)} By default, {model}."
-        return with_run_options("", {**(help or {}), "model": model_help})(command)
+        return with_run_options({**(help or {}), "model": model_help})(command)
 
     return decorate
 
