@@ -5,6 +5,7 @@ import platform
 import re
 from collections.abc import Sequence
 from importlib.metadata import version
+from itertools import pairwise
 from pathlib import Path
 
 from benchmarks.harness import Result
@@ -18,8 +19,8 @@ _SECTIONS = {
 }
 _METHOD = """\
 `python -m benchmarks` writes this page; `python -m benchmarks nisqa` runs one suite and prints it.
-Both sides run in one process, at equal threads, taking turns after a warm-up, and in float32
-unless a row says int8. Times are medians of wall time, and a ratio is the median of the rounds' own
+Both sides run in one process, taking turns after a warm-up, on one thread and in float32 unless a
+row says otherwise. Times are medians of wall time, and a ratio is the median of the rounds' own
 ratios, so it may differ a little from the quotient of the two times. Ratios depend on the
 processor: those of int8 above all, on whether it has VNNI instructions."""
 
@@ -33,8 +34,7 @@ def _cells(result: Result) -> dict[str, str]:
     bounds = [("≥", result.at_least), ("≤", result.at_most)]
     target = ", ".join(f"{sign} {bound:g}{unit}" for sign, bound in bounds if bound is not None)
     return {
-        "Work": result.work,
-        "Threads": str(result.threads),
+        "Work": result.work if result.threads == 1 else f"{result.work}, {result.threads} threads",
         "Ours": f"{_number(result.ours)} {result.unit}",
         "Against": result.peer,
         "Theirs": "" if result.theirs is None else f"{_number(result.theirs)} {result.unit}",
@@ -48,12 +48,20 @@ def describe(result: Result) -> str:
     return f"[{result.section}] " + " | ".join(cells)
 
 
+def _blank_repeated_work(rows: Sequence[dict[str, str]]) -> None:
+    """Work that is compared with several peers is named once."""
+    for above, row in reversed(list(pairwise(rows))):
+        if row["Work"] == above["Work"]:
+            row["Work"] = ""
+
+
 def _table(results: Sequence[Result]) -> str:
     notes = list(dict.fromkeys(result.note for result in results if result.note))
     rows = [
         _cells(result) | {"Note": str(notes.index(result.note) + 1) if result.note else ""}
         for result in results
     ]
+    _blank_repeated_work(rows)
     columns = [name for name in rows[0] if any(row[name] for row in rows)]
     lines = [columns, ["---"] * len(columns), *([row[name] for name in columns] for row in rows)]
     table = "\n".join(f"| {' | '.join(line)} |" for line in lines)

@@ -75,7 +75,7 @@ def _refresh_blueprints(recipes: Sequence[str], *, write: bool) -> None:
     jobs = [job for name in recipes or recipe_names() for job in compose_jobs([f"model={name}"])]
     models = {name: job for job in jobs for name in ready_models(job.recipe)}
     if without := [name for name in recipes if name not in models]:
-        raise RecipeError(f"{', '.join(without)} has no blueprint key. See docs/blueprints.md.")
+        raise RecipeError(f"{', '.join(without)} has no blueprint key. See docs/recipes.md.")
     if not recipes and (orphans := [name for name in ready_names() if name not in models]):
         raise SpeechZooError(f"No recipe builds {', '.join(orphans)}. Delete it from {SHIPPED}")
 

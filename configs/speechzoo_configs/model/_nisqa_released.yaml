@@ -1,5 +1,5 @@
 # The `args` of the released checkpoints, from which their blueprints are built without the weights.
-# A blueprint is the graph with no trained value in it (docs/ready.md). An export reads the checkpoint.
+# A blueprint is the graph with no trained value in it (docs/recipes.md). An export reads the checkpoint.
 defaults: [_nisqa, _self_]
 
 blueprint:

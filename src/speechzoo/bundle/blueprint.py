@@ -2,7 +2,7 @@
 
 A blueprint is a folder. Beside `blueprint.json` it holds each graph's body and folding (see
 `embedding.py`), the probes, the weights' licence and the task's assets. `scripts/blueprints.py`
-writes it, and `docs/blueprints.md` describes it.
+writes it, and `docs/recipes.md` describes it.
 """
 
 import gzip

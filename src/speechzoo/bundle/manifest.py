@@ -1,4 +1,4 @@
-"""A bundle's `manifest.json`. `docs/bundles.md` describes each field.
+"""A bundle's `manifest.json`. `docs/export.md` describes each field.
 
 A manifest may come from anywhere, so it is checked before use, names only files inside its own
 folder, and is never a source of code.
