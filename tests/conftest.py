@@ -131,6 +131,14 @@ def export(tmp_path_factory):
     return run
 
 
+@pytest.fixture
+def gpu(monkeypatch):
+    """Lets this process use the provider `cuda`: see `FakeGpu`."""
+    from tests.fake_gpu import FakeGpu
+
+    return FakeGpu(monkeypatch)
+
+
 @pytest.fixture(scope="session")
 def cli():
     """`cli("score", path, "--model", bundle)` runs the command in a process of its own."""

@@ -33,7 +33,7 @@ from speechzoo.errors import (
 
 if TYPE_CHECKING:
     from speechzoo.bundle.location import Source
-    from speechzoo.bundle.session import Providers
+    from speechzoo.bundle.providers import Providers
     from speechzoo.tasks.distill_mos.task import DistillMos as DistillMos
     from speechzoo.tasks.dnsmos.task import Dnsmos as Dnsmos
     from speechzoo.tasks.nisqa.task import Nisqa as Nisqa
@@ -144,8 +144,9 @@ def load(
             model's weights are fetched from its authors on first use.
         revision: A branch, tag or commit of the Hub repository.
         threads: CPU threads for one call; all cores by default.
-        providers: onnxruntime execution providers, as names or `(name, options)` pairs. The
-            CPU by default. One that is not usable is an error.
+        providers: onnxruntime execution providers, such as `"cuda"`, `"cuda:device_id=1"` or
+            `(name, options)` pairs. The CPU by default. Any other must first give the bundle's
+            stored answers: one that does not, or does not start, is a `ProviderError`.
         lang: The language of a ready model that comes in several.
         package: One of that language's packages.
         processors: Those of the package to fetch and run, such as `"tokenize,pos"`.

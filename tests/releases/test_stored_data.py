@@ -7,7 +7,8 @@ import shutil
 
 import pytest
 
-from speechzoo import BundleError
+import speechzoo
+from speechzoo import BundleError, ProviderError
 from speechzoo.bundle.folder import Bundle
 from speechzoo_pipeline.recipes import compose_jobs
 from speechzoo_pipeline.verify import verify
@@ -24,6 +25,15 @@ def test_a_released_bundle_passes_its_check(releases, cli, family):
         stored = json.loads((bundle / "report.json").read_text("utf-8"))
         assert len(json.loads(result.stdout)["deviations"]) == len(stored["deviations"])
         assert cli("info", bundle).returncode == 0
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_gpu_must_pass_a_released_bundles_probes(released, gpu, family):
+    bundle = released / "8cfb47c/bundles" / family
+    speechzoo.load(bundle, threads=1, providers="cuda")
+    gpu.wrong.add(gpu.runs[-1].graph)
+    with pytest.raises(ProviderError, match="does not give its stored answers"):
+        speechzoo.load(bundle, threads=1, providers="cuda")
 
 
 def read_rows(path):

@@ -10,7 +10,7 @@ from typing import ClassVar, Generic, Protocol, TypeVar
 
 from speechzoo.audio.sources import Excerpt
 from speechzoo.bundle.location import Location
-from speechzoo.bundle.session import Providers
+from speechzoo.bundle.providers import Providers
 from speechzoo.tables.formats import TABLES, Column, Format
 from speechzoo.tables.items import Item, Row
 

@@ -11,7 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from speechzoo._version import __version__
-from speechzoo.bundle.session import CPU, Array
+from speechzoo.bundle.providers import CPU
+from speechzoo.bundle.session import Array
 from speechzoo.errors import ExportError, first_line
 from speechzoo.originals.protobuf import field, fields, header
 

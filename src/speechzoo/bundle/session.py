@@ -1,20 +1,16 @@
 """Running a bundle's graphs on onnxruntime."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from numbers import Integral
-from typing import Any, Protocol, cast
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from speechzoo.bundle.folder import Bundle
 from speechzoo.bundle.manifest import GraphInfo, Port
-from speechzoo.errors import BundleError, InputError, ProviderError, first_line
-
-CPU = "CPUExecutionProvider"
-Provider = str | tuple[str, Mapping[str, object]]
-Providers = Provider | Sequence[Provider] | None
-"""onnxruntime execution providers, as names or `(name, options)` pairs. None is the CPU."""
+from speechzoo.bundle.providers import CPU, Providers, how_to_start, prepare_providers
+from speechzoo.errors import BundleError, InputError, ProviderError, SpeechZooError, first_line
 
 Array = NDArray[Any]
 """What a graph takes or gives. Its type is stated by the manifest, and unknown to a checker."""
@@ -68,6 +64,7 @@ class OnnxGraph:
 
     def __init__(self, session: Any, info: GraphInfo) -> None:
         self.session = session
+        self.has_run = False
         self._info = info
         self._outputs = [port.name for port in info.outputs]
 
@@ -76,11 +73,17 @@ class OnnxGraph:
         try:
             results = self.session.run(self._outputs, feed)
         except Exception as error:  # onnxruntime's errors share no narrower base
-            shapes = ", ".join(f"{name} {list(array.shape)}" for name, array in feed.items())
-            raise InputError(
-                f"{self._info.file} could not run on {shapes}: {first_line(error)}."
-            ) from error
+            raise self._failure(feed, error) from error
+        self.has_run = True
         return dict(zip(self._outputs, results, strict=True))
+
+    def _failure(self, feed: Mapping[str, Array], error: Exception) -> SpeechZooError:
+        shapes = ", ".join(f"{name} {list(array.shape)}" for name, array in feed.items())
+        text = f"{self._info.file} could not run on {shapes}: {first_line(error)}."
+        provider = self.session.get_providers()[0]
+        if provider == CPU or type(error).__name__ == "InvalidArgument":
+            return InputError(text)
+        return ProviderError(f"{text} That was on {provider}. Try it on the CPU.")
 
 
 class OnnxBackend:
@@ -93,20 +96,21 @@ class OnnxBackend:
         providers: Providers = None,
         tune: Callable[[SessionOptions, str], None] | None = None,
     ) -> None:
-        import onnxruntime
-
         if threads is not None and (not isinstance(threads, Integral) or threads < 1):
             raise InputError(f"threads must be 1 or more, or None for all cores; got {threads!r}.")
         self._bundle, self._tune = bundle, tune
         self.threads = threads
-        self.providers = _as_pairs(providers or CPU)
-        available = onnxruntime.get_available_providers()
-        for name, _ in self.providers:
-            if name not in available:
-                raise ProviderError(
-                    f"This onnxruntime has no {name}; it offers {', '.join(available)}. Choose "
-                    "one of those, or install a build that has it (onnxruntime-gpu for CUDA)."
-                )
+        self.providers = prepare_providers(providers)
+        self.names = [name for name, _ in self.providers]
+
+    @property
+    def title(self) -> str:
+        import onnxruntime
+
+        return f"onnxruntime {onnxruntime.__version__} ({', '.join(self.names)})"
+
+    def open_all(self) -> dict[str, OnnxGraph]:
+        return {name: self(name) for name in self._bundle.manifest.graphs}
 
     def __call__(self, name: str) -> OnnxGraph:
         import onnxruntime
@@ -118,27 +122,17 @@ class OnnxBackend:
         options.log_severity_level = 4  # failures arrive as exceptions; do not print them too
         if self._tune:
             self._tune(options, name)
-        wanted = [provider for provider, _ in self.providers]
         try:
             session = onnxruntime.InferenceSession(
                 str(path), options, providers=self.providers, enable_fallback=False
             )
         except Exception as error:
-            kind = BundleError if wanted == [CPU] else ProviderError
-            raise kind(
-                f"onnxruntime {onnxruntime.__version__} cannot load {path} on "
-                f"{', '.join(wanted)}: {first_line(error)}. Upgrade onnxruntime, or export again."
-            ) from error
-        if missing := [provider for provider in wanted if provider not in session.get_providers()]:
-            raise ProviderError(
-                f"onnxruntime could not start {', '.join(missing)}. Check its drivers and "
-                "libraries, or leave out the providers to run on the CPU."
-            )
+            cause = f"{self.title} cannot load {path}: {first_line(error)}."
+            if self.names == [CPU]:
+                raise BundleError(f"{cause} Upgrade onnxruntime, or export again.") from error
+            raise ProviderError(f"{cause} {how_to_start(self.names)}") from error
+        if missing := [each for each in self.names if each not in session.get_providers()]:
+            cause = f"onnxruntime could not start {', '.join(missing)}."
+            raise ProviderError(f"{cause} {how_to_start(missing)}")
         session.disable_fallback()
         return OnnxGraph(session, info)
-
-
-def _as_pairs(providers: Provider | Sequence[Provider]) -> list[tuple[str, dict[str, object]]]:
-    is_one = isinstance(providers, str) or isinstance(providers[-1], Mapping)
-    listed = cast(Sequence[Provider], [providers] if is_one else providers)
-    return [(item, {}) if isinstance(item, str) else (item[0], dict(item[1])) for item in listed]

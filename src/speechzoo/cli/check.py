@@ -9,7 +9,8 @@ from speechzoo.bundle.describe import EVIDENCE, RESULT_COLUMNS, UNCOMPARED, colu
 from speechzoo.bundle.folder import Bundle
 from speechzoo.bundle.location import LocalBundle
 from speechzoo.bundle.manifest import CARD, to_json
-from speechzoo.bundle.session import CPU
+from speechzoo.bundle.providers import is_accelerated
+from speechzoo.bundle.session import OnnxBackend
 from speechzoo.cli.common import (
     LangOption,
     PackageOption,
@@ -21,8 +22,8 @@ from speechzoo.cli.common import (
 )
 from speechzoo.cli.console import say
 from speechzoo.errors import VerificationError
-from speechzoo.tasks import Task
-from speechzoo.tasks.resolver import ModelLoader, resolve
+from speechzoo.tasks.registry import task_class
+from speechzoo.tasks.resolver import resolve
 
 
 def command(
@@ -41,24 +42,25 @@ def command(
     from speechzoo.bundle.parity import replay, worst
 
     location = resolve(source, revision, lang=lang, package=package, processors=processors)
-    loader = ModelLoader(Task, location, provider)  # type: ignore[type-abstract]
-    bundle = loader.bundle
+    step = "Try it without --provider" if is_accelerated(provider) else "Upgrade onnxruntime"
+    bundle = location.bundle()
     bundle.check(name for name in bundle.manifest.files if name != CARD)
     evidence = bundle.report().evidence
-    deviations = replay(loader.load(threads))
+    task = task_class(bundle.manifest.task)
+    # Not by `load`, which refuses a provider that misses, and so would show no table.
+    backend = OnnxBackend(bundle, threads, provider, task.tune_session)
+    deviations = replay(task(bundle, backend.open_all().__getitem__))
     passed = all(deviation.passed for deviation in deviations)
 
-    providers = provider or [CPU]
     if as_json:
-        runtime = {"onnxruntime": onnxruntime.__version__, "providers": providers}
+        runtime = {"onnxruntime": onnxruntime.__version__, "providers": backend.names}
         result = {"passed": passed, "evidence": evidence, **runtime, "deviations": deviations}
         print(to_json(result), end="")
     else:
         print(columns([RESULT_COLUMNS, *map(result_row, worst(deviations))]), flush=True)
 
-    where = f"onnxruntime {onnxruntime.__version__} ({', '.join(providers)})"
+    where = backend.title
     if not passed:
-        step = "Upgrade onnxruntime" if providers == [CPU] else "Try it without --provider"
         raise VerificationError(
             f"{source} does not give its stored answers on {where}. {step}, or export it again."
         )
@@ -68,7 +70,7 @@ def command(
         say(f"warning: this bundle stores no outputs of the original. {UNCOMPARED[evidence]}")
         return
     say(f"{source} passed {count} probes on {where}, against {EVIDENCE[evidence]}.")
-    if isinstance(loader.location, LocalBundle):
+    if isinstance(location, LocalBundle):
         say(f"To compare it with the original itself again: {_verify_command(bundle)}")
     if evidence == "network":
         say("warning: this bundle stores no outputs of the original, so it remains unproven.")

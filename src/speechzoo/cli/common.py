@@ -32,7 +32,12 @@ ThreadsOption = Annotated[
 ]
 ProviderOption = Annotated[
     list[str] | None,
-    typer.Option("--provider", help="An onnxruntime execution provider; may be repeated."),
+    typer.Option(
+        "--provider",
+        metavar="NAME[:OPTIONS]",
+        help="An onnxruntime execution provider, such as cuda, cuda:1 or "
+        "cuda:device_id=1,use_tf32=1; may be repeated.",
+    ),
 ]
 
 

@@ -8,7 +8,8 @@ from typing import Any, Self, get_type_hints
 from speechzoo.bundle.folder import Bundle
 from speechzoo.bundle.location import Source
 from speechzoo.bundle.manifest import MAIN_GRAPH
-from speechzoo.bundle.session import Backend, Graph, Providers, SessionOptions
+from speechzoo.bundle.providers import Providers
+from speechzoo.bundle.session import Backend, Graph, SessionOptions
 from speechzoo.errors import BundleError
 from speechzoo.probes import Observation, Probe
 from speechzoo.tasks.offers import Offer

@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -15,11 +16,13 @@ from speechzoo.bundle.blueprint import ready_names
 from speechzoo.bundle.folder import Bundle, read_settings
 from speechzoo.bundle.location import READY, LocalBundle, Location, Source
 from speechzoo.bundle.manifest import MANIFEST
-from speechzoo.bundle.session import OnnxBackend, Providers
+from speechzoo.bundle.providers import Providers, is_accelerated, shortcuts
+from speechzoo.bundle.session import Backend, OnnxBackend
 from speechzoo.errors import BundleError, UsageError, install_hint
 from speechzoo.files import expand_home
 from speechzoo.tasks.ready import find_ready
 from speechzoo.tasks.registry import TASKS, task_class
+from speechzoo.tasks.trial import proven_backend
 
 EXPORTS = Path("onnx_exports")
 
@@ -101,6 +104,7 @@ class ModelLoader(Generic[Model]):
     providers: Providers = None
 
     def __post_init__(self) -> None:
+        is_accelerated(self.providers)  # A malformed one is refused before any download.
         outline = self.location.outline
         if not issubclass(task_class(outline.task), self.task):
             fitting = [name for name in TASKS if issubclass(task_class(name), self.task)]
@@ -115,7 +119,8 @@ class ModelLoader(Generic[Model]):
 
     @property
     def identity(self) -> str:
-        return self.location.outline.identity
+        """Approximate results do not continue exact ones."""
+        return "+".join([*sorted(shortcuts(self.providers)), self.location.outline.identity])
 
     @property
     def source(self) -> str:
@@ -136,7 +141,12 @@ class ModelLoader(Generic[Model]):
         bundle = self.bundle
         bundle.check(bundle.manifest.runtime_files)
         task = task_class(bundle.manifest.task)
-        backend = OnnxBackend(bundle, threads, self.providers, task.tune_session)
+        backend_on = partial(OnnxBackend, bundle, threads, tune=task.tune_session)
+        backend: Backend
+        if is_accelerated(self.providers):
+            backend = proven_backend(bundle, self.providers, backend_on)
+        else:
+            backend = backend_on(self.providers)
         model: Model = task(bundle, backend).opened_by(self, threads)
         return model
 

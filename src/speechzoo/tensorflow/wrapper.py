@@ -6,7 +6,8 @@ import tensorflow as tf
 
 from speechzoo.bundle.location import Source
 from speechzoo.bundle.manifest import MAIN_GRAPH, Port
-from speechzoo.bundle.session import Array, Providers
+from speechzoo.bundle.providers import Providers
+from speechzoo.bundle.session import Array
 from speechzoo.errors import InputError
 from speechzoo.tasks import Task
 from speechzoo.tasks.offers import Values

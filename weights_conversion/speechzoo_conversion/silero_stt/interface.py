@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from speechzoo.bundle.manifest import MAIN_GRAPH, GraphInfo, Port
-from speechzoo.bundle.session import CPU
+from speechzoo.bundle.providers import CPU
 from speechzoo.errors import CheckpointError, first_line
 from speechzoo.originals.onnx_files import check_self_contained
 from speechzoo.tasks.silero_stt.decoder import BLANK, SPACE

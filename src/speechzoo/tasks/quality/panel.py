@@ -12,7 +12,7 @@ import numpy as np
 from speechzoo.audio import Audio
 from speechzoo.batch.rows import Row
 from speechzoo.bundle.location import Location
-from speechzoo.bundle.session import Providers
+from speechzoo.bundle.providers import Providers
 from speechzoo.errors import UsageError
 from speechzoo.tasks.quality.scores import Scores
 from speechzoo.tasks.quality.settings import QualitySettings

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from speechzoo.bundle.session import Array
-from speechzoo.errors import InputError
+from speechzoo.errors import InputError, SpeechZooError
 from speechzoo.tasks.vocos.decoder import VocosDecoder, finite
 from speechzoo.tasks.vocos.framing import Floats
 from speechzoo.tasks.vocos.options import DecodeOptions
@@ -117,7 +117,7 @@ def _all_or_nothing(streams: Sequence[LiveDecoder]) -> Iterator[None]:
     before = [vars(stream).copy() for stream in streams]
     try:
         yield
-    except InputError:
+    except SpeechZooError:
         for stream, attributes in zip(streams, before, strict=True):
             vars(stream).update(attributes)
         raise

@@ -10,7 +10,7 @@ from speechzoo.audio import Audio, open_talkers, read_audio
 from speechzoo.audio.sources import Channel
 from speechzoo.batch.rows import Column, Request, Row, Rows
 from speechzoo.bundle.location import Location
-from speechzoo.bundle.session import Providers
+from speechzoo.bundle.providers import Providers
 from speechzoo.errors import AudioError, OptionError
 from speechzoo.messages import Message
 from speechzoo.notices import collect_warnings, warn
