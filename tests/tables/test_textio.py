@@ -78,6 +78,21 @@ def test_a_foreign_byte_far_into_the_file_is_shown():
     assert read(data, "cp1252").endswith("café noir\n")
 
 
+@pytest.mark.parametrize("text", ["Un café.", "Größe, città", "Привет, мир", "今天天气很好"])
+@pytest.mark.parametrize(
+    "damage",
+    [lambda b: b + b"\xe9 and on\n", lambda b: b"\x92" + b, lambda b: b + "é".encode()[:1]],
+)
+def test_damaged_utf_8_is_not_taken_for_a_code_page(text, damage):
+    with pytest.raises(InputError, match=r"not valid UTF-8.*damaged.*`encoding`"):
+        read(damage(text.encode()))
+
+
+def test_a_file_that_is_cut_in_its_first_accent_is_refused():
+    with pytest.raises(InputError, match="cut short"):
+        read("path,text\na.wav,un café".encode()[:-1])
+
+
 def test_a_pipe_is_read_as_it_fills(monkeypatch):
     reading, writing = os.pipe()
     with os.fdopen(reading) as stdin, os.fdopen(writing, "wb", 0) as pipe:

@@ -1,5 +1,6 @@
 """Reading text files as people save them. chardet names the encoding; Python decodes the stream."""
 
+import codecs
 import contextlib
 import gzip
 import io
@@ -120,7 +121,7 @@ def _encoding_of(head: bytes, name: str, stated: str | None) -> str:
         )
     if encoding in _UNMISTAKABLE:
         return encoding
-    if stated is None and encoding in _CODE_PAGES:
+    if stated is None and encoding in _CODE_PAGES and not _is_mostly_utf_8(head):
         warn(
             "{path} is not UTF-8, so it is read as {encoding}. If wrong, name its `encoding`.",
             path=name,
@@ -129,6 +130,13 @@ def _encoding_of(head: bytes, name: str, stated: str | None) -> str:
         )
         return encoding
     return stated or "utf-8"
+
+
+def _is_mostly_utf_8(head: bytes) -> bool:
+    """One bad byte rules UTF-8 out for chardet. Such a file is damaged, which reading will show."""
+    text = codecs.getincrementaldecoder("utf-8")("replace").decode(head)
+    beyond_ascii = len(text) - len(text.encode("ascii", "ignore"))
+    return 2 * text.count("\ufffd") <= beyond_ascii
 
 
 def _damaged(name: str, error: Exception) -> DamagedFileError:
