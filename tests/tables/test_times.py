@@ -84,6 +84,14 @@ def test_the_usual_names_and_units(columns, cells):
         ("answer_start;dc_offset;response_time;duration", "17;0.01;0.3;0.5"),
         ("source_start;source_end;duration", "0.25;0.75;0.5"),
         ("weekend;attended;stop_word", "1;1;0"),
+        ("start;end", "2:15:00 PM;2:20:00 PM"),
+        ("mos_std;mos", "0.5;1.2"),
+        ("noi_pred;dis_pred", "1.1;1.2"),
+        ("speaker;take", "0;1"),
+        ("weight;duration", "0.25;1.0"),
+        ("Güte", "0,1"),
+        ("von;bis", "0;1.02"),
+        ("von;bis", "60;61"),
         ("start", "0"),
         ("start", ""),
     ],
@@ -105,6 +113,13 @@ def test_columns_that_choose_no_stretch(columns, cells):
         ("start;stop", "2000;6000", "samples or milliseconds"),
         ("start;end", "0;750", "samples or milliseconds"),
         ("start_frame;end_frame", "6;18", "frames"),
+        ("start;end", "12:00:00 AM;12:00:01 AM", "times of day"),
+        ("start;duration", "01:05:00 AM;0.5", "times of day"),
+        ("von;bis", "12:00:00.5 AM;12:00:01 AM", "no start or end is named"),
+        ("speaker;von;bis", "7;0,25;0,75", "no start or end is named"),
+        ("in;out", "0:00.25;0:00.75", "no start or end is named"),
+        ("ab;duration", "0.25;0.5", "no start or end is named"),
+        ("time", "0.25-0.75", "no start or end is named"),
         ("start;end;word_start;word_end", "0.25;0.75;0.5;0.6", "another stretch"),
         ("offset;duration;start;end", "0.5;0.5;0.25;0.75", "another stretch"),
     ],
@@ -131,6 +146,13 @@ def test_times_under_any_name_stop_the_run_where_they_divide_a_file(make):
     with pytest.raises(InputError, match=r"no start or end is named.*`times`.*`no_segments`"):
         items(name := make())
     assert stretches(name, segments=False) == [WHOLE] * 2
+
+
+def test_times_under_any_name_stop_a_run_with_one_row_for_each_file():
+    write("b.wav", clip(1))
+    rows = "a.wav,0.25,0.75\nb.wav,0,1\nmissing.wav,5,9\nc.wav,,\n"
+    with pytest.raises(InputError, match=r"times in von and bis.*`times`"):
+        items(write("list.csv", f"path,von,bis\n{rows}"))
 
 
 @pytest.mark.parametrize("rows", [("1;2", "2;4"), ("0.1;0.6", "0.3;0.9"), ("0;1", "0;1")])

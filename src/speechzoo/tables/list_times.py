@@ -16,6 +16,7 @@ from speechzoo.tables.lists import ListOptions
 from speechzoo.tables.times import (
     TimeColumn,
     TimePair,
+    are_times_of_a_spreadsheet,
     find_pairs,
     may_be_time,
     time_column,
@@ -115,8 +116,8 @@ class ListTimes:
             if self._is_results and "start" in self._columns:  # It displaced the input's own.
                 own_words |= {"input"}
             self._pairs = find_pairs(columns, own_words)
-            if not self._pairs and (unnamed := find_unnamed_times(items, self._extents)):
-                raise self._uncertain(unnamed, "no start or end is named there")
+            if not self._pairs:
+                self._check_no_times(find_pairs(named, own_words), items)
         if self._is_results:  # Our own times come last, and lie within those of the input.
             places = list(self._columns)
             self._pairs.sort(key=lambda pair: places.index(pair.columns[0].name), reverse=True)
@@ -124,6 +125,15 @@ class ListTimes:
             if pair not in self._per_second:
                 self._per_second[pair] = self._implied_unit(pair, named, items)
                 self._check_unit(pair, items)
+
+    def _check_no_times(self, by_name: Sequence[TimePair], items: Sequence[Item]) -> None:
+        """Before whole files are taken, rule out times that cannot be read."""
+        for pair in by_name:
+            if are_times_of_a_spreadsheet([item.cells.get(pair.names[0]) for item in items]):
+                reason = "as times of day, which a spreadsheet makes of them. Give them in seconds"
+                raise self._uncertain(pair.names, reason)
+        if unnamed := find_unnamed_times(items, self._extents):
+            raise self._uncertain(unnamed, "no start or end is named there")
 
     def _named_pair(self, start_name: str, end_name: str) -> TimePair:
         start, end = (find_column(self._columns, n, self._name) for n in (start_name, end_name))

@@ -143,6 +143,13 @@ def may_be_time(cell: object) -> bool:
     return bool(re.match(r"(pt|[+-]?[.,]?)\d|-?(nan|inf)$", text)) and not _DATE.search(text)
 
 
+def are_times_of_a_spreadsheet(cells: Iterable[object]) -> bool:
+    """It turns 0:02 into 12:02:00 AM, and 0:00:02.4 into 12:00:02 AM, which cannot be undone."""
+    texts = [text.lower() for text in map(cell_text, cells) if text]
+    early = [text for text in texts if re.fullmatch(r"\d+:[\d:.,]+\s?am", text)]
+    return any(text.startswith("12:") or len(early) == len(texts) for text in early)
+
+
 def find_pairs(columns: Iterable[TimeColumn], own_words: frozenset[str]) -> list[TimePair]:
     """Match each start with its end or duration. A half that is left over is a pair only alone.
 
