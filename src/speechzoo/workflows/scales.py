@@ -66,6 +66,8 @@ def _outside(values: Values, scale: Scale) -> Values:
 
 
 def _is_far(value: float, high: float, values: Values) -> bool:
+    if value == 0:  # The usual code for "no answer". A scale from 0 shows in values such as 0.5.
+        return bool(values.max() > 1)
     if value < 0:
         return value <= -1 and bool(np.abs(values).max() > _WIDEST_COMPARISON)
     return value > high * (1.5 if len(values) > _ENOUGH_TO_SHOW_A_GAP else 2)
