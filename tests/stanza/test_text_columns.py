@@ -79,6 +79,17 @@ def test_a_calls_turns_are_tagged_apart_and_without_their_labels(annotate, betwe
     assert set(re.findall("# channel = (.*)", out)) == {"0", "1"}
 
 
+def test_nor_are_the_labels_in_a_calls_text_file(annotate):
+    text = "[channel 0] the cat\n[channel 1] she didn't\n"
+    _, out, _ = annotate("--format", "jsonl", call=text)
+    said = {0: "", 1: ""}
+    for sentence in map(json.loads, out.splitlines()):
+        for token in sentence["tokens"]:
+            said[sentence["channel"]] += text[token["start_char"] : token["end_char"]]
+    assert said == {0: "thecat", 1: "shedidn't"}
+    assert "# channel = " not in annotate("--from", "text", call=text)[1]
+
+
 @pytest.mark.parametrize(
     "start", ["1\n00:00:00,000 --> 00:00:01,890", "WEBVTT\n\n00:00.000 --> 00:01.890"]
 )

@@ -18,7 +18,14 @@ from speechzoo.tasks.stanza.conllu import ConlluSentence, read_conllu
 from speechzoo.tasks.stanza.document import Sentence
 from speechzoo.tasks.stanza.options import AnnotateOptions
 from speechzoo.tasks.stanza.task import Stanza
-from speechzoo.tasks.stanza.text_columns import RowText, damage_error, is_table, read_texts
+from speechzoo.tasks.stanza.text_columns import (
+    RowText,
+    damage_error,
+    is_call,
+    is_table,
+    read_texts,
+    turns_of,
+)
 
 TEXT_SUFFIXES = (".txt", ".text", ".conllu")
 
@@ -119,7 +126,11 @@ class SentenceRows(Rows[Stanza]):
             yield from _annotate_rows(model, texts, self.options)
             return
         with open_text(request.audio.source, self.encoding) as file:
-            sentences = _annotate(model, file, request.name, self.kind, self.options)
+            head = file.read(_READ_SIZE)
+            if self.kind is TextKind.auto and is_call(head):
+                yield from _annotate_rows(model, turns_of(None, head + file.read()), self.options)
+                return
+            sentences = _annotate(model, head, file, request.name, self.kind, self.options)
             for index, sentence in enumerate(sentences):
                 yield {"sentence": sentence, "is_first": index == 0}
 
@@ -153,9 +164,8 @@ def _annotate_rows(
 
 
 def _annotate(
-    task: Stanza, file: IO[str], name: str, kind: TextKind, options: AnnotateOptions
+    task: Stanza, head: str, file: IO[str], name: str, kind: TextKind, options: AnnotateOptions
 ) -> Iterator[Sentence | ConlluSentence]:
-    head = file.read(_READ_SIZE)
     name = "standard input" if name == "-" else name
     if kind is TextKind.auto:
         is_conllu = name.lower().endswith(".conllu") or _CONLLU_START.match(head)

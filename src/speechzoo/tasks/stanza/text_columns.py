@@ -26,7 +26,7 @@ _TURN = re.compile(r"\[channel (?P<channel>\d+)\] (?P<text>.*?)(?=\s\[channel \d
 class RowText:
     """A cell or, in the transcript of a call, one talker's turn, which begins at `start_char`."""
 
-    id: str
+    id: str | None
     text: str
     is_first: bool = True
     start_char: int = 0
@@ -57,7 +57,7 @@ def read_texts(
                 yield Damage(at_line(table.name, line, f"has no plain text under {column!r}"))
             else:
                 text = text if isinstance(text, str) else cell_text(text)
-                yield from _turns(_id_of(row, ids) or f"line {line}", text)
+                yield from turns_of(_id_of(row, ids) or f"line {line}", text)
 
 
 def damage_error(damaged: list[Damage]) -> InputError:
@@ -69,9 +69,13 @@ def damage_error(damaged: list[Damage]) -> InputError:
     return InputError(Message(more, first=first, count=len(damaged) - 1, path=first.path))
 
 
-def _turns(row_id: str, cell: str) -> list[RowText]:
+def is_call(text: str) -> bool:
     """`transcribe` labels each turn of a call with its channel. Nobody said those labels."""
-    if not _TURN.match(cell):
+    return _TURN.match(text) is not None
+
+
+def turns_of(row_id: str | None, cell: str) -> list[RowText]:
+    if not is_call(cell):
         return [RowText(row_id, cell)]
     turns = list(_TURN.finditer(cell))
     return [
