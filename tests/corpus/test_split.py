@@ -375,7 +375,10 @@ def test_the_released_run_resumes(run, released, checkpoints, monkeypatch):
     subprocess.run(["tar", "xf", released / "d29d1f2" / "runs.tar.gz"], check=True)
     monkeypatch.chdir("runs")
     before = Path("corpus/manifest.jsonl").read_text()
-    run("split", "audio", "-o", "corpus", "--min-length", 0.3, "--score", "nisqa", "--resume")
+    command = ("split", "audio", "-o", "corpus", "--min-length", 0.3, "--resume", "--score")
+    assert "another model for --score" in run(*command, "nisqa_tts", status=1).err
+    assert Path("corpus/manifest.jsonl").read_text() == before
+    run(*command, "nisqa")
     after = Path("corpus/manifest.jsonl").read_text()
     assert after.startswith(before)
     added = [json.loads(line)["source"] for line in after.removeprefix(before).splitlines()]
