@@ -4,6 +4,7 @@ import itertools
 import json
 import shutil
 import tracemalloc
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -12,8 +13,11 @@ from hypothesis import strategies as st
 
 import speechzoo
 from speechzoo.audio import WavWriter, builtin_speech
+from speechzoo.errors import DownloadError
+from speechzoo.tasks.silero_vad.task import SileroVad
 from speechzoo.tasks.transcription.transcript import Transcript
 from speechzoo_conversion.wav2vec2.reference import Reference
+from tests.audio.mixtures import Studio
 
 pytestmark = pytest.mark.slow
 
@@ -137,8 +141,19 @@ def early(stt, tmp_path_factory):
     return speechzoo.load(folder, threads=1)
 
 
-def test_a_bundle_with_no_vad_finds_speech_by_its_level(stt, early, speech):
-    assert early.transcribe(speech, RATE) == stt.transcribe(speech, RATE)
+def test_a_bundle_with_no_vad_gives_no_words_for_music(stt, early, speech):
+    music = Studio([], RATE, 8, seed=0).music().mean(axis=0)
+    audio = np.concatenate([music, speech]).astype(np.float32)
+    transcript = early.transcribe(audio, RATE)
+    assert transcript == stt.transcribe(audio, RATE)
+    assert transcript.words[0].start > 7
+
+
+def test_offline_it_finds_speech_by_its_level(stt, early, speech, monkeypatch):
+    early = speechzoo.load(early.bundle.folder, threads=1)
+    monkeypatch.setattr(SileroVad, "load", Mock(side_effect=DownloadError("offline")))
+    with pytest.warns(speechzoo.SpeechZooWarning, match="no VAD.*Export it again"):
+        assert early.transcribe(speech, RATE) == stt.transcribe(speech, RATE)
     hiss = np.random.default_rng(0).normal(0, 1e-5, 40 * RATE)
     words = early.transcribe(np.concatenate([hiss, speech / 100, hiss]), RATE).words
     assert 39 <= words[0].start < 42 and 46 < words[-1].end <= 49

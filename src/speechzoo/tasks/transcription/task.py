@@ -7,15 +7,16 @@ from dataclasses import replace
 
 from speechzoo.audio import AudioLike, AudioStream, open_talkers, read_audio, resample
 from speechzoo.audio.sources import Channel
-from speechzoo.bundle.location import Outline
+from speechzoo.bundle.location import READY, Outline
 from speechzoo.bundle.session import SessionOptions, keep_layer_norms_unfused
-from speechzoo.errors import BundleError, InputError, OptionError
+from speechzoo.errors import BundleError, DownloadError, InputError, OptionError
 from speechzoo.notices import warn
 from speechzoo.probes import Observation, Probe
 from speechzoo.tasks.base import Task
 from speechzoo.tasks.offers import Offer
 from speechzoo.tasks.silero_vad.hearing import hear
 from speechzoo.tasks.silero_vad.scoring import FrameScorer
+from speechzoo.tasks.silero_vad.task import SileroVad
 from speechzoo.tasks.transcription.options import TranscribeOptions
 from speechzoo.tasks.transcription.pieces import Piece, find_speech, hear_by_level
 from speechzoo.tasks.transcription.settings import VAD_GRAPH, TranscriberSettings
@@ -143,6 +144,19 @@ class Transcriber(Task):
     def _outline(self) -> Outline:
         return Outline.of(self.bundle.manifest)
 
+    @functools.cached_property
+    def _ready_vad(self) -> SileroVad | None:
+        """For an early bundle, which carries none and must still work offline."""
+        try:
+            return SileroVad.load(f"{READY}silero_vad", threads=1)
+        except DownloadError:
+            warn(
+                "{path} has no VAD, and silero_vad cannot be downloaded, so music may give words. "
+                "Export it again.",
+                path=self.bundle.folder,
+            )
+            return None
+
     @abstractmethod
     def _recognise(
         self, pieces: Iterator[Piece], options: TranscribeOptions
@@ -167,6 +181,9 @@ class Transcriber(Task):
         if vad := self.settings.vad:
             rate = vad.sample_rate
             listen = functools.partial(hear, graph=self.graph(VAD_GRAPH), settings=vad)
+        elif borrowed := self._ready_vad:
+            rate = borrowed.settings.sample_rate
+            listen = functools.partial(hear, graph=borrowed.graph(), settings=borrowed.settings)
         else:
             rate = self.sample_rate
             listen = functools.partial(hear_by_level, rate=rate)
