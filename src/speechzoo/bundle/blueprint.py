@@ -164,11 +164,11 @@ class Blueprint:
 
     @cached_property
     def key(self) -> str:
-        """Changes with the graphs, the weights' checksums and the release."""
-        content = (self.folder / PLAN).read_bytes() + __version__.encode()
+        """Changes with the graphs, the weights' checksums and the release. A choice extends it."""
+        contents = [(self.folder / PLAN).read_bytes() + __version__.encode()]
         if self.choice:
-            content += msgspec.json.encode(self.choice)
-        return f"{self.name}-{hashlib.sha256(content).hexdigest()[:16]}"
+            contents.append(msgspec.json.encode(self.choice))
+        return "-".join([self.name, *(hashlib.sha256(each).hexdigest()[:16] for each in contents)])
 
     @cached_property
     def plan(self) -> Plan:

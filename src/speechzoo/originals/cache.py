@@ -5,13 +5,14 @@ import logging
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from speechzoo.files import expand_home
 
 logger = logging.getLogger(__name__)
 
+_SCRATCH = ".partial"
 _SILENT_WAIT = 5.0  # seconds
 
 
@@ -24,10 +25,41 @@ def cache_folder() -> Path:
     return platformdirs.user_cache_path("speechzoo")
 
 
+def ready_folder() -> Path:
+    return cache_folder() / "ready"
+
+
 def checkpoints_folder() -> Path | None:
     """`$SPEECHZOO_CHECKPOINTS`: originals that the user keeps, as `FAMILY/FILE`."""
     chosen = os.environ.get("SPEECHZOO_CHECKPOINTS")
     return expand_home(chosen) if chosen else None
+
+
+def scratch_of(entry: Path) -> Path:
+    """The folder in which a cache entry is made. Its lock lies beside it."""
+    root = cache_folder()
+    name = hashlib.sha256(entry.relative_to(root).as_posix().encode()).hexdigest()[:16]
+    return root / _SCRATCH / name
+
+
+def scratch_folders() -> list[Path]:
+    """Those in which a process is at work, or was when it was killed."""
+    locks = (cache_folder() / _SCRATCH).glob("[0-9a-f]" * 16 + ".lock")
+    return sorted(lock.with_suffix("") for lock in locks if lock.with_suffix("").is_dir())
+
+
+@contextmanager
+def if_idle(scratch: Path) -> Iterator[bool]:
+    """Keep others from beginning work in a scratch folder. Yield false if one already has."""
+    from filelock import FileLock, Timeout
+
+    with ExitStack() as held:
+        try:
+            held.enter_context(FileLock(scratch.with_suffix(".lock"), blocking=False))
+            is_idle = True
+        except Timeout:
+            is_idle = False
+        yield is_idle
 
 
 @contextmanager
@@ -39,9 +71,7 @@ def building(entry: Path) -> Iterator[Path]:
     """
     from filelock import FileLock, Timeout
 
-    root = cache_folder()
-    name = hashlib.sha256(entry.relative_to(root).as_posix().encode()).hexdigest()[:16]
-    scratch = root / ".partial" / name
+    scratch = scratch_of(entry)
     scratch.parent.mkdir(parents=True, exist_ok=True)
     lock = FileLock(scratch.with_suffix(".lock"))
     try:

@@ -21,7 +21,7 @@ from speechzoo.bundle.recipe import UNKNOWN_LICENSE
 from speechzoo.bundle.report import Report
 from speechzoo.bundle.session import OnnxBackend
 from speechzoo.errors import BundleError, SpeechZooError, UsageError, VerificationError, first_line
-from speechzoo.originals.cache import building, cache_folder
+from speechzoo.originals.cache import building, cache_folder, ready_folder
 from speechzoo.probes import Case, save_cases
 from speechzoo.tasks.catalogues import catalogue_of, package_files, total_size
 from speechzoo.tasks.registry import task_class
@@ -139,7 +139,7 @@ def prepare(blueprint: Blueprint, *, repair: bool = False) -> Bundle:
 
 
 def cached_folder(blueprint: Blueprint) -> Path:
-    return cache_folder() / "ready" / blueprint.key
+    return ready_folder() / blueprint.key
 
 
 def cached(blueprint: Blueprint, *, repair: bool = False) -> Bundle | None:
@@ -149,9 +149,8 @@ def cached(blueprint: Blueprint, *, repair: bool = False) -> Bundle | None:
 
 def cached_languages(name: str) -> list[str]:
     """Those in which this release has prepared a model. No catalogue is read."""
-    bundles = filter(None, map(_whole, (cache_folder() / "ready").glob(f"{name}-*")))
-    current = [each for each in bundles if each.report().versions["speechzoo"] == __version__]
-    return sorted({code for each in current for code in each.manifest.recipe.languages})
+    bundles = filter(None, map(_whole, ready_folder().glob(f"{Blueprint.named(name).key}-*")))
+    return sorted({code for each in bundles for code in each.manifest.recipe.languages})
 
 
 def _whole(folder: Path, *, repair: bool = False) -> Bundle | None:
