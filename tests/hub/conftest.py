@@ -7,10 +7,8 @@ import pytest
 from huggingface_hub import constants
 
 from speechzoo.cli import main
-from speechzoo_pipeline.cli import publish_main
 from tests.hub.builders import REPO, contents
 from tests.hub.server import READ_TOKEN, SIGNATURE, TOKEN, Hub
-from tests.pipeline.builders import CONFIG_DIR, save_checkpoint
 
 
 @pytest.fixture(autouse=True)
@@ -49,6 +47,8 @@ def pauses(monkeypatch):
 @pytest.fixture(scope="session")
 def toy(export, tmp_path_factory):
     """`toy(seed, *overrides)` is an exported bundle. Do not change it."""
+    from tests.pipeline.builders import CONFIG_DIR, save_checkpoint  # `hub` needs no PyTorch
+
     folder = tmp_path_factory.mktemp("toys")
 
     @functools.cache
@@ -100,6 +100,8 @@ def command(call):
 
 @pytest.fixture
 def publish(call, bundle):
+    from speechzoo_pipeline.cli import publish_main
+
     def run(*overrides, folder=bundle):
         place = [f"output_dir={folder.parent}", f"name={folder.name}"]
         return call(publish_main, *place, f"repo={REPO}", *overrides)

@@ -7,11 +7,16 @@ from functools import cached_property
 from pathlib import Path
 
 from huggingface_hub import constants, get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
-from huggingface_hub.errors import RemoteEntryNotFoundError, RevisionNotFoundError
+from huggingface_hub.errors import (
+    RemoteEntryNotFoundError,
+    RepositoryNotFoundError,
+    RevisionNotFoundError,
+)
 
 from speechzoo.bundle.folder import Bundle
 from speechzoo.bundle.location import Location, Outline
 from speechzoo.bundle.manifest import CARD, MANIFEST, FileInfo, Manifest
+from speechzoo.bundle.unconverted import refuse_exportable, refuse_ready_original
 from speechzoo.errors import BundleError, DownloadError, SpeechZooError
 from speechzoo.files import expand_home
 from speechzoo.notices import warn
@@ -22,6 +27,7 @@ from speechzoo.originals.hub_client import (
     is_repo_id,
     is_revision,
     redacted_logs,
+    status_of,
 )
 
 logger = logging.getLogger(__name__)
@@ -82,6 +88,7 @@ class HubBundle(Location):
         cached = self._cached_commit()
         if cached and (cached == self.revision or constants.is_offline_mode()):
             return cached
+        refuse_ready_original(self.repo)
         url = hf_hub_url(self.repo, MANIFEST, revision=self.revision)
         try:
             with self._reporting(MANIFEST), redacted_logs():
@@ -121,6 +128,11 @@ class HubBundle(Location):
             f"`hf cache rm model/{self.repo}`, then try another network or revision."
         )
 
+    def _find(self, name: str) -> Path | None:
+        with suppress(*CLIENT_ERRORS):
+            return hub_file(self.repo, name, self.revision)
+        return None
+
     @contextmanager
     def _reporting(self, name: str) -> Iterator[None]:
         """The client's errors are not chained, since their text is not redacted."""
@@ -132,12 +144,16 @@ class HubBundle(Location):
             raise BundleError(
                 f"{self.repo} has no branch, tag or commit {self.revision!r}. Check the revision."
             ) from None
-        except RemoteEntryNotFoundError:
-            raise BundleError(
-                f"{self.repo} is not a speechzoo bundle: it lacks {name} at {self.revision}. "
-                "Give a repository that speechzoo-publish wrote, or another revision."
-            ) from None
         except CLIENT_ERRORS as error:
+            # By status, since a mirror's 404 lacks the header by which the client names it.
+            is_absent = status_of(error) == 404 and not isinstance(error, RepositoryNotFoundError)
+            if is_absent and name == MANIFEST:
+                refuse_exportable(self.repo, self._find)
+            if isinstance(error, RemoteEntryNotFoundError):
+                raise BundleError(
+                    f"{self.repo} is not a speechzoo bundle: it lacks {name} at {self.revision}. "
+                    "Give a repository that speechzoo-publish wrote, or another revision."
+                ) from None
             raise DownloadError(
                 f"Could not download {name} of {self.repo}: {explain(error, self.repo)}"
             ) from None

@@ -138,6 +138,8 @@ def explain(error: BaseException, repo: str) -> str:
         return f"other commits keep arriving ({answer}). Try again when they have stopped."
     if status == 429:
         return f"the Hub is limiting requests ({answer}). Try again in a few minutes."
+    if status == 404:
+        return f"the Hub answered {answer}, so it has no such repository or file. Check the name."
     if status:
         step = "Try again later" if is_transient(error) else "Check the name and your rights"
         return f"the Hub answered {answer}. {step}."

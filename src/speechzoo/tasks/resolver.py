@@ -18,6 +18,7 @@ from speechzoo.bundle.location import READY, LocalBundle, Location, Source
 from speechzoo.bundle.manifest import MANIFEST
 from speechzoo.bundle.providers import Providers, is_accelerated, shortcuts
 from speechzoo.bundle.session import Backend, OnnxBackend
+from speechzoo.bundle.unconverted import refuse_exportable
 from speechzoo.errors import BundleError, UsageError, install_hint
 from speechzoo.files import expand_home
 from speechzoo.tasks.ready import find_ready
@@ -208,6 +209,7 @@ def _not_found(source: Source) -> BundleError:
             manifest=MANIFEST,
         )
     if path.is_dir():
+        refuse_exportable(name, lambda file: path / file if (path / file).is_file() else None)
         return BundleError(
             "{path} is not a bundle: it has no {manifest}. "
             "Give a folder that speechzoo-export or `speechzoo download` wrote.",
