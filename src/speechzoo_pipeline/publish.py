@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from speechzoo.bundle.blueprint import ready_names
+from speechzoo.bundle.card.render import render_card
 from speechzoo.bundle.describe import columns, license_terms, size_text
 from speechzoo.bundle.folder import Bundle
 from speechzoo.bundle.manifest import CARD, LICENSE, MANIFEST, PROBES, REPORT, FileInfo
@@ -18,7 +19,6 @@ from speechzoo.errors import BundleError, PublishError, UsageError
 from speechzoo.files import expand_home
 from speechzoo.notices import warn
 from speechzoo.originals.hub_client import is_repo_id, is_revision
-from speechzoo_pipeline.card import render_card
 from speechzoo_pipeline.upload import Destination, upload
 
 logger = logging.getLogger(__name__)

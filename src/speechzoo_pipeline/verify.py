@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
+from speechzoo.bundle.card.render import render_card
 from speechzoo.bundle.describe import EVIDENCE
 from speechzoo.bundle.folder import Bundle
 from speechzoo.bundle.manifest import CARD, MANIFEST, PROBES, REPORT, to_json
@@ -14,7 +15,6 @@ from speechzoo.bundle.report import Evidence, Report
 from speechzoo.errors import BundleError, CheckpointError, VerificationError
 from speechzoo.probes import save_cases
 from speechzoo.tasks import Task
-from speechzoo_pipeline.card import render_card
 from speechzoo_pipeline.convert import Converted, convert
 from speechzoo_pipeline.eager import eager_task
 from speechzoo_pipeline.evidence import ExpectedAnswers, gather, versions

@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from speechzoo import RecipeError
+from speechzoo.bundle.card.render import render_card
 from speechzoo.bundle.describe import one_line
 from speechzoo.bundle.folder import Bundle
 from speechzoo.bundle.manifest import Manifest, Port, to_json
-from speechzoo_pipeline.card import render_card
 from tests.hub.builders import REPO, run_snippets
 
 pytestmark = pytest.mark.slow

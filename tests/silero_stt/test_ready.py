@@ -6,6 +6,7 @@ import pickle
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -17,6 +18,7 @@ from speechzoo.cli import main
 from speechzoo.errors import CheckpointError, PublishError
 from speechzoo_conversion.silero_stt import catalogue
 from speechzoo_pipeline.publish import prepare as prepare_publication
+from tests.hub.builders import run_snippets
 from tests.ready.server import FileServer
 from tests.silero_stt.authors import LABELS, LABELS_FILE, authors_model, sileros_answer
 
@@ -111,6 +113,18 @@ def test_a_fixed_batch_and_other_names_and_opsets_give_the_same_text(server, spe
     server.files[ENGLISH] = authors_model(**options).SerializeToString()
     text = speechzoo.load("silero_stt", threads=1).transcribe(speech, RATE).text
     assert text == sileros_answer(MODELS["en"], speech)[1]
+
+
+@pytest.mark.parametrize("options", [{}, {"axes": [3, None], "output": "1234"}], ids=str)
+def test_the_cards_code_runs_the_authors_file(server, run, speech, options):
+    server.files[ENGLISH] = authors_model(**options).SerializeToString()
+    save("speech.wav", speech[9000:12000])
+    run("download", "silero_stt", "-o", "copy")
+    card = Path("copy/README.md").read_text("utf-8")
+    _, bare = run_snippets(card)
+    expected = sileros_answer(MODELS["en"], speech[9000:12000])[0]
+    np.testing.assert_allclose(bare["probabilities"][0], expected, 0, 1e-4)
+    assert "passed a comparison" not in card and "was exported" not in card
 
 
 def test_the_bundle_holds_the_file_as_it_came_and_cannot_be_published(server, run):

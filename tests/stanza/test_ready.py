@@ -5,12 +5,14 @@ import json
 import pickle
 import re
 import shutil
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
 import speechzoo
 from speechzoo.cli import main
+from tests.hub.builders import run_snippets
 from tests.hub.conftest import hub  # noqa: F401 (it points the Hub's client at loopback)
 from tests.stanza import builders, corpus
 from tests.stanza.hub import downloads, host
@@ -53,6 +55,14 @@ def command(capsys):
 @pytest.fixture
 def kept(random_models, tmp_path):
     return shutil.copytree(random_models, tmp_path / "checkpoints" / "stanza")
+
+
+def test_a_copy_has_a_card_that_claims_no_comparison(command):
+    assert command("download", "stanza", "--lang", "fr", *TOKENS, "-o", "copy").status == 0
+    card = Path("copy/README.md").read_text("utf-8")
+    assert "language:\n- fr\n" in card and "passed a comparison" not in card
+    [ours] = run_snippets(card)
+    assert ours["stdout"].startswith("# ")
 
 
 def change(folder, processor, edit):

@@ -9,7 +9,7 @@ import typer
 
 from speechzoo.bundle.blueprint import ready_names
 from speechzoo.bundle.folder import Bundle
-from speechzoo.bundle.manifest import MANIFEST
+from speechzoo.bundle.manifest import CARD, MANIFEST
 from speechzoo.cli.common import LangOption, PackageOption, ProcessorsOption, RevisionOption
 from speechzoo.errors import BundleError, UsageError
 from speechzoo.files import expand_home
@@ -28,7 +28,12 @@ def command(
     processors: ProcessorsOption = None,
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", metavar="DIR", help="Also copy it to this new folder."),
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="DIR",
+            help="Also copy it, with its model card, to this new folder.",
+        ),
     ] = None,
 ) -> None:
     """Prepare a ready model or fetch a bundle from the Hub, check it, and print its folder."""
@@ -38,7 +43,7 @@ def command(
             raise UsageError(f"{output} exists and is not an empty folder. Choose another.")
     bundle = _fetch(source, revision, lang, package, processors)
     if output is not None:
-        _copy(bundle, output.resolve())
+        _copy(bundle, output, add_card=source in ready_names())
     print(output or bundle.folder)
 
 
@@ -63,13 +68,25 @@ def _fetch(source: str, revision: str | None, *choice: str | None) -> Bundle:
     return HubBundle(repo, revision or pinned or None).bundle()
 
 
-def _copy(bundle: Bundle, target: Path) -> None:
+def _copy(bundle: Bundle, target: Path, *, add_card: bool) -> None:
     """Plain files in place of the cache's links. The manifest, which makes it a bundle, is last."""
-    names = [name for name in bundle.manifest.files if bundle.path(name).is_file()] + [MANIFEST]
+    names = [name for name in bundle.manifest.files if bundle.path(name).is_file()]
     target.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=target) as scratch:
-        for index, name in enumerate(names):
-            shutil.copyfile(bundle.folder / name, Path(scratch, str(index)))
-        for index, name in enumerate(names):
-            (target / name).parent.mkdir(parents=True, exist_ok=True)
-            Path(scratch, str(index)).replace(target / name)
+        copy = Bundle(Path(scratch), bundle.manifest)
+        for name in (*names, MANIFEST):
+            (copy.folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(bundle.folder / name, copy.folder / name)
+        if add_card:
+            _add_card(copy, target)
+        for path in sorted(copy.folder.iterdir(), key=lambda path: path.name == MANIFEST):
+            path.replace(target / path.name)
+
+
+def _add_card(copy: Bundle, target: Path) -> None:
+    """Its code names the folder, so the cache's copy has none."""
+    from speechzoo.bundle.card.render import render_card
+
+    card = render_card(copy, copy.report(), folder=target.as_posix())
+    (copy.folder / CARD).write_bytes(card.encode(errors="backslashreplace"))
+    (copy.folder / MANIFEST).write_bytes(copy.listing(CARD).manifest.to_json().encode())

@@ -8,9 +8,12 @@ import re
 import yaml
 from msgspec.structs import replace
 
+from speechzoo.bundle.card.example_inputs import example_inputs
+from speechzoo.bundle.card.markdown import templates
 from speechzoo.bundle.describe import (
     EVIDENCE,
     RESULT_COLUMNS,
+    UNCOMPARED,
     graph_facts,
     license_terms,
     result_row,
@@ -20,17 +23,15 @@ from speechzoo.bundle.manifest import LICENSE, MAIN_GRAPH, GraphInfo, Manifest
 from speechzoo.bundle.recipe import UNKNOWN_LICENSE, Card
 from speechzoo.bundle.report import Report
 from speechzoo.errors import RecipeError
-from speechzoo_pipeline.example_inputs import example_inputs
-from speechzoo_pipeline.markdown import templates
-
-__all__ = ["render_card"]
 
 _LANGUAGE = r"([a-z]{2,3}|multilingual)(?:[-_][A-Za-z0-9]+)*"
 _HUB_ID = r"[\w./-]+"
 
 
-def render_card(bundle: Bundle, report: Report, repo: str | None = None) -> str:
-    """The text of `README.md`. Its snippets load `repo`, a Hub id, or else the local bundle."""
+def render_card(
+    bundle: Bundle, report: Report, repo: str | None = None, *, folder: str | None = None
+) -> str:
+    """The text of `README.md`. Its snippets load `repo`, a Hub id, or `folder`, or an export."""
     manifest = bundle.manifest
     card = _card_block(manifest)
     graph_name = MAIN_GRAPH if MAIN_GRAPH in manifest.graphs else next(iter(manifest.graphs))
@@ -46,6 +47,8 @@ def render_card(bundle: Bundle, report: Report, repo: str | None = None) -> str:
         checksums={name: file.sha256 for name, file in (manifest.source.files or {}).items()},
         card=card,
         repo=repo,
+        loaded_as=repo or folder or manifest.name,
+        folder=folder or f"onnx_exports/{manifest.name}",
         front_matter=yaml.safe_dump(metadata, sort_keys=False, allow_unicode=True),
         borrowed_recipe=_is_borrowed(manifest),
         graph_name=graph_name,
@@ -57,6 +60,7 @@ def render_card(bundle: Bundle, report: Report, repo: str | None = None) -> str:
         own_facts=own_facts,
         report=report,
         evidence=EVIDENCE[report.evidence],
+        uncompared=None if report.deviations else UNCOMPARED.get(report.evidence),
         result_columns=RESULT_COLUMNS,
         results=[result_row(deviation) for deviation in report.summary],
         license=manifest.license,
