@@ -30,9 +30,11 @@ class ArrayDecoder:
 
 def pcm_to_float(data: NDArray[Any]) -> Samples:
     """Convert samples to float32 with a full scale of 1."""
+    if data.dtype == np.float32:
+        return data
     if data.dtype.kind == "f":
         with np.errstate(over="ignore"):  # An overflow becomes infinity, which the reader reports.
-            return data.astype(np.float32, copy=False)
+            return data.astype(np.float32)
     full_scale = np.float32(2 ** (8 * data.dtype.itemsize - 1))
     samples = data.astype(np.float32)
     if data.dtype.kind == "u":

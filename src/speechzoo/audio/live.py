@@ -12,6 +12,7 @@ from speechzoo.audio.sources import Channel
 from speechzoo.errors import AudioError, InputError, OptionError
 
 _INTEGER_PCM = ("int16", "int32", "int8", "uint8")
+_INT32 = np.dtype(np.int32)
 
 
 class LiveAudio:
@@ -37,7 +38,7 @@ class LiveAudio:
         self._channel = None if channel is None or channel == "mix" else int(channel)
         self._channels: int | None = None
         self._survey: ChannelSurvey | None = None
-        self._frames = 0
+        self._frames = self._surveyed_frames = 0
         self._int32_extremes = np.zeros(2, np.int32)
 
     def take(self, chunk: ArrayLike) -> Samples:
@@ -56,21 +57,30 @@ class LiveAudio:
             samples if self._is_surveyed else mono, self.name, self._frames, self.sample_rate
         )
         self._channels = frames.shape[1]
-        self._frames += len(mono)
-        if data.dtype == np.int32:
+        if data.dtype == _INT32:
             seen = np.append(data, self._int32_extremes)
             self._int32_extremes = np.array([seen.min(), seen.max()])
         if self._is_surveyed and self._channels > 1:
-            self._survey = self._survey or ChannelSurvey(self.sample_rate, self._channels)
-            if self._survey.push(samples):
-                self._check_channels(self._survey)
+            self._hear_channels(samples)
+        self._frames += len(mono)
         return mono
+
+    def put_back(self, samples: Samples) -> None:
+        """Expect again what `take` has just given, which could not be used."""
+        self._frames -= len(samples)
 
     def close(self) -> None:
         was_closed, self.closed = self.closed, True
         check_int32_scale(self._int32_extremes, self.name)  # Till now, it may just have been quiet.
         if self._survey is not None and not was_closed:
             self._survey.close()
+            self._check_channels(self._survey)
+
+    def _hear_channels(self, samples: Samples) -> None:
+        self._survey = self._survey or ChannelSurvey(self.sample_rate, samples.shape[1])
+        new = samples[self._surveyed_frames - self._frames :]  # Not what was put back.
+        self._surveyed_frames += len(new)
+        if len(new) and self._survey.push(new):
             self._check_channels(self._survey)
 
     def _check_channels(self, survey: ChannelSurvey) -> None:

@@ -1,5 +1,7 @@
 """From a decoder's channels to checked mono samples."""
 
+import math
+
 import numpy as np
 
 from speechzoo.audio.decoder import Samples
@@ -23,7 +25,7 @@ def to_mono(chunk: Samples, channel: int | None) -> Samples:
 def check_level(samples: Samples, name: str, first: int, sample_rate: int) -> None:
     """Refuse samples that are not finite or not to scale. They begin at frame `first`."""
     peak = max(float(samples.max()), -float(samples.min()))
-    if not np.isfinite(peak):
+    if not math.isfinite(peak):
         frame = first + int(np.argwhere(~np.isfinite(samples))[0, 0])
         raise AudioError(
             "{path} contains NaN or infinity, first at {time:.3f} s. "
