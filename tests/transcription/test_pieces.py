@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from speechzoo.audio import open_audio
+from speechzoo.audio import open_audio, read_audio
 from speechzoo.tasks.silero_vad.hearing import hear
 from speechzoo.tasks.silero_vad.options import DetectOptions
 from speechzoo.tasks.transcription.cutting import next_cut
@@ -48,8 +48,11 @@ def test_so_is_each_recorded_clip(pieces, test_data):
 
 @pytest.mark.parametrize(
     "sound",
-    [hiss(10), hiss(10, 0.2), music(20), music(20) / 100, np.zeros(RATE), np.full(RATE, 0.1)],
-    ids=["hiss", "loud_hiss", "music", "soft_music", "zeros", "offset"],
+    [
+        *(hiss(10), hiss(10, 0.2), hiss(10, 0.05) * (1 + np.sin(np.arange(10 * RATE) / 850)) ** 2),
+        *(music(20), music(20) / 100, np.zeros(RATE), np.full(RATE, 0.1)),
+    ],
+    ids=["hiss", "loud_hiss", "pulsing_hiss", "music", "soft_music", "zeros", "offset"],
 )
 def test_what_is_no_speech_gives_no_piece(pieces, sound):
     assert pieces(sound) == []
@@ -68,6 +71,22 @@ def test_a_soft_talker_gets_a_piece_at_an_ordinary_level(pieces, sentence, gap, 
 def test_music_beside_speech_is_left_out(pieces, sentence, seconds):
     found = pieces(music(8), sentence, music(seconds), sentence, music(8))
     np.testing.assert_allclose(spans(found), [(8, 12), (12 + seconds, 16 + seconds)], 0, 0.4)
+
+
+@pytest.mark.parametrize("decibels", [0, 40])
+@pytest.mark.parametrize("before", [hiss(3.2), hiss(7), music(3.2), music(6.4)], ids=len)
+def test_a_whisper_is_kept_whole_whatever_came_before(pieces, test_data, before, decibels):
+    whisper = read_audio(test_data / "speech/mfa_whisper_16k.flac").samples / 10 ** (decibels / 20)
+    [piece] = pieces(before, whisper, music(3))
+    first, last = len(before) / RATE + np.array([0.35, 2.15])
+    assert first - 1.5 < piece.start <= first and last <= piece.end < last + 2
+
+
+def test_the_noise_after_speech_is_no_soft_talker():
+    levels = np.repeat([0.1, 1e-3], 60) * np.random.default_rng(0).uniform(1, 1.3, 120)
+    assert next_cut(np.ones(120), levels, is_last=True) == range(120)
+    syllables = np.tile(np.repeat([1, 0.3], 5), 12)
+    assert next_cut(np.ones(120), levels * syllables, is_last=True) == range(60)
 
 
 @pytest.mark.parametrize("seconds", [1.01, 7.99, 40])

@@ -37,6 +37,7 @@ _SOFT_TURN = _frames(1)  # longer than any pause that the VAD takes for speech
 # Differences of level, in decibels.
 _OTHER_LEVEL = 15  # between phrases that must not share a piece
 _SOFT = 22  # under the rest of a phrase, for a turn that follows with no pause
+_SYLLABLES = 4  # between the louder and the softer frames of any talker. Steady noise has less
 _QUIET = 10  # under the speech, for what a margin may hold
 _DROWNING = 6  # over the speech, for what a margin never holds
 
@@ -89,11 +90,19 @@ def _phrases(probabilities: Floats, decibels: Floats, is_last: bool) -> list[ran
 
 
 def _turns(speech: range, decibels: Floats) -> list[range]:
-    """Divide unbroken speech where a much softer talker takes over."""
+    """Divide unbroken speech where a much softer talker takes over.
+
+    The VAD may also run on into the noise after speech. Alone, that would be given a word.
+    """
     is_soft = decibels[speech] < _level(decibels, [speech]) - _SOFT
-    steps = {edge for turn in runs(is_soft, _SOFT_TURN) for edge in (turn.start, turn.stop)}
+    turns = [turn for turn in runs(is_soft, _SOFT_TURN) if _has_syllables(decibels[speech][turn])]
+    steps = {edge for turn in turns for edge in (turn.start, turn.stop)}
     edges = sorted({0, *steps, len(speech)})
     return [speech[start:stop] for start, stop in itertools.pairwise(edges)]
+
+
+def _has_syllables(decibels: Floats) -> bool:
+    return bool(np.ptp(np.quantile(decibels, [0.2, 0.8])) >= _SYLLABLES)
 
 
 def _level(decibels: Floats, phrases: list[range]) -> float:
