@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from speechzoo.audio.decoder import Samples
 from speechzoo.tasks.silero_vad.hearing import frame_levels
 from speechzoo.tasks.transcription.cutting import FRAME_SECONDS as VAD_FRAME_SECONDS
+from speechzoo.tasks.transcription.cutting import runs
 from speechzoo.tasks.transcription.pieces import Piece
 from speechzoo.tasks.whisper.settings import FRAME_SAMPLES, FRAME_SECONDS, SAMPLE_RATE
 
@@ -17,6 +18,9 @@ _GAP_SAMPLES = 25 * FRAME_SAMPLES  # half a second stands for whatever lay betwe
 _LONGEST_GAP_SECONDS = 2  # between two pieces of one window
 _PAUSE_FRAMES = 7  # of the VAD's: longer than any silence inside a word
 _SPEECH = 0.5  # the VAD's own threshold
+_TURN_FRAMES = round(1 / VAD_FRAME_SECONDS)  # a pause after which another talker may begin
+_WORD_FRAMES = round(0.2 / VAD_FRAME_SECONDS)
+_VAD_FRAME_SAMPLES = round(VAD_FRAME_SECONDS * SAMPLE_RATE)
 
 
 class Window:
@@ -82,28 +86,44 @@ def pack(pieces: Iterable[Piece], most_samples: int) -> Iterator[Window]:
     """
     held: list[Piece] = []
     for piece in pieces:
-        if held and not _can_join(held, piece, most_samples):
+        turns = _turns(piece)
+        if held and not _can_join(held, turns, most_samples):
             yield Window(held)
             held = []
-        held.append(piece)
+        held += turns
     if held:
         yield Window(held)
 
 
-def _can_join(held: Sequence[Piece], piece: Piece, most_samples: int) -> bool:
-    is_near = piece.start - held[-1].end <= _LONGEST_GAP_SECONDS
-    return is_near and Window([*held, piece]).length <= most_samples
+def _can_join(held: Sequence[Piece], more: Sequence[Piece], most_samples: int) -> bool:
+    is_near = more[0].start - held[-1].end <= _LONGEST_GAP_SECONDS
+    return is_near and Window([*held, *more]).length <= most_samples
 
 
-def _cut_in_two(piece: Piece) -> Iterator[Piece]:
-    """Somewhere in its middle half, between two of the VAD's frames."""
-    frame = round(VAD_FRAME_SECONDS * SAMPLE_RATE)
-    levels = np.convolve(frame_levels(piece.samples, frame), np.ones(_PAUSE_FRAMES), "same")
+def _turns(piece: Piece) -> list[Piece]:
+    """Divided at long pauses. The window is the same, but a lone word that is left out shows."""
+    if piece.probabilities is not None:
+        is_spoken = piece.probabilities >= _SPEECH
+        for before, after in itertools.pairwise(runs(is_spoken, _WORD_FRAMES)):
+            if pauses := runs(~is_spoken[before.stop : after.start], _TURN_FRAMES):
+                first, rest = _cut_at(piece, before.stop + pauses[0].start + len(pauses[0]) // 2)
+                return [first, *_turns(rest)]
+    return [piece]
+
+
+def _cut_in_two(piece: Piece) -> tuple[Piece, Piece]:
+    """Somewhere in its middle half."""
+    levels = frame_levels(piece.samples, _VAD_FRAME_SAMPLES)
+    levels = np.convolve(levels, np.ones(_PAUSE_FRAMES), "same")
     margin = len(levels) // 4
-    cut = margin + int(levels[margin:-margin].argmin())
-    middle = piece.start + cut * VAD_FRAME_SECONDS
+    return _cut_at(piece, margin + int(levels[margin:-margin].argmin()))
+
+
+def _cut_at(piece: Piece, frame: int) -> tuple[Piece, Piece]:
+    """Before one of the VAD's frames."""
+    middle = piece.start + frame * VAD_FRAME_SECONDS
+    first, second = np.split(piece.samples, [frame * _VAD_FRAME_SAMPLES])
     before, after = (
-        (None, None) if piece.probabilities is None else np.split(piece.probabilities, [cut])
+        (None, None) if piece.probabilities is None else np.split(piece.probabilities, [frame])
     )
-    yield Piece(piece.samples[: cut * frame], piece.start, middle, before)
-    yield Piece(piece.samples[cut * frame :], middle, piece.end, after)
+    return Piece(first, piece.start, middle, before), Piece(second, middle, piece.end, after)
