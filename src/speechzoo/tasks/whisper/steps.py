@@ -61,9 +61,13 @@ class Steps:
         nothing = audio.frames([]).arrays
         self._past = {name.replace("audio", "past"): array for name, array in nothing.items()}
 
-    def take(self, tokens: ArrayLike) -> tuple[Array, Array]:
-        """`[batch, tokens]` -> the next logits, and these tokens' `alignment`."""
-        result = self._decoder.run(tokens=tokens, **self._audio.arrays, **self._past)
+    def take(self, tokens: ArrayLike, wanted: Sequence[int] = ()) -> tuple[Array, Array]:
+        """`[batch, tokens]` -> the next logits, and these tokens' `alignment`.
+
+        The logits are exact for the likeliest tokens and the `wanted` ones, and otherwise rough.
+        """
+        memories = self._audio.arrays | self._past
+        result = self._decoder.run(tokens=tokens, wanted=np.array(wanted, np.int64), **memories)
         self._past = {name: result[name.replace("past", "present")] for name in self._past}
         return result["logits"], result["alignment"]
 
@@ -71,6 +75,17 @@ class Steps:
         """Go on with only these rows of the batch."""
         self._audio = self._audio.rows(rows)
         self._past = {name: array[list(rows)] for name, array in self._past.items()}
+
+
+@dataclass(frozen=True)
+class WithoutShortlist:
+    """The decoder of an early bundle, which has no input `wanted`."""
+
+    graph: Graph
+
+    def run(self, /, **arrays: ArrayLike) -> dict[str, Array]:
+        del arrays["wanted"]
+        return self.graph.run(**arrays)
 
 
 def softmax(scores: Array) -> Array:

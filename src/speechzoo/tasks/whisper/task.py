@@ -9,7 +9,7 @@ from speechzoo.audio import AudioLike, AudioStream, read_audio, resample
 from speechzoo.audio.sources import Channel
 from speechzoo.bundle.folder import read_settings
 from speechzoo.bundle.location import Outline
-from speechzoo.bundle.session import Array
+from speechzoo.bundle.session import Array, Graph
 from speechzoo.probes import Observation, Probe
 from speechzoo.tasks.transcription.options import TranscribeOptions
 from speechzoo.tasks.transcription.pieces import Piece
@@ -17,7 +17,7 @@ from speechzoo.tasks.transcription.task import Transcriber
 from speechzoo.tasks.transcription.transcript import Transcript
 from speechzoo.tasks.whisper.reading import Reader
 from speechzoo.tasks.whisper.settings import DECODER, ENCODER, VOCABULARY, WhisperSettings
-from speechzoo.tasks.whisper.steps import Encoded, Steps, softmax
+from speechzoo.tasks.whisper.steps import Encoded, Steps, WithoutShortlist, softmax
 from speechzoo.tasks.whisper.vocabulary import Vocabulary
 from speechzoo.tasks.whisper.windows import Window, pack
 
@@ -92,10 +92,11 @@ class Whisper(Transcriber):
         The answers are stored, so they hold only some of the logits, and the first frames.
         """
         audio = Encoded(self.graph(ENCODER).run(waveform=waveform, lengths=lengths))
-        steps = Steps(self.graph(DECODER), audio)
-        steps.take(tokens[:, :-1])
-        logits, alignment = steps.take(tokens[:, -1:])
-        return {"logits": logits[:, ::every], "attention": softmax(alignment)[:, :, 0, :frames]}
+        steps = Steps(self._decoder, audio)
+        logits, _ = steps.take(tokens[:, :-1])
+        wanted = range(0, logits.shape[1], every)
+        logits, alignment = steps.take(tokens[:, -1:], wanted)
+        return {"logits": logits[:, wanted], "attention": softmax(alignment)[:, :, 0, :frames]}
 
     @classmethod
     def _languages_of(cls, model: Outline) -> list[str]:
@@ -118,12 +119,17 @@ class Whisper(Transcriber):
         settings = self.settings
         return Reader(
             encoder=self.graph(ENCODER),
-            decoder=self.graph(DECODER),
+            decoder=self._decoder,
             settings=settings,
             vocabulary=self._vocabulary,
             language=options.language or settings.language,
             translate=options.translate,
         )
+
+    @property
+    def _decoder(self) -> Graph:
+        inputs = [port.name for port in self.bundle.manifest.graphs[DECODER].inputs]
+        return self.graph(DECODER) if "wanted" in inputs else WithoutShortlist(self.graph(DECODER))
 
     @property
     def _window_seconds(self) -> float:
