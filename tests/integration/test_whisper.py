@@ -94,7 +94,7 @@ def test_every_clip_that_fits_a_window(request, clips, size):
         ours = model.decode(clip, RATE)
         assert (ours.transcript.language, ours.tokens[:224]) == (language, tokens), name
 
-        steps = Steps(model.graph("decoder"), Encoded.of(model.graph("encoder"), [clip]))
+        steps = Steps(model._decoder, Encoded.of(model.graph("encoder"), [clip]))
         prompt = model.settings.prompt(language, translate=False)
         found = [steps.take([new])[0][0] for new in [prompt, *([token] for token in tokens)]]
         np.testing.assert_allclose(found, logits[3:-1], rtol=0, atol=1e-3, err_msg=name)
@@ -113,7 +113,7 @@ def test_a_ragged_batch_equals_its_items_alone(tiny, recorded):
     clips = list(recorded.values())[:3]
     lengths = list(map(len, clips))
     padded = np.stack([np.pad(clip, (0, max(lengths) - len(clip)), "wrap") for clip in clips])
-    encoder, decoder = tiny.graph("encoder").graph, tiny.graph("decoder")
+    encoder, decoder = tiny.graph("encoder").graph, tiny._decoder
     prompt = tiny.settings.prompt("en", translate=False)
     together = Steps(decoder, Encoded(encoder.run(waveform=padded, lengths=lengths)))
     for clip, logits in zip(clips, together.take([prompt] * 3)[0], strict=True):
@@ -141,10 +141,9 @@ def test_twenty_minutes_give_the_words_of_their_clips(tiny, recorded, alone, tmp
     errors = [
         count_errors(alone[n].text, text_of(words)) for n, words in zip(names, heard, strict=True)
     ]
-    # The VAD misses a whisper beside music, which docs/transcription.md states as a limit.
-    is_voiced = ["whisper" not in name for name in names]
-    total = sum(itertools.compress(errors, is_voiced), ErrorCounts())
+    total = sum(errors, ErrorCounts())
     assert total.words > 1000 and total.wer <= 0.03
+    assert all(heard), "a clip was lost"
     for word in transcript.words:  # A word may reach 0.25 s beyond what the VAD takes for speech.
         assert any(start - 0.35 <= word.end and word.start <= end + 0.35 for start, end in spans)
     assert transcript.text.count("キャンプ") == names.count("cv_ja_32k.mp3")
@@ -175,6 +174,13 @@ def test_german_is_written_as_german_or_translated(base, cases, cli):
     assert "die Geschichte der" in cli("transcribe", german, "--threads", 1).stdout
     translated = base.transcribe(german, translate=True)
     assert translated.language == "de" and "the history of" in translated.text
+
+
+@pytest.mark.parametrize("wrong", ["en", "fr"])
+def test_a_wrong_language_is_overruled(base, cases, wrong):
+    with pytest.warns(speechzoo.SpeechZooWarning, match=f"in 'de', not '{wrong}'"):
+        transcript = base.transcribe(cases / "defaults/speech/german.flac", language=wrong)
+    assert transcript.language == "de" and "die Geschichte der" in transcript.text
 
 
 def test_a_change_of_language_is_followed_within_one_clip(base, recorded, cases):

@@ -34,13 +34,15 @@ SETTINGS = WhisperSettings(
         suppressed_first=[],
     ),
 )
+TEXTS = ["." if token == FULL_STOP else f" {token}" for token in range(END)]
+VOCABULARY = Vocabulary({spell(text.encode()): token for token, text in enumerate(TEXTS)})
 
 
 class Model:
     """`fault(words)` gives the (token, frame) pairs that it writes for those that it hears."""
 
-    def __init__(self, fault):
-        self.fault, self.windows = fault, 0
+    def __init__(self, fault, doubted):
+        self.fault, self.doubted, self.windows, self.texts = fault, doubted, 0, 0
 
     def run(self, waveform=None, lengths=None, **inputs):
         if waveform is None:
@@ -49,13 +51,16 @@ class Model:
         frames = np.pad(waveform[0, ::320], (0, FRAMES))[:FRAMES]
         return {"audio_values_0": frames.reshape(1, 1, -1, 1)}
 
-    def decode(self, tokens, audio_values_0, past_values_0):
+    def decode(self, tokens, wanted, audio_values_0, past_values_0):
         present = np.concatenate([past_values_0, np.array(tokens)[:, None, :, None]], 2)
         logits = np.zeros((len(tokens), NO_TIMESTAMPS + FRAMES + 2))
         alignment = np.zeros((len(tokens), 1, len(tokens[0]), audio_values_0.shape[2]))
         for row, (audio, read) in enumerate(zip(audio_values_0, present, strict=True)):
             token, frame = self.next_word(audio.ravel().astype(int), read.ravel())
             logits[row, token] = alignment[row, 0, -1, frame : frame + WORD_FRAMES] = 30
+            self.texts += read.size == 4
+            if self.doubted in read:
+                logits[row, token] = 6
         return {"logits": logits, "alignment": alignment, "present_values_0": present}
 
     def next_word(self, audio, read):
@@ -69,23 +74,24 @@ class Model:
         return next(itertools.islice(words, len(read) - 4, None), (END, last))
 
 
-def read(fault, *sentences, gap=1):
-    """The tokens that come out, each part's language, and how many windows that took."""
+def read(fault, *sentences, gap=1, language=None, doubted=None, count="windows"):
+    """The tokens that come out, each part's language, and how many windows or texts that took.
+
+    The model is unsure of any text in the language whose token is `doubted`.
+    """
     pieces = []
     for sentence in sentences:
         samples = np.repeat(np.float32([*sentence, 0]), 320 * WORD_FRAMES)
         start = pieces[-1].end + gap if pieces else 0
         pieces.append(Piece(samples, start, start + len(samples) / 16000))
-    model = Model(fault)
-    texts = ["." if token == FULL_STOP else f" {token}" for token in range(END)]
-    vocabulary = Vocabulary({spell(text.encode()): token for token, text in enumerate(texts)})
-    reader = Reader(model, model, SETTINGS, vocabulary, language=None, translate=False)
+    model = Model(fault, doubted)
+    reader = Reader(model, model, SETTINGS, VOCABULARY, language, translate=False)
     parts = list(reader.read(pack(pieces, SETTINGS.window_samples)))
     words = [word for part in parts for word in part.words]
     for piece, sentence in zip(pieces, sentences, strict=True):
         assert sum(piece.start - 0.01 <= word.start <= piece.end for word in words) == len(sentence)
     tokens = [int(word.text.rstrip(".")) for word in words]
-    return tokens, [part.language for part in parts], model.windows
+    return tokens, [part.language for part in parts], getattr(model, count)
 
 
 def test_a_text_that_accounts_for_its_window_is_kept():
@@ -108,6 +114,16 @@ def test_a_word_that_got_only_the_full_stop_before_it_gets_a_window_of_its_own()
     assert read(ends_early, range(1, 10), [10]) == ([*range(1, 11)], ["en", "en"], 2)
 
 
+def test_a_lone_word_after_a_pause_in_one_piece_is_not_lost():
+    samples = np.repeat(np.float32([*range(1, 10), 0, 0, 0, 0, 10, 0]), 320 * WORD_FRAMES)
+    piece = Piece(samples, 0, len(samples) / 16000, np.float32(samples[::512] > 0))
+    [window] = pack([piece], SETTINGS.window_samples)
+    np.testing.assert_array_equal(window.samples, samples)
+    model = Model(lambda words: iter(words[:9]), None)
+    reader = Reader(model, model, SETTINGS, VOCABULARY, language=None, translate=False)
+    assert [part.text for part in reader.read([window])] == ["1 2 3 4 5 6 7 8 9", "10"]
+
+
 def test_speech_across_a_long_gap_shares_no_window():
     assert read(iter, range(1, 10), range(10, 20), gap=3) == ([*range(1, 20)], ["en", "en"], 2)
 
@@ -120,6 +136,23 @@ def test_a_change_of_language_within_a_window_is_followed():
     english, german = range(1, 21), range(60, 70)
     tokens, languages, _ = read(translates, english, german, english[:9])
     assert (tokens, languages) == ([*english, *german, *english[:9]], ["en", "de", "en"])
+
+
+@pytest.mark.parametrize(
+    ("sentences", "doubted", "languages", "texts"),
+    [
+        ([range(60, 70)], EN, ["de"], 2),
+        ([range(1, 11), range(60, 70)], EN, ["en", "de"], 3),
+        ([range(1, 11)], EN, ["en"], 1),
+        ([range(60, 70)], DE, ["en"], 2),
+        ([range(60, 70)], None, ["en"], 2),
+        ([[60, 61]], EN, ["en"], 1),
+    ],
+    ids=["wrong", "mixed", "right", "accent", "as_good", "too_short"],
+)
+def test_a_given_language_yields_only_to_a_sure_one(sentences, doubted, languages, texts):
+    found = read(iter, *sentences, gap=3, language="en", doubted=doubted, count="texts")
+    assert found[1:] == (languages, texts)
 
 
 @pytest.mark.parametrize("sentences", [[[1, 2, 3]], [range(1, 8), range(8, 14)]])

@@ -62,6 +62,7 @@ class Transcriber(Task):
             end: Where to stop, in seconds.
             max_piece: Longer speech is cut at its pauses.
             language: One of `languages`. By default, a model that has several detects it.
+                Speech that is surely in another language is still written in its own.
             translate: Write English, whatever is spoken. Only a multilingual Whisper can.
         """
         options = TranscribeOptions(max_piece, language, translate)
@@ -175,6 +176,14 @@ class Transcriber(Task):
             warn("No speech was found in {path}, so its transcript is empty.", path=stream.name)
         elif len(self.languages) == 1:
             transcript = replace(transcript, language=self.languages[0])
+        elif options.language not in (None, transcript.language):
+            warn(
+                "The speech in {path} is in {heard!r}, not {given!r}, and was read as that. "
+                "Leave `language` out, or correct it. `translate` gives English.",
+                path=stream.name,
+                heard=transcript.language,
+                given=options.language,
+            )
         return transcript
 
     def _pieces(self, stream: AudioStream, max_seconds: float) -> Iterator[Piece]:

@@ -8,6 +8,7 @@ from speechzoo.tasks.whisper.settings import WhisperSettings
 from speechzoo.tasks.whisper.steps import Encoded, Steps, softmax
 
 _ODDS_OF_A_CHANGE = 10
+_SURE, _RULED_OUT = 0.9, 0.01  # A close relative of the likeliest language gets more than this.
 _RESTING_FRAMES = 10  # Attention rests on the window's last frames when it has nothing to read.
 
 
@@ -30,6 +31,10 @@ class Impression:
         best = self.language(language)
         return best != language and self.languages[best] > 0.5
 
+    def rules_out(self, language: str) -> bool:
+        """Whether it is sure of another language, and leaves this one next to no chance."""
+        return self.languages[language] < _RULED_OUT and max(self.languages.values()) > _SURE
+
 
 def first_impressions(
     decoder: Graph, audio: Encoded, settings: WhisperSettings
@@ -37,7 +42,8 @@ def first_impressions(
     """One for each window."""
     special = settings.tokens
     count = len(audio.arrays["audio_values_0"])
-    logits, _ = Steps(decoder, audio).take([[special.start]] * count)
+    wanted = [*special.languages.values(), special.no_speech]
+    logits, _ = Steps(decoder, audio).take([[special.start]] * count, wanted)
     impressions = []
     for row in logits:
         scores = row[list(special.languages.values())]

@@ -1,7 +1,8 @@
 """One talker's windows to words: decode each, check the text against the audio, and mend it.
 
 1. The encoder hears a batch of windows, and the decoder says which language each is in.
-2. Each gets its greedy text, as from the original.
+2. Each gets its greedy text, as from the original. A language that was given yields to one in
+   which the window surely is.
 3. A text that repeats itself is written again with timestamps, which let the model count.
 4. A piece that the text passed over, or that is in another language, gets a window of its own.
 5. A window of which nothing can be kept is read in two halves.
@@ -28,6 +29,11 @@ from speechzoo.tasks.whisper.words import words_by_piece
 _BATCH = 4
 _SHORTEST_HALVED = 4 * SAMPLE_RATE
 _LANGUAGE_FRAMES = round(3 / FRAME_SECONDS)  # of speech, for each look at a piece's language
+
+# An accent can make the model sure of the wrong language, but not of a text in that language.
+_SHORTEST_OVERRULING = 2 * SAMPLE_RATE
+_SURE_LOG_PROBABILITY = -0.6
+_CLEARLY_LIKELIER = 0.3  # in mean log probability
 
 # The original's test for silence: both of these must hold.
 _NO_SPEECH = 0.6
@@ -78,9 +84,29 @@ class Reader:
         drafts = self._write(audio, windows, languages)
         parts = []
         for row, window in enumerate(windows):
-            if not _is_silence(impressions[row], drafts[row]):
-                parts += self._check(window, audio.row(row), drafts[row], languages[row])
+            impression, draft, language = impressions[row], drafts[row], languages[row]
+            if better := self._overruling(window, audio.row(row), impression, draft):
+                draft, language = better, impression.language()
+            if not _is_silence(impression, draft):
+                parts += self._check(window, audio.row(row), draft, language)
         return parts
+
+    def _overruling(
+        self, window: Window, audio: Encoded, impression: Impression, draft: Draft
+    ) -> Draft | None:
+        """The text in the language that is heard, if the one that was given is surely wrong.
+
+        A model with a language of its own, such as a fine-tune, is no judge of that.
+        """
+        if not self.language or self.settings.language or window.length < _SHORTEST_OVERRULING:
+            return None
+        if not impression.rules_out(self.language):
+            return None
+        [other] = self._write(audio, [window], [impression.language()])
+        least = _SURE_LOG_PROBABILITY
+        if draft.is_finished:  # A loop is sure of itself.
+            least = max(least, draft.mean_log_probability + _CLEARLY_LIKELIER)
+        return other if other.is_finished and other.mean_log_probability >= least else None
 
     def _write(
         self, audio: Encoded, windows: Sequence[Window], languages: Sequence[str]
