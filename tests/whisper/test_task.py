@@ -25,7 +25,7 @@ def test_a_batch_gives_each_window_the_text_that_it_has_alone(stt, speech):
     def written(clips, limits):
         prompt = stt.settings.prompt("de", translate=False)
         drafts = [Draft(replace(stt.settings, max_tokens=n), prompt, 50, False) for n in limits]
-        decode(stt.graph("decoder"), Encoded.of(stt.graph("encoder"), clips), drafts)
+        decode(stt._decoder, Encoded.of(stt.graph("encoder"), clips), drafts)
         return drafts
 
     clips, limits = [speech[:RATE], speech, speech[RATE : 3 * RATE]], [12, 8, 20]
