@@ -180,6 +180,13 @@ def brief_answer(s):
     return [s.voice(0) * ~is_late + s.noise(-40), s.voice(1) * is_late + s.noise(-40)]
 
 
+def whispered_answer(s):
+    first, second = s.turns()
+    loudness = np.sqrt(np.abs(convolved(second**2, np.hanning(s.rate // 25))))
+    breath = s.noise(0) * loudness / loudness.max()
+    return np.array([first, breath]) + s.noises(-50, -50)
+
+
 def meeting(s):
     leak = decibels(s.uniform(-40, -18))
     return (np.eye(3) + leak) @ s.turns(3)
@@ -218,6 +225,7 @@ TALKERS = {
     overlap: [0, 1],
     soft_talker: [0, 1],
     brief_answer: [0, 1],
+    whispered_answer: [0, 1],
     meeting: [0, 1, 2],
     call_among_other_channels: [0, 1],
 }

@@ -62,7 +62,7 @@ def test_mixtures_of_recorded_voices(builder, recorded):
         check(builder, mixture(builder, seconds=10, seed=seed, voices=recorded), 8000)
 
 
-@pytest.mark.parametrize(("loss", "delay"), [(12, 0), (20, 0.3), (40, 0.1)])
+@pytest.mark.parametrize(("loss", "delay"), [(12, 0), (20, 0.3), (40, 0.1), (20, 0.8)])
 @pytest.mark.parametrize("answer", [4, 6.5], ids=["interrupting", "in_turn"])
 def test_a_channel_is_silent_while_it_only_overhears(recorded, monkeypatch, loss, delay, answer):
     monkeypatch.setattr("speechzoo.audio.reader._CHUNK_VALUES", 9001)
@@ -132,6 +132,23 @@ def test_channels_that_cancel_give_the_strongest(gains, taken):
     channels = np.outer(speech(), np.float32(gains))
     np.testing.assert_equal(talkers(channels, 16000), {None: channels[:, taken]})
     np.testing.assert_equal(read_audio(channels, 16000, channel="mix").samples, channels.mean(1))
+
+
+@pytest.mark.parametrize(("delay", "gain"), [(0.5, 0.3), (0.8, 1), (1, 2)])
+def test_a_late_copy_is_left_out(recorded, delay, gain):
+    studio = Studio(recorded, 8000, 10, seed=0)
+    voice = np.float32(studio.voice())
+    np.testing.assert_equal(
+        talkers(np.c_[gain * studio.delayed(voice, delay), voice], 8000), {None: voice}
+    )
+
+
+def test_a_recorded_whisper_is_a_talker(recorded, test_data):
+    whisper = read_audio(test_data / "speech/mfa_whisper_16k.flac").samples
+    call = mixture(mixtures.call, voices=recorded)
+    call[32000:, 0], call[:, 1] = 0, 0
+    call[32000:, 1] = np.resize(resample(whisper, 16000, 8000), 32000)
+    assert list(talkers(call, 8000)) == [0, 1]
 
 
 def test_the_cases(cases):

@@ -1,7 +1,8 @@
 """What a recording's channels hold: one sound, one sound and its inverse, or different talkers.
 
 One talker reaches two channels at a steady ratio of levels, whatever the gains, delay and room.
-With a talker on each channel, the ratio swings from one syllable to another.
+With a talker on each channel, the ratio swings from one syllable to another. A whisper has no
+pitch by which to find its syllables, so channels that take turns count as talkers too.
 """
 
 from collections import deque
@@ -23,12 +24,17 @@ from speechzoo.audio.syllables import (
     spectrogram,
 )
 
-_BLOCK = 100
+_BLOCK = 200
 """The frames that are judged together."""
-_ECHO = 24
+_ECHO = 56
 """The frames by which one channel's copy of a syllable may be later than another's."""
+_LATE = 20
+"""A copy that is later than this is no second microphone, and would garble the mean."""
 _MARGIN = _ECHO + REACH
 _INNER = slice(_MARGIN, 1 - _MARGIN)
+_STEP = 25
+"""The frames by which turns are counted."""
+_SHORTEST_TURN = 2  # steps
 
 _CENTRE, _BASS = 2, 3
 
@@ -53,6 +59,8 @@ class ChannelSurvey:
         self._strengths = np.zeros(channels)
         self._other_peaks = np.zeros(channels)
         self._mixed = self._unrelated = 0.0
+        # The steps in which each channel sounds, and those of them around which no other does.
+        self._sounding, self._alone = np.zeros((2, channels), int)
         # Counts by a syllable's channel, another channel, and the ratio of their levels.
         self._syllables = np.zeros((channels, channels, len(_RATIOS)), int)
         self._shared = np.zeros_like(self._syllables)
@@ -85,7 +93,9 @@ class ChannelSurvey:
             has_voice = self._syllables[channel, channel].sum() > by_chance
             if has_voice and all(self._differ(channel, other) for other in found):
                 found.append(channel)
-        return sorted(found)
+        takes_turns = (self._alone >= _SHORTEST_TURN) & (self._alone > self._sounding / 8)
+        in_turn = np.flatnonzero(takes_turns).tolist()
+        return sorted({*found, *in_turn} if len(in_turn) > 1 else found)
 
     def overheard(self, channel: int) -> Flags | None:
         """The frames in which a talker's channel holds only the others. None if none leaks in."""
@@ -93,13 +103,15 @@ class ChannelSurvey:
         leaks = [leak for other in others if (leak := self._leak(other, channel))]
         return overheard_frames(np.hstack(self._levels), channel, leaks) if leaks else None
 
-    def cancels(self) -> bool:
-        """Whether the channels' mean is 6 dB weaker than that of unrelated channels would be."""
-        return self._mixed < 0.5 * self._unrelated
-
-    def strongest(self) -> int:
-        """The first channel that is within 1 dB of the strongest."""
-        return int(np.argmax(self._strengths >= 0.89 * self._strengths.max()))
+    def only_channel(self) -> int | None:
+        """The one to take, if the others would cancel or echo it. None if their mean will do."""
+        syllables = np.maximum(self._syllables.sum(axis=2), 4)  # One may have a copy by chance.
+        has_late_copy = (self._delays.sum(axis=2) > _LATE * syllables).any(axis=1)
+        if has_late_copy.any():
+            return int(np.argmax(has_late_copy))
+        if self._mixed < 0.5 * self._unrelated:  # 6 dB weaker than unrelated channels would be
+            return int(np.argmax(self._strengths >= 0.89 * self._strengths.max()))  # within 1 dB
+        return None
 
     def _hear(self, samples: Samples) -> None:
         """Count what lies between the margins of `[samples, channels]`."""
@@ -115,6 +127,7 @@ class ChannelSurvey:
         self._strengths += levels[:, _INNER].sum(axis=1)
         self._mixed += float(np.abs(spectra[:, _INNER, BAND].sum(axis=0)).sum())
         self._unrelated += float(np.linalg.norm(band[:, _INNER], axis=0).sum())
+        self._count_turns(levels)
         everyone = np.arange(len(band))
         for channel in range(len(band)):
             syllables, others = find_syllables(levels[channel], ripple[channel], _INNER)
@@ -130,6 +143,14 @@ class ChannelSurvey:
                 is_theirs = np.minimum(ratios, 0) < ratios.min() + _SWING / 2
                 self._shared[cells] += is_copy & is_theirs
                 self._delays[cells] += (frames - peak) * is_theirs
+
+    def _count_turns(self, levels: Samples) -> None:
+        for start in range(_MARGIN, levels.shape[1] - _MARGIN, _STEP):
+            around = levels[:, start - _STEP : start + 2 * _STEP]
+            is_loud = around > 3 * (around.min(axis=1, keepdims=True) + FLOOR)
+            sounds = is_loud[:, _STEP:-_STEP].sum(axis=1) > REACH  # for longer than a click
+            self._sounding += sounds
+            self._alone += sounds & (is_loud.any(axis=1).sum() == 1)
 
     def _leak(self, source: int, channel: int) -> Leak | None:
         """None unless `channel` has a copy of many of the syllables of the talker on `source`."""

@@ -160,7 +160,7 @@ def _streams(recording: Recording, channel: Channel) -> list[AudioStream]:
             AudioStream(recording, each, recording.channels[each], survey.overheard(each))
             for each in talkers
         ]
-    return [AudioStream(recording, survey.strongest() if survey.cancels() else None)]
+    return [AudioStream(recording, survey.only_channel())]
 
 
 def _surveyed(recording: Recording) -> tuple[ChannelSurvey, Recording]:
