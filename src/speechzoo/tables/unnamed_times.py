@@ -72,7 +72,7 @@ def _are_named_otherwise(columns: tuple[str, ...]) -> bool:
 
 def _divide_a_file(stretches: _Stretches) -> bool:
     """Whether some file has several of them, and no two overlap."""
-    edges = defaultdict(list)
+    edges: dict[str, list[float]] = defaultdict(list)
     for row, start, end in sorted(stretches, key=lambda stretch: stretch[1]):
         edges[row.path] += start, end
     return len(edges) < len(stretches) and all(each == sorted(each) for each in edges.values())
