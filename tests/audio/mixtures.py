@@ -181,7 +181,8 @@ def brief_answer(s):
 
 
 def whispered_answer(s):
-    first, second = s.turns()
+    is_late = np.arange(s.length) > s.length - 3 * s.rate
+    first, second = s.voice(0) * ~is_late, s.voice(1) * is_late
     loudness = np.sqrt(np.abs(convolved(second**2, np.hanning(s.rate // 25))))
     breath = s.noise(0) * loudness / loudness.max()
     return np.array([first, breath]) + s.noises(-50, -50)
