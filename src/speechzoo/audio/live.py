@@ -87,10 +87,10 @@ class LiveAudio:
         if len(survey.talkers()) > 1:
             self.closed = True
             raise several_talkers(self.name)
-        if survey.cancels():
+        if survey.only_channel() is not None:
             self.closed = True
             raise AudioError(
-                "{path} has channels that cancel each other. Choose one with `channel`.",
+                "{path} has channels that cancel or echo each other. Choose one with `channel`.",
                 path=self.name,
                 option="channel",
             )
