@@ -99,6 +99,12 @@ def test_the_times_of_subtitles_are_not_tagged(annotate, start):
     assert "holds subtitles" in err and "--from text" in err
 
 
+def test_nor_are_the_paths_before_the_transcripts_of_many_files(annotate):
+    status, out, err = annotate(all="a.wav\t[channel 0] Hi [channel 1] Hello\nb.wav\tYes\n")
+    assert (status, out) == (1, "")
+    assert "is a table" in err
+
+
 def test_prose_with_commas_is_no_table(annotate):
     assert annotate(a="Well, text, id, and so on\nyes,no\n")[0] == 0
 

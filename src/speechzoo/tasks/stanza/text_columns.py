@@ -11,6 +11,7 @@ from speechzoo.tables.delimited import Damage, Table, find_column, key, open_tab
 from speechzoo.tables.header import Expected
 from speechzoo.tables.items import Row
 from speechzoo.tables.lists import is_path_heading
+from speechzoo.tables.paths import has_audio_suffix
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".jsonl", ".ndjson", ".json")
 
@@ -36,6 +37,8 @@ class RowText:
 def is_table(name: str, head: str) -> bool:
     """By a file's name or, as for a pipe, by its start: a JSON object, or a row of headings."""
     if name.lower().removesuffix(".gz").endswith(TABLE_SUFFIXES) or _JSON_START.match(head):
+        return True
+    if "\t" in head and has_audio_suffix(head.partition("\t")[0]):  # Our text for many files.
         return True
     header = _HEADER.match(head)
     names = re.findall(r"[\w.-]+", header[0]) if header else []
