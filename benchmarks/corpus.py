@@ -1,5 +1,7 @@
-"""Runs over a corpus: a second core, ten times the inputs, and recordings of hours."""
+"""Runs over a corpus: short files, a second core, ten times the inputs, and recordings of hours."""
 
+import contextlib
+import functools
 import io
 import json
 import os
@@ -11,11 +13,15 @@ from pathlib import Path
 
 import numpy as np
 
+import speechzoo
 from benchmarks.harness import Bench, Process, Result
 from speechzoo.audio import WavWriter, builtin_speech, read_audio, resample
+from speechzoo.audio.decoder import Samples
+from speechzoo.cli import main
 
 _RATE = 48_000
 _CLIPS = 600
+_SHORT_CLIPS = 384
 _CLIPS_PER_SHARD = 50
 _HOUR = 3600
 
@@ -23,6 +29,7 @@ _HOUR = 3600
 def run(bench: Bench) -> Iterator[Result]:
     nisqa = ("--model", bench.export("model=nisqa"))
     vad = ("--model", bench.export("model=silero_vad"))
+    yield from (_short_files(bench, nisqa[1], rate) for rate in (16_000, _RATE))
     yield _second_core(bench, nisqa)
 
     # In one process, so that a worker's peak cannot hide growth in the process that writes.
@@ -79,6 +86,42 @@ def _run(bench: Bench, command: str, source: Path, rows: int, *options: str | Pa
     if results.read_bytes().count(b"\n") != rows + 1:
         raise RuntimeError(f"{source} did not give {rows} rows.")
     return process
+
+
+def _short_files(bench: Bench, bundle: Path, rate: int) -> Result:
+    """The whole command in this process, less the same command on one file: its start-up."""
+    folder, results = bench.scratch / f"short_{rate}", bench.scratch / "results.csv"
+    lengths = np.random.default_rng(0).uniform(0.9, 1.9, _SHORT_CLIPS).tolist()
+    files = [_recording(folder / f"{i:03}.wav", each, rate) for i, each in enumerate(lengths)]
+    model = speechzoo.load(bundle, threads=1)
+    clips = [read_audio(_recording(bench.scratch / "clip.wav", 10, rate))] * 20
+
+    def command(source: Path, rows: int) -> None:
+        arguments = ("score", source, "--model", bundle, "-o", results, "--overwrite", "-j1", "-q")
+        with contextlib.suppress(SystemExit):
+            main(list(map(str, arguments)))
+        if results.read_bytes().count(b",\n") != rows:  # The last cell, `error`, is empty.
+            raise RuntimeError(f"{source} did not give {rows} rows of scores.")
+
+    contestants = {
+        "all": lambda: command(folder, len(files)),
+        "one": lambda: command(files[0], 1),
+        "model": lambda: [model.predict([clip]) for clip in clips],
+    }
+    seconds = bench.interleave(contestants, rounds=5, warmup=1).seconds
+    ours = np.subtract(seconds["all"], seconds["one"]) / sum(lengths[1:])
+    theirs = np.divide(seconds["model"], sum(clip.duration for clip in clips))
+    return Result(
+        section="other",
+        work=f"score, files of 0.9 to 1.9 s at {rate // 1000} kHz, a second of audio",
+        peer="NISQA alone, 10 s clips",
+        ours=1000 * float(np.median(ours)),
+        theirs=1000 * float(np.median(theirs)),
+        unit="ms",
+        ratio=float(np.median(ours / theirs)),
+        at_most=1.25,
+        note="From listing the files to a journal on disk. Start-up is left out.",
+    )
 
 
 def _second_core(bench: Bench, model: tuple[str, Path]) -> Result:
@@ -160,14 +203,19 @@ def _segments(recording: Path, count: int) -> Path:
     return path
 
 
-def _recording(path: Path, seconds: float) -> Path:
+def _recording(path: Path, seconds: float, rate: int = _RATE) -> Path:
     """The built-in speech, looped."""
-    speech = read_audio(builtin_speech())
-    samples = np.roll(resample(speech.samples, speech.sample_rate, _RATE), -_RATE // 2)
-    with WavWriter(path, _RATE) as writer:
-        while missing := round(seconds * _RATE) - writer.frames:
+    samples = _speech(rate)
+    with WavWriter(path, rate) as writer:
+        while missing := round(seconds * rate) - writer.frames:
             writer.write(samples[:missing])
     return path
+
+
+@functools.cache
+def _speech(rate: int) -> Samples:
+    speech = read_audio(builtin_speech())
+    return np.roll(resample(speech.samples, speech.sample_rate, rate), -rate // 2)
 
 
 def _corpus(bench: Bench, count: int, seconds: float) -> Path:

@@ -11,7 +11,11 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from speechzoo.batch.rows import Column, Rows
+from speechzoo.batch.rows import Column, Request, Rows
+from speechzoo.batch.steps import Batching, together
+from speechzoo.errors import InputError
+from speechzoo.notices import warn
+from speechzoo.tables.items import Item
 from tests.audio.builders import encoded, speech
 
 
@@ -66,6 +70,46 @@ class FragileRows(Rows):
             raise ZeroDivisionError("surprise")
         print("What a library prints is no answer.")
         yield {"process": os.getpid()}
+
+
+class BatchedRows(FragileRows):
+    """Each name is an item of 10 s. The step refuses `bad*`, and warns of `noisy*`."""
+
+    columns = (Column("name"), Column("batch"))
+    batch_size = 64
+
+    def compute(self, model, request):
+        list(super().compute(model, request))
+        name = Path(request.name).name
+        if name.startswith("noisy"):
+            warn(f"{name} before the step")
+        yield together(_name_each, name, 10, Batching(seconds=40, padding=0))
+
+
+def _name_each(names):
+    for name in names:
+        if name.startswith("bad"):
+            raise InputError(f"{name} is bad")
+        if name.startswith("noisy"):
+            warn(f"{name} in the step")
+    return [{"name": name, "batch": len(names)} for name in names]
+
+
+class UnbatchedRows(Rows):
+    """As the manual's family: it runs its graph on one input, and knows nothing of steps."""
+
+    command = "unbatched"
+    columns = (Column("first"),)
+
+    def compute(self, model, request):
+        samples, _ = soundfile.read(request.audio.source, dtype="float32")
+        state = np.zeros((1, model.settings.state_size), np.float32)
+        outputs = model.graph().run(waveform=samples[None], lengths=[len(samples)], state=state)
+        yield {"first": float(outputs["probabilities"][0, 0]), "process": os.getpid()}
+
+
+def requests_for(paths):
+    return [Request(Item(str(path))) for path in paths]
 
 
 class StandardInputRows(Rows):

@@ -12,6 +12,7 @@ import pytest
 
 import speechzoo
 from speechzoo.audio import builtin_speech
+from speechzoo.batch.backlog import Backlog
 from speechzoo.batch.local import run_in_processes
 from speechzoo.batch.rows import Request
 from speechzoo.subtitles import to_srt, to_vtt
@@ -85,7 +86,8 @@ def test_a_crash_costs_only_its_own_row(vad):
         for index, name in enumerate(["ok", "ok", "fatal", "ok", "odd", "ok", "ok"])
     ]
     rows = FragileRows(ModelLoader(speechzoo.SileroVad, resolve(str(vad))))
-    outcomes = list(run_in_processes(rows, [Request(Item(path)) for path in paths], 2, 1))
+    backlog = Backlog([Request(Item(path)) for path in paths], len(paths), rows.batch_bytes)
+    outcomes = list(run_in_processes(rows, backlog, 2, 1))
     assert [index for index, outcome in enumerate(outcomes) if outcome.error] == [2, 4]
     assert outcomes[2].error.startswith("fatal2 ended each worker")
     assert outcomes[4].error == "odd4 failed with ZeroDivisionError: surprise."

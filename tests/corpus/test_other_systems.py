@@ -12,6 +12,7 @@ import typer.core
 
 import speechzoo
 from speechzoo.batch import documents
+from speechzoo.batch.backlog import Backlog
 from speechzoo.batch.local import run_in_processes
 from speechzoo.batch.rows import Request
 from speechzoo.cli import main
@@ -88,7 +89,7 @@ def test_inputs_on_two_drives_get_a_folder_for_each(monkeypatch):
 
 def test_no_thread_of_a_worker_waits_on_standard_input():
     rows = StandardInputRows(ModelLoader(speechzoo.SileroVad, resolve("silero_vad")))
-    [outcome] = run_in_processes(rows, [Request(Item("a"))], 1, 1)
+    [outcome] = run_in_processes(rows, Backlog([Request(Item("a"))], 1, 1), 1, 1)
     assert outcome.rows == [{"is_pipe": False}]
 
 

@@ -37,8 +37,8 @@ def test_features_to_a_16_bit_wav(vocode, small, tmp_path):
 
 
 def test_audio_that_would_clip_is_turned_down(small, tmp_path, monkeypatch):
-    loud = [np.array([0.5, -1], np.float32), np.array([2, 0.25], np.float32)]
-    monkeypatch.setattr(Vocos, "stream", lambda *_, **__: iter(loud))
+    loud = np.array([0.5, -1, 2, 0.25], np.float32)
+    monkeypatch.setattr(Vocos, "decode", lambda *_, **__: loud)
     output = tmp_path / "out.wav"
     with pytest.raises(SystemExit, match="0"):
         main(["vocode", str(builtin_speech()), "-m", str(small.bundle), "-o", str(output)])
@@ -159,3 +159,17 @@ def test_a_folder_in_worker_processes_and_then_resumed(vocode, tmp_path):
     results = {path.stem: path.read_bytes() for path in (tmp_path / "out").glob("*.wav")}
     assert sorted(results) == ["clip", "other", "third"]
     assert len(results["other"]) == len(results["third"]) < len(results["clip"])
+
+
+@pytest.mark.parametrize(("jobs", "batch"), [(1, (8, 40, 45)), (2, (2, 40, 31))])
+def test_files_in_a_batch_get_the_audio_that_they_get_alone(small, tmp_path, gpu, jobs, batch):
+    lengths = [30, 31, 45, 28, 1100, 33, 40, 36, 29]  # One is streamed.
+    for index, frames in enumerate(lengths):
+        np.save(tmp_path / f"{index}.npy", log_mel(frames, 40))
+    options = ["-m", small.bundle, "--float", "--provider", "cuda", "-j", jobs]
+    with pytest.raises(SystemExit, match="0"):
+        main(["vocode", *map(str, [tmp_path, "-o", tmp_path / "out", *options])])
+    assert batch in [run.shapes.get("features") for run in gpu.runs]
+    for index, frames in enumerate(lengths):
+        alone = small.model.decode(log_mel(frames, 40))
+        np.testing.assert_allclose(read(tmp_path / f"out/{index}.wav")[0], alone, atol=1e-5)

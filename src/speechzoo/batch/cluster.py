@@ -1,7 +1,6 @@
 """Running on a Dask cluster whose workers see the same files as this machine."""
 
 import contextlib
-import itertools
 import logging
 import operator
 import os
@@ -11,14 +10,16 @@ import time
 import uuid
 import warnings
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterator
 from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from typing import Any
 
 from speechzoo._version import __version__
+from speechzoo.batch.backlog import Backlog
 from speechzoo.batch.outcomes import Outcome
 from speechzoo.batch.rows import Model, Request, Rows
+from speechzoo.batch.turns import batch_size
 from speechzoo.errors import SpeechZooError, UsageError, first_line, require
 
 logger = logging.getLogger(__name__)
@@ -39,7 +40,7 @@ class _Task:
 
 
 def run_on_cluster(
-    rows: Rows[Model], requests: Iterable[Request], count: int, address: str
+    rows: Rows[Model], backlog: Backlog, address: str
 ) -> Generator[Outcome, None, None]:
     """Yield each request's outcome in order. Dask runs a lost worker's files again elsewhere."""
     distributed = require("distributed", "cluster")
@@ -48,7 +49,8 @@ def run_on_cluster(
         client, mismatch = _connect(distributed, address)
         stack.callback(client.close)
         try:
-            yield from _Cluster(distributed, client, pickle.dumps(rows)).run(iter(requests), count)
+            cluster = _Cluster(distributed, client, pickle.dumps(rows))
+            yield from cluster.run(backlog, max(batch_size(rows), _FILES_PER_TASK))
         except SpeechZooError:
             raise
         except (CancelledError, OSError, distributed.client.ClosedClientError) as error:
@@ -133,14 +135,14 @@ class _Cluster:
         self._surveyed = -_POLL_SECONDS
         self._obstacle: str | None = None
 
-    def run(self, requests: Iterator[Request], count: int) -> Iterator[Outcome]:
+    def run(self, backlog: Backlog, task_size: int) -> Iterator[Outcome]:
+        count = backlog.left
         running: deque[_Task] = deque()
         while True:
             self._survey()
             most = max(self._threads, 1) * _TASKS_PER_THREAD
-            size = max(1, min(_FILES_PER_TASK, count // most))
-            while len(running) < most and (group := list(itertools.islice(requests, size))):
-                running.append(self._submit(group))
+            while len(running) < most and (batch := backlog.take(min(task_size, count // most))):
+                running.append(self._submit(batch))
             if not running:
                 return
             task = running[0]

@@ -4,13 +4,17 @@ import contextlib
 import math
 import os
 from collections import deque
-from collections.abc import Generator, Iterable
+from collections.abc import Generator
 from pathlib import Path
 
-from speechzoo.batch.outcomes import Outcome, compute_in_parts, compute_whole
+from speechzoo.batch.backlog import Backlog
+from speechzoo.batch.hosting import Host
+from speechzoo.batch.outcomes import Outcome, compute_in_parts
 from speechzoo.batch.rows import Model, Request, Rows
+from speechzoo.batch.turns import batch_size, compute_in_turns
 
-_AHEAD_PER_WORKER = 256  # How far the others may run on while one works through a long file.
+_AHEAD_PER_WORKER = 512  # Inputs that the others may run on while one works through a long file.
+_SHARES_PER_WORKER = 2  # Of what is left. So batches shrink, and the workers end together.
 
 
 def usable_cores() -> int:
@@ -26,47 +30,49 @@ def usable_cores() -> int:
     return cores
 
 
-def run_here(
-    rows: Rows[Model], requests: Iterable[Request], threads: int
-) -> Generator[Outcome, None, None]:
-    """Yield each request's outcome, from this process. Incremental rows come in parts."""
+def run_here(rows: Rows[Model], backlog: Backlog, threads: int) -> Generator[Outcome, None, None]:
+    """Yield each request's outcome, from this process. A long input's rows may come in parts."""
     model = rows.loader.load(threads)
-    for request in requests:
-        if rows.incremental:
-            yield from compute_in_parts(rows, model, request)
+    while batch := backlog.take(batch_size(rows)):
+        if rows.incremental and len(batch) == 1:
+            yield from compute_in_parts(rows, model, batch[0])
         else:
-            yield compute_whole(rows, model, request)
+            yield from compute_in_turns(rows, model, batch)
 
 
 def run_in_processes(
-    rows: Rows[Model], requests: Iterable[Request], processes: int, threads: int
+    rows: Rows[Model], backlog: Backlog, processes: int, threads: int
 ) -> Generator[Outcome, None, None]:
     """Yield each request's outcome in order, holding only a bounded number at a time."""
     from concurrent.futures import Future, ThreadPoolExecutor
 
     from speechzoo.batch.worker import Worker
 
-    workers = [Worker(rows, threads) for _ in range(processes)]
+    host = Host()
+    workers = [Worker(rows, threads, host) for _ in range(processes)]
     idle = deque(workers)
+    size, shares = batch_size(rows), processes * _SHARES_PER_WORKER
 
-    def compute(request: Request) -> Outcome:
+    def compute(batch: list[Request]) -> list[Outcome]:
         worker = idle.popleft()  # There are as many workers as threads that wait on them.
         try:
-            return worker.compute(request)
+            return worker.compute(batch)
         finally:
             idle.append(worker)
 
-    running: deque[Future[Outcome]] = deque()
+    running: deque[Future[list[Outcome]]] = deque()
+    ahead = 0
     with ThreadPoolExecutor(processes) as executor:
         try:
-            for request in requests:
-                running.append(executor.submit(compute, request))
-                while running and (
-                    running[0].done() or len(running) >= processes * _AHEAD_PER_WORKER
-                ):
-                    yield running.popleft().result()
+            while batch := backlog.take(min(size, backlog.left // shares)):
+                running.append(executor.submit(compute, batch))
+                ahead += len(batch)
+                while running and (running[0].done() or ahead >= processes * _AHEAD_PER_WORKER):
+                    outcomes = running.popleft().result()
+                    ahead -= len(outcomes)
+                    yield from outcomes
             while running:
-                yield running.popleft().result()
+                yield from running.popleft().result()
         finally:
             executor.shutdown(wait=False, cancel_futures=True)
             for worker in workers:

@@ -1,7 +1,8 @@
 """What a Dask worker runs.
 
 Each of its threads hands its files to a child process. A file that crashes a decoder therefore
-ends neither the Dask worker nor the work of its other threads.
+ends neither the Dask worker nor the work of its other threads. With a provider, the children share
+one model, which the Dask worker holds for as long as any of them lives.
 """
 
 import contextlib
@@ -11,8 +12,10 @@ import threading
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
+from weakref import WeakValueDictionary
 
 from speechzoo._version import __version__
+from speechzoo.batch.hosting import Host
 from speechzoo.batch.worker import Worker
 from speechzoo.errors import SpeechZooError, first_line
 
@@ -21,6 +24,7 @@ IDLE_SECONDS = 30.0
 
 _lock = threading.Lock()
 _idle: defaultdict[bytes, dict[Worker[Any], threading.Timer]] = defaultdict(dict)
+_hosts: WeakValueDictionary[bytes, Host] = WeakValueDictionary()
 
 
 def compute(version: str, rows: bytes, requests: bytes) -> bytes | str:
@@ -37,7 +41,7 @@ def compute(version: str, rows: bytes, requests: bytes) -> bytes | str:
         )
     try:
         with _borrowed_worker(rows) as worker:
-            return pickle.dumps([worker.compute(request) for request in pickle.loads(requests)])
+            return pickle.dumps(worker.compute(pickle.loads(requests)))
     except SpeechZooError as error:
         return f"{worker_name} cannot run the model. {error}"
     except Exception as error:
@@ -51,7 +55,7 @@ def _borrowed_worker(rows: bytes) -> Iterator[Worker[Any]]:
             worker, timer = _idle[rows].popitem()
             timer.cancel()
         else:
-            worker = Worker(pickle.loads(rows), threads=1)
+            worker = Worker(pickle.loads(rows), threads=1, host=_hosts.setdefault(rows, Host()))
     try:
         yield worker
     finally:

@@ -92,6 +92,8 @@ class Rows(ABC, Generic[Model]):
     """The formats in which each input has a file of its own. The first is the default."""
     incremental: ClassVar[bool] = False
     """Whether each row is written as it comes. Otherwise an input gives all its rows or none."""
+    batch_bytes: ClassVar[int] = 16 << 20
+    """The most that the inputs of one batch hold in all."""
 
     loader: Loader[Model]
 
@@ -99,6 +101,11 @@ class Rows(ABC, Generic[Model]):
     @abstractmethod
     def columns(self) -> Sequence[Column]:
         """The values in each row. The run adds the path, a list's columns, model and error."""
+
+    @property
+    def batch_size(self) -> int:
+        """How many inputs are worth computing at once on a CPU, so that they share `steps`."""
+        return 1
 
     @abstractmethod
     def compute(self, model: Model, request: Request) -> Iterable[Row]:

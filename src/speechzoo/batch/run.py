@@ -10,6 +10,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
+from speechzoo.batch.backlog import Backlog
 from speechzoo.batch.layout import RowLayout
 from speechzoo.batch.local import run_here, run_in_processes, usable_cores
 from speechzoo.batch.outcomes import Outcome
@@ -106,23 +107,23 @@ def _dispatch(
 ) -> Generator[Outcome, None, None]:
     """Compute on a cluster, in this process or in several. Nothing starts until it is read."""
     count = inputs.count - sink.done_before
+    backlog = Backlog(requests, count, rows.batch_bytes)
     has_pipes = inputs.has_streams or sink.needs_this_process
     if placement.scheduler is not None:
         from speechzoo.batch.cluster import run_on_cluster
 
         if has_pipes:
             raise UsageError("A cluster cannot use this machine's pipes. Name files instead.")
-        return run_on_cluster(rows, requests, count, placement.scheduler)
+        return run_on_cluster(rows, backlog, placement.scheduler)
     cores = placement.jobs or usable_cores()
-    # Each process would take its own copy of the model to an accelerator, and would hold back
-    # an input's rows until it has them all.
-    prefers_one = bool(rows.loader.providers or placement.threads or rows.incremental)
+    # A worker would hold back an input's rows until it has them all.
+    prefers_one = bool(placement.threads or rows.incremental)
     is_frozen = getattr(sys, "frozen", False)  # Then `sys.executable` is not Python.
     needs_one = has_pipes or is_frozen
     processes = min(cores, count)
     if processes <= 1 or needs_one or (prefers_one and placement.jobs is None):
-        return run_here(rows, requests, placement.threads or cores)
-    return run_in_processes(rows, requests, processes, placement.threads or cores // processes)
+        return run_here(rows, backlog, placement.threads or cores)
+    return run_in_processes(rows, backlog, processes, placement.threads or cores // processes)
 
 
 class _Recorder:

@@ -1,4 +1,4 @@
-"""A child process that holds one model, and computes one input at a time.
+"""A child process that holds one model, and computes one batch of inputs at a time.
 
 A process, not a thread, so that a file that crashes a decoder or exhausts memory costs only its
 own row. `concurrent.futures` cannot say which file that was, and its workers outlive a killed
@@ -12,10 +12,15 @@ import queue
 import subprocess
 import sys
 import threading
-from typing import IO, Generic
+from collections.abc import Sequence
+from typing import IO, Any, Generic
 
-from speechzoo.batch.outcomes import Outcome, compute_whole
+from speechzoo.batch.hosting import Host, is_guest
+from speechzoo.batch.outcomes import Outcome
 from speechzoo.batch.rows import Model, Request, Rows
+from speechzoo.batch.steps import Answer, Call
+from speechzoo.batch.turns import compute_in_turns
+from speechzoo.bundle.providers import is_accelerated
 from speechzoo.errors import SpeechZooError, first_line
 from speechzoo.messages import Message
 
@@ -29,29 +34,52 @@ _ATTEMPTS = 2  # The first death may not be the file's fault.
 
 
 class Worker(Generic[Model]):
-    """Starts its process when first needed, and again if it dies. For one thread at a time."""
+    """Starts its process when first needed, and again if it dies. For one thread at a time.
 
-    def __init__(self, rows: Rows[Model], threads: int) -> None:
+    Args:
+        host: Holds the model in the process's place, if it runs on a provider.
+    """
+
+    def __init__(self, rows: Rows[Model], threads: int, host: Host) -> None:
         self._rows = rows
         self._threads = threads
+        self._host = host
         self._process: subprocess.Popen[bytes] | None = None
         self._closed = False
         self._lock = threading.Lock()
 
-    def compute(self, request: Request) -> Outcome:
+    def compute(self, batch: list[Request]) -> list[Outcome]:
         """Raises `SpeechZooError` only for what is no input's fault, such as a damaged model."""
-        for _ in range(_ATTEMPTS):
-            process = self._process or self._start()
-            outcome = self._ask(process, request)
-            if isinstance(outcome, Outcome):
-                return outcome
-        verdict = "{path} ended each worker that tried it. It is damaged, or needs more memory."
-        return Outcome(error=Message(verdict, path=request.name))
+        if len(batch) > 1 and (outcomes := self._attempt(batch)):
+            return outcomes
+        return [self._compute_alone(request) for request in batch]
 
     def close(self) -> None:
         """End the process for good. Any thread may call this."""
         self._closed = True
         self._stop()
+
+    def _compute_alone(self, request: Request) -> Outcome:
+        for _ in range(_ATTEMPTS):
+            if outcomes := self._attempt([request]):
+                return outcomes[0]
+        verdict = "{path} ended each worker that tried it. It is damaged, or needs more memory."
+        return Outcome(error=Message(verdict, path=request.name))
+
+    def _attempt(self, batch: list[Request]) -> list[Outcome] | None:
+        """None if the process died."""
+        process = self._process or self._start()
+        answer: bytes | list[Outcome] | None = self._ask(process, batch)
+        while isinstance(answer, bytes):  # Calls, for the host.
+            answer = self._ask(process, self._answer_as_host(answer))
+        return answer
+
+    def _answer_as_host(self, calls: bytes) -> bytes:
+        try:
+            return self._host.answer(calls)
+        except BaseException:
+            self._stop()  # It would take the next batch for the answer.
+            raise
 
     def _start(self) -> subprocess.Popen[bytes]:
         with self._lock:
@@ -73,7 +101,7 @@ class Worker(Generic[Model]):
             )
         return process
 
-    def _ask(self, process: subprocess.Popen[bytes], message: object) -> object:
+    def _ask(self, process: subprocess.Popen[bytes], message: object) -> Any:
         """The process's answer, or None if it has died."""
         assert process.stdin is not None and process.stdout is not None
         try:
@@ -96,7 +124,7 @@ class Worker(Generic[Model]):
 
 
 def serve() -> None:
-    """The child's life: load the model, then answer each request."""
+    """The child's life: load the model, then answer each batch."""
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Whatever a library prints must not reach the parent as an answer.
     # On Windows, loading a library hangs while a thread waits on standard input. So move the pipe.
@@ -104,13 +132,22 @@ def serve() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     messages: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(parent, messages), daemon=True).start()
+
+    def ask_host(calls: Sequence[Call]) -> list[Answer]:
+        _send(answers, pickle.dumps(calls))
+        answered: list[Answer] = pickle.loads(pickle.loads(messages.get()))
+        return answered
+
     with contextlib.suppress(BrokenPipeError):
         try:
             rows, threads = pickle.loads(messages.get())
+            host = ask_host if is_accelerated(rows.loader.providers) else None
+            is_guest.set(host is not None)
             model = rows.loader.load(threads)
             _send(answers, "loaded")
             while True:
-                _send(answers, compute_whole(rows, model, pickle.loads(messages.get())))
+                batch = pickle.loads(messages.get())
+                _send(answers, list(compute_in_turns(rows, model, batch, host)))
         except SpeechZooError as error:
             _send(answers, error)
         except (OSError, ImportError, MemoryError) as error:

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, Self, get_type_hints
 
+from speechzoo.batch.hosting import HostedLoader
 from speechzoo.bundle.folder import Bundle
 from speechzoo.bundle.location import Source
 from speechzoo.bundle.manifest import MAIN_GRAPH
@@ -28,7 +29,7 @@ class Task(ABC):
         self._backend = backend
         self._graphs: dict[str, Graph] = {}
         self._lock = threading.Lock()
-        self._origin: tuple[ModelLoader[Self], int | None] | None = None
+        self._origin: tuple[ModelLoader[Self] | HostedLoader, int | None] | None = None
 
     @classmethod
     def load(
@@ -46,7 +47,7 @@ class Task(ABC):
         location = resolve(source, revision, lang=lang, package=package, processors=processors)
         return ModelLoader(cls, location, providers).load(threads)
 
-    def opened_by(self, loader: ModelLoader[Self], threads: int | None) -> Self:
+    def opened_by(self, loader: ModelLoader[Self] | HostedLoader, threads: int | None) -> Self:
         """The last step of loading: remember the way here, which is all that a pickle holds."""
         self._origin = (loader, threads)
         if len(self.bundle.manifest.graphs) == 1:  # several are opened as each is first needed

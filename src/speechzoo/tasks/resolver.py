@@ -12,6 +12,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Generic, TypeVar
 
+from speechzoo.batch.hosting import HostedGraph, HostedLoader, is_guest
 from speechzoo.bundle.blueprint import ready_names
 from speechzoo.bundle.folder import Bundle, read_settings
 from speechzoo.bundle.location import READY, LocalBundle, Location, Source
@@ -142,13 +143,18 @@ class ModelLoader(Generic[Model]):
         bundle = self.bundle
         bundle.check(bundle.manifest.runtime_files)
         task = task_class(bundle.manifest.task)
+        model: Model
+        if is_guest.get():
+            hosted = HostedLoader(self)
+            model = task(bundle, partial(HostedGraph, hosted, threads)).opened_by(hosted, threads)
+            return model
         backend_on = partial(OnnxBackend, bundle, threads, tune=task.tune_session)
         backend: Backend
         if is_accelerated(self.providers):
             backend = proven_backend(bundle, self.providers, backend_on)
         else:
             backend = backend_on(self.providers)
-        model: Model = task(bundle, backend).opened_by(self, threads)
+        model = task(bundle, backend).opened_by(self, threads)
         return model
 
 

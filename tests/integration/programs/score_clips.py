@@ -5,8 +5,8 @@ import sys
 from dataclasses import astuple
 
 import speechzoo
-from speechzoo.audio import Audio, read_audio
-from speechzoo.tasks.quality.batches import padded
+from speechzoo.audio import read_audio
+from speechzoo.batch.steps import padded
 
 name, *paths = sys.argv[1:]
 model = speechzoo.load(name, threads=1)
@@ -15,7 +15,7 @@ for path in paths:
     clip = read_audio(path, channel=0 if name == "distill_mos" else None)  # as its original
     is_silent = not clip.samples.any()
     alone.append(astuple(model.predict([clip])[0] if is_silent else model.score(clip)))
-    clips.append(Audio(model.resample(clip.samples, clip.sample_rate, 16000), 16000))
+    clips.append(model.resample(clip.samples, clip.sample_rate, 16000))
 waveform, lengths = padded(clips)
 batch = model.graph().run(waveform=waveform, lengths=lengths)["scores"]
 print(json.dumps({"alone": alone, "batch": batch.tolist()}))

@@ -1,6 +1,7 @@
 """Speech quality from Distill-MOS."""
 
 from speechzoo.audio.decoder import Samples
+from speechzoo.batch.steps import ALONE
 from speechzoo.bundle.session import SessionOptions, keep_layer_norms_unfused
 from speechzoo.tasks.distill_mos.sinc import resample_as_torchaudio
 from speechzoo.tasks.quality.scores import Scores, WindowScores
@@ -12,6 +13,7 @@ class DistillMos(QualityModel):
 
     clip_scores = Scores
     window_scores = WindowScores
+    batching = ALONE
 
     @staticmethod
     def resample(samples: Samples, source: int, target: int) -> Samples:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from speechzoo.batch.steps import ALONE
 from speechzoo.tasks.quality.scores import Scores, WindowScores
 from speechzoo.tasks.quality.task import QualityModel
 
@@ -29,3 +30,4 @@ class Dnsmos(QualityModel[DnsmosScores, DnsmosWindowScores]):
 
     clip_scores = DnsmosScores
     window_scores = DnsmosWindowScores
+    batching = ALONE

@@ -19,7 +19,7 @@ class PredictRows(ScoreRows):
 
     def compute(self, model: Panel, request: Request) -> Iterator[Row]:
         [nisqa] = model.models
-        yield model.row(nisqa.predict([_read_as_original(request.audio, self.channel)]))
+        yield model.row([nisqa.predict_one(_read_as_original(request.audio, self.channel))])
 
 
 def _read_as_original(audio: Excerpt, channel: Channel) -> Audio:

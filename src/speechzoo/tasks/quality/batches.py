@@ -1,16 +1,15 @@
-"""Choosing the clips that share a run of the graph, and padding them to one length."""
+"""Choosing the clips that share a run of the graph."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-
-import numpy as np
+from collections.abc import Iterable, Iterator, Mapping
 
 from speechzoo.audio import Audio
-from speechzoo.bundle.session import Array
+from speechzoo.batch.steps import Batching
+
+SHORT_CLIPS = Batching(seconds=20, padding=0.6)
+"""More in one run gains nothing on a CPU."""
 
 _HELD_SECONDS = 120.0  # of audio that is decoded ahead, to sort by length
-_BATCH_SECONDS = 20.0  # in one run of the graph, padding included; more gains nothing
-_MAX_PADDING_SECONDS = 0.25  # on one clip; beyond this, a run of its own is cheaper
 
 
 def is_one_clip(audios: object) -> bool:
@@ -34,32 +33,8 @@ def batches(clips: Iterable[Audio]) -> Iterator[dict[int, Audio]]:
     yield from _by_rate_and_length(held)
 
 
-def padded(clips: Sequence[Audio]) -> tuple[Array, Array]:
-    """The graph's `waveform` and `lengths`."""
-    lengths = np.array([len(clip.samples) for clip in clips], np.int64)
-    if len(clips) == 1:
-        return clips[0].samples[None], lengths
-    waveform = np.zeros((len(clips), lengths.max()), np.float32)
-    for row, clip in zip(waveform, clips, strict=True):
-        row[: len(clip.samples)] = clip.samples
-    return waveform, lengths
-
-
 def _by_rate_and_length(clips: Mapping[int, Audio]) -> Iterator[dict[int, Audio]]:
-    batch: dict[int, Audio] = {}
-    for index in sorted(clips, key=lambda i: (clips[i].sample_rate, clips[i].duration)):
-        if batch and not _can_join(clips[index], list(batch.values())):
-            yield batch
-            batch = {}
-        batch[index] = clips[index]
-    if batch:
-        yield batch
-
-
-def _can_join(clip: Audio, batch: Sequence[Audio]) -> bool:
-    shortest = batch[0]
-    return (
-        clip.sample_rate == shortest.sample_rate
-        and clip.duration - shortest.duration <= _MAX_PADDING_SECONDS
-        and clip.duration * (len(batch) + 1) <= _BATCH_SECONDS
-    )
+    for rate in {clip.sample_rate for clip in clips.values()}:
+        alike = [(index, clip) for index, clip in clips.items() if clip.sample_rate == rate]
+        for batch in SHORT_CLIPS.split([clip.duration for _, clip in alike]):
+            yield dict(alike[place] for place in batch)

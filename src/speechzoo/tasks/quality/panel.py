@@ -11,6 +11,7 @@ import numpy as np
 
 from speechzoo.audio import Audio
 from speechzoo.batch.rows import Row
+from speechzoo.batch.steps import ALONE
 from speechzoo.bundle.location import Location
 from speechzoo.bundle.providers import Providers
 from speechzoo.errors import UsageError
@@ -101,6 +102,12 @@ class PanelLoader:
     @property
     def providers(self) -> Providers:
         return self.loaders[0].providers
+
+    @property
+    def gains_by_batches(self) -> bool:
+        """Whether every model does, on a CPU."""
+        tasks = (task_class(loader.location.outline.task) for loader in self.loaders)
+        return all(task.batching != ALONE for task in tasks)
 
     def load(self, threads: int) -> Panel:
         return Panel([loader.load(threads) for loader in self.loaders], self.columns)

@@ -46,6 +46,13 @@ class ScoreRows(Rows[Panel]):
         first, *others = self.loader.settings
         return first.name if first.name and not others else self.loader.name
 
+    @property
+    def batch_size(self) -> int:
+        """Enough to find clips of like length. With windows, each input keeps its file open."""
+        if not self.loader.gains_by_batches:
+            return 1
+        return 128 if self.windows is None else 32
+
     def compute(self, model: Panel, request: Request) -> Iterable[Row]:
         if self.windows is not None:
             return self._window_rows(model, request, self.windows)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Generic
+from typing import ClassVar, Generic
 
 import numpy as np
 from typing_extensions import TypeVar
@@ -11,13 +11,14 @@ from speechzoo.audio import Audio, AudioLike, open_audio, read_audio, resample
 from speechzoo.audio.decoder import Samples
 from speechzoo.audio.live import LiveAudio
 from speechzoo.audio.sources import Channel
+from speechzoo.batch.steps import Batching, padded, together
 from speechzoo.errors import AudioError, BundleError, InputError
 from speechzoo.messages import Message
 from speechzoo.notices import collect_warnings
 from speechzoo.probes import Observation, Probe
 from speechzoo.tasks.base import Task
 from speechzoo.tasks.offers import Offer
-from speechzoo.tasks.quality.batches import batches, is_one_clip, padded
+from speechzoo.tasks.quality.batches import SHORT_CLIPS, batches, is_one_clip
 from speechzoo.tasks.quality.live import LiveScorer
 from speechzoo.tasks.quality.options import WindowOptions
 from speechzoo.tasks.quality.scores import Scores, WindowScores
@@ -42,6 +43,8 @@ class QualityModel(Task, Generic[OfClip, OfWindow]):
     settings: QualitySettings
     clip_scores: type[OfClip]
     window_scores: type[OfWindow]
+    batching: ClassVar[Batching] = SHORT_CLIPS
+    """What a corpus run puts into one run of the graph, on a CPU."""
 
     @property
     def outputs(self) -> tuple[str, ...]:
@@ -70,8 +73,7 @@ class QualityModel(Task, Generic[OfClip, OfWindow]):
         Raises:
             AudioError: The clip is silent, too short or too long, or has a talker on each channel.
         """
-        [scores] = self._run([self._read(audio, sample_rate, channel, track, start, end)])
-        return scores
+        return self._score(self._read(audio, sample_rate, channel, track, start, end))
 
     def score_batch(
         self,
@@ -150,12 +152,16 @@ class QualityModel(Task, Generic[OfClip, OfWindow]):
         if is_silent(window.clip):
             scores = dict.fromkeys(self.outputs, math.nan)
         else:
-            scores = vars(self._run([prepared])[0])
+            scores = vars(self._score(prepared))
         return self.window_scores(**scores, start=window.start, end=window.end)
 
     def predict(self, clips: Iterable[Audio]) -> list[OfClip]:
         """What the original gives for decoded clips, whatever they hold: silence is scored too."""
         return self._run_in_batches(self._prepare(self._within_limit(clip)) for clip in clips)
+
+    def predict_one(self, clip: Audio) -> OfClip:
+        """The same for one clip, which a corpus run batches with those of other inputs."""
+        return self._score(self._prepare(self._within_limit(clip)))
 
     def offer(self) -> Offer:
         return scoring_offer(self.score, self.settings)
@@ -233,10 +239,13 @@ class QualityModel(Task, Generic[OfClip, OfWindow]):
             return clip
         return Audio(self.resample(clip.samples, rate, target), target, clip.name)
 
-    def _run(self, clips: Sequence[Audio]) -> list[OfClip]:
+    def _score(self, clip: Audio) -> OfClip:
+        return together(self._run, clip, clip.duration, self.batching, clip.sample_rate)
+
+    def _run(self, clips: Sequence[Audio], sample_rate: int) -> list[OfClip]:
         """One call of the graph, on prepared clips of one rate."""
-        waveform, lengths = padded(clips)
-        constants = self.settings.graph_constants(clips[0].sample_rate)
+        waveform, lengths = padded([clip.samples for clip in clips])
+        constants = self.settings.graph_constants(sample_rate)
         table = self.graph().run(waveform=waveform, lengths=lengths, **constants)["scores"]
 
         results = []
@@ -255,5 +264,6 @@ class QualityModel(Task, Generic[OfClip, OfWindow]):
     def _run_in_batches(self, clips: Iterable[Audio]) -> list[OfClip]:
         results: dict[int, OfClip] = {}
         for batch in batches(clips):
-            results.update(zip(batch, self._run(list(batch.values())), strict=True))
+            alike = list(batch.values())
+            results.update(zip(batch, self._run(alike, alike[0].sample_rate), strict=True))
         return [results[index] for index in range(len(results))]

@@ -23,6 +23,10 @@ class SegmentRows(Rows[SileroVad]):
     channel: Channel
     options: DetectOptions
 
+    @property
+    def batch_size(self) -> int:
+        return 64
+
     def compute(self, model: SileroVad, request: Request) -> Iterator[Row]:
         listed = _listed_channel(request)
         for segment in model.detect(request.audio, channel=self.channel, **asdict(self.options)):

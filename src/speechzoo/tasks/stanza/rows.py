@@ -107,12 +107,17 @@ class SentenceRows(Rows[Stanza]):
     tables: ClassVar[Mapping[str, type[Format]]] = {"conllu": Conllu, "jsonl": SentenceLines}
     documents = tables
     incremental = True
+    batch_bytes = _BLOCK_CHARACTERS
 
     kind: TextKind = TextKind.auto
     encoding: str | None = None
     options: AnnotateOptions = field(default_factory=AnnotateOptions)
     text_column: str | None = None
     id_column: str | None = None
+
+    @property
+    def batch_size(self) -> int:
+        return 64
 
     def compute(self, model: Stanza, request: Request) -> Iterator[Row]:
         if not isinstance(request.audio.source, str):

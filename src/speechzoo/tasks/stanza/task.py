@@ -1,11 +1,13 @@
 """The task: the processors of one Stanza package, in order."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import IO, overload
 
 import numpy as np
 
+from speechzoo.batch.steps import Batching, together
 from speechzoo.bundle.folder import Bundle
 from speechzoo.bundle.session import Backend, SessionOptions
 from speechzoo.errors import BundleError, InputError
@@ -27,6 +29,7 @@ from speechzoo.tasks.stanza.tagger import Tagger
 from speechzoo.tasks.stanza.tensorflow import annotation_offer
 from speechzoo.tasks.stanza.tokenizer import Split, Tokenizer
 
+_ALL_WHOLE_TEXTS = Batching(seconds=1, padding=0)  # They count as 0 s: each processor sorts them.
 _WITHOUT_TOKENIZER = "Use tag() or lemmatize() on words, or choose a package that has one."
 
 
@@ -186,7 +189,10 @@ class Stanza(Task):
             held = _top_up(held, pieces)
             final = len(held) <= PASSAGE
             passage = Passage(held[:PASSAGE], offset, resumed, final)
-            [split] = self._process([passage], options, first_index=sentences)
+            seconds = 0 if final else math.inf  # A text that goes on cannot share a batch.
+            split = together(self._process, passage, seconds, _ALL_WHOLE_TEXTS, options)
+            for sentence in split.sentences:
+                sentence.index += sentences
             held = held[split.used :]
             offset += split.used
             resumed = split.resumed
@@ -194,14 +200,12 @@ class Stanza(Task):
             yield from split.sentences
             del split  # before the next passage's words are made
 
-    def _process(
-        self, passages: Sequence[Passage], options: AnnotateOptions, first_index: int = 0
-    ) -> list[Split]:
+    def _process(self, passages: Sequence[Passage], options: AnnotateOptions) -> list[Split]:
         splits = self._tokenizer.split(passages, options)
         if "mwt" in self.processors:
             self._expander.expand([token for split in splits for token in split.multiword])
         for split in splits:
-            for index, sentence in enumerate(split.sentences, first_index):
+            for index, sentence in enumerate(split.sentences):
                 sentence.index = index
         self._analyse([sentence for split in splits for sentence in split.sentences])
         return splits

@@ -1,13 +1,12 @@
 """What CTC recognisers share: a graph that gives each frame's probabilities for a set of labels."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
-
-import numpy as np
+from collections.abc import Iterator, Sequence
 
 from speechzoo.audio import AudioLike, read_audio, resample
 from speechzoo.audio.decoder import Samples
 from speechzoo.audio.sources import Channel
+from speechzoo.batch.steps import Batching, padded, together
 from speechzoo.bundle.manifest import MAIN_GRAPH
 from speechzoo.errors import AudioError
 from speechzoo.probes import Observation, Probe
@@ -18,6 +17,8 @@ from speechzoo.tasks.transcription.pieces import Piece
 from speechzoo.tasks.transcription.settings import CtcSettings
 from speechzoo.tasks.transcription.task import Transcriber
 from speechzoo.tasks.transcription.transcript import Transcript
+
+_BATCHING = Batching(seconds=10, padding=0.4)
 
 
 class CtcTranscriber(Transcriber):
@@ -98,8 +99,14 @@ class CtcTranscriber(Transcriber):
 
     def _run(self, samples: Samples) -> Floats:
         """`[samples]` -> `[frames, labels]`."""
-        ports = self.bundle.manifest.graphs[MAIN_GRAPH].inputs  # not every graph has `lengths`
-        arrays = {"waveform": samples[None], "lengths": np.array([len(samples)])}
-        result = self.graph().run(**{port.name: arrays[port.name] for port in ports})
-        probabilities: Floats = result["probabilities"][0]
-        return probabilities
+        seconds = len(samples) / self.sample_rate
+        return together(self._run_batch, samples, seconds, _BATCHING)
+
+    def _run_batch(self, clips: Sequence[Samples]) -> list[Floats]:
+        ports = self.bundle.manifest.graphs[MAIN_GRAPH].inputs
+        if all(port.name != "lengths" for port in ports):  # Then padding would change the answer.
+            return [self.graph().run(waveform=clip[None])["probabilities"][0] for clip in clips]
+        waveform, lengths = padded(clips)
+        result = self.graph().run(waveform=waveform, lengths=lengths)
+        items = zip(result["probabilities"], result["frame_lengths"], strict=True)
+        return [probabilities[:frames] for probabilities, frames in items]

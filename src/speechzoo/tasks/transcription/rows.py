@@ -87,6 +87,10 @@ class TranscriptRows(Rows[Transcriber]):
         text = [Column("text", 48), language, Column("words", nested=True)]
         return text + [Column(name, 5, number=True) for name in rates]
 
+    @property
+    def batch_size(self) -> int:
+        return 16
+
     def compute(self, model: Transcriber, request: Request) -> Iterator[Row]:
         if self.reference is not None and self.reference not in request.cells:
             raise InputError(
@@ -102,7 +106,7 @@ class TranscriptRows(Rows[Transcriber]):
         }
         if self.reference is not None:
             right_text = request.cells[self.reference]
-            written = "en" if self.translate else self.language or transcript.language
+            written = "en" if self.translate else transcript.language or self.language
             counts = _errors("" if right_text is None else str(right_text), transcript, written)
             request.totals.update(asdict(counts))
             row |= {"wer": _rounded(counts.wer), "cer": _rounded(counts.cer)}

@@ -15,11 +15,14 @@ from speechzoo.batch.rows import Column, Request, Row, Rows
 from speechzoo.errors import InputError, first_line
 from speechzoo.tables.formats import Format
 from speechzoo.tasks.resolver import ModelLoader
+from speechzoo.tasks.vocos.framing import Floats
 from speechzoo.tasks.vocos.options import DecodeOptions
 from speechzoo.tasks.vocos.settings import VocosSettings
 from speechzoo.tasks.vocos.task import Vocos
 
 ARRAY_SUFFIXES = (".npy", ".npz")
+
+_LONGEST_CLIP = 1024  # frames. Such an input is decoded whole, so that others can share its batch.
 
 
 class Wav(Format):
@@ -50,15 +53,18 @@ class WaveformRows(Rows[Vocos]):
     def __post_init__(self) -> None:
         DecodeOptions(self.bandwidth).check(self.loader.settings(VocosSettings))
 
+    @property
+    def batch_size(self) -> int:
+        return 32
+
     def compute(self, model: Vocos, request: Request) -> Iterator[Row]:
         assert request.output is not None
         source = request.audio.source
         if isinstance(source, str) and _is_array_file(Path(source)):
-            array = _read_array(source, request.name)
-            pieces = model.stream(array, self.bandwidth, any_scale=bool(self.any_scale))
+            pieces = self._decode(model, _read_array(source, request.name))
         else:
             features = model.stream_features(request.audio, channel=self.channel)
-            pieces = model.stream(features, any_scale=True)
+            pieces = _resynthesize(model, features)
         first = next(pieces)  # Most faults show here, before a header reaches a pipe.
         subtype: Literal["PCM_16", "FLOAT"] = "FLOAT" if self.as_float else "PCM_16"
         with WavWriter(request.output, model.sample_rate, subtype) as wav:
@@ -69,6 +75,24 @@ class WaveformRows(Rows[Vocos]):
 
     def summarize(self, totals: Mapping[str, float]) -> str | None:
         return f"Wrote {totals['milliseconds'] / 1000:,.2f} s of audio." if totals else None
+
+    def _decode(self, model: Vocos, array: NDArray[Any]) -> Iterator[Floats]:
+        if array.shape[1] > _LONGEST_CLIP:
+            yield from model.stream(array, self.bandwidth, any_scale=bool(self.any_scale))
+        elif model.bandwidths:
+            yield model.decode_codes(array, self.bandwidth)
+        else:
+            yield model.decode(array, any_scale=bool(self.any_scale))
+
+
+def _resynthesize(model: Vocos, features: Iterator[Floats]) -> Iterator[Floats]:
+    head = []
+    for piece in features:
+        head.append(piece)
+        if sum(each.shape[1] for each in head) > _LONGEST_CLIP:
+            yield from model.stream(itertools.chain(head, features), any_scale=True)
+            return
+    yield model.decode(np.concatenate(head, axis=1), any_scale=True)
 
 
 def _read_array(file: str, name: str) -> NDArray[Any]:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from speechzoo.audio import AudioLike, open_audio
 from speechzoo.audio.sources import Channel
+from speechzoo.batch.steps import Batching, together
 from speechzoo.bundle.folder import Bundle
 from speechzoo.bundle.manifest import MAIN_GRAPH
 from speechzoo.bundle.session import Array, Backend, SessionOptions, keep_layer_norms_unfused
@@ -27,6 +28,8 @@ from speechzoo.tasks.vocos.settings import VocosSettings
 _LONGEST_WHOLE = 8192  # a longer clip is streamed, so that memory does not grow with it
 _BATCH = 2048  # short clips run together up to this size,
 _BATCH_PADDING = 64  # unless that would pad one of them by more than this
+
+_ACROSS_INPUTS = Batching(seconds=10, padding=0.3)
 
 
 @dataclass(frozen=True)
@@ -266,28 +269,31 @@ class Vocos(Task):
     def _decode_array(self, value: ArrayLike, options: DecodeOptions) -> Floats:
         clip = self._check_clip(value, options)
         if clip.frames.ndim == 2:
-            return self._decode_clips([clip])[0]
+            channels, frames = clip.frames.shape
+            seconds = frames * self.hop_length / self.sample_rate
+            return together(self._decode_together, clip, seconds, _ACROSS_INPUTS, channels)
         items = [_Clip(frames, clip.bandwidth_id) for frames in clip.frames]
         return np.stack(self._decode_clips(items))
 
     def _decode_clips(self, clips: Sequence[_Clip]) -> list[Floats]:
         results: dict[int, Floats] = {}
-        for group in _groups([clip.frames.shape for clip in clips]):
-            audio = self._decode_together([clips[index] for index in group])
+        shapes = [clip.frames.shape for clip in clips]
+        for group in _groups(shapes):
+            audio = self._decode_together([clips[index] for index in group], shapes[group[0]][0])
             results.update(zip(group, audio, strict=True))
         return [results[index] for index in range(len(clips))]
 
-    def _decode_together(self, clips: Sequence[_Clip]) -> list[Floats]:
-        """One padded batch, whose longest clip is its first."""
-        longest = clips[0]
-        if longest.frames.shape[1] > _LONGEST_WHOLE:
-            pieces = self.stream(
-                [longest.frames], bandwidth_id=longest.bandwidth_id, any_scale=True
-            )
-            return [np.concatenate(list(pieces))]
-
+    def _decode_together(self, clips: Sequence[_Clip], channels: int) -> list[Floats]:
+        """One padded batch."""
         lengths = [clip.frames.shape[1] for clip in clips]
-        batch = np.zeros((len(clips), *longest.frames.shape), longest.frames.dtype)
+        if max(lengths) > _LONGEST_WHOLE:
+            streams = (
+                self.stream([clip.frames], bandwidth_id=clip.bandwidth_id, any_scale=True)
+                for clip in clips
+            )
+            return [np.concatenate(list(pieces)) for pieces in streams]
+
+        batch = np.zeros((len(clips), channels, max(lengths)), clips[0].frames.dtype)
         for row, clip in enumerate(clips):
             batch[row, :, : lengths[row]] = clip.frames
         bandwidth_ids = [clip.bandwidth_id for clip in clips]

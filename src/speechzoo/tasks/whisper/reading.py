@@ -10,10 +10,11 @@
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from speechzoo.batch.steps import Batching, together
 from speechzoo.bundle.session import Graph
 from speechzoo.tasks.transcription.transcript import Transcript, Word, text_of
 from speechzoo.tasks.whisper.coverage import Coverage
@@ -27,6 +28,8 @@ from speechzoo.tasks.whisper.windows import Window
 from speechzoo.tasks.whisper.words import words_by_piece
 
 _BATCH = 4
+_WINDOW_SECONDS = 30
+_BATCHING = Batching(seconds=_BATCH * _WINDOW_SECONDS, padding=_WINDOW_SECONDS)
 _SHORTEST_HALVED = 4 * SAMPLE_RATE
 _LANGUAGE_FRAMES = round(3 / FRAME_SECONDS)  # of speech, for each look at a piece's language
 
@@ -39,6 +42,12 @@ _CLEARLY_LIKELIER = 0.3  # in mean log probability
 _NO_SPEECH = 0.6
 _DOUBTFUL_LOG_PROBABILITY = -1.0
 
+_Stretch = tuple[Sequence[Window], str | None]
+"""Consecutive windows of one talker, and the language that was spoken just before."""
+
+_Parts = list[Transcript | list[Window]]
+"""Each part is finished, or is windows that are still to be read."""
+
 
 @dataclass(frozen=True)
 class Reader:
@@ -46,8 +55,8 @@ class Reader:
 
     encoder: Graph
     decoder: Graph
-    settings: WhisperSettings
-    vocabulary: Vocabulary
+    settings: WhisperSettings = field(compare=False)
+    vocabulary: Vocabulary = field(compare=False)
     language: str | None
     translate: bool
 
@@ -55,7 +64,8 @@ class Reader:
         """The text in order, a part at a time. `previous` is the language spoken just before."""
         windows = iter(windows)
         while batch := list(itertools.islice(windows, _BATCH)):
-            for part in self._read_batch(batch, previous):
+            seconds = len(batch) * _WINDOW_SECONDS
+            for part in together(_read_batch, (batch, previous), seconds, _BATCHING, self):
                 for transcript in self.read(part, previous) if isinstance(part, list) else [part]:
                     previous = transcript.language
                     yield transcript
@@ -71,24 +81,26 @@ class Reader:
         words = words_by_piece(draft, self.vocabulary, window, [0])[0]
         return draft, Transcript(text_of(words), words, language)
 
-    def _read_batch(
-        self, windows: Sequence[Window], previous: str | None
-    ) -> list[Transcript | list[Window]]:
-        """Each part is finished, or is windows that are still to be read."""
+    def read_batch(self, stretches: Sequence[_Stretch]) -> list[_Parts]:
+        """The parts of each stretch. The stretches may be of several recordings."""
+        windows = [window for stretch, _ in stretches for window in stretch]
         audio = Encoded.of(self.encoder, [window.samples for window in windows])
         impressions = first_impressions(self.decoder, audio, self.settings)
-        languages = []
-        for impression in impressions:
-            previous = self.language or impression.language(previous)
-            languages.append(previous)
+        languages: list[str] = []
+        owners = []
+        for owner, (stretch, previous) in enumerate(stretches):
+            for impression in impressions[len(languages) :][: len(stretch)]:
+                previous = self.language or impression.language(previous)
+                languages.append(previous)
+                owners.append(owner)
         drafts = self._write(audio, windows, languages)
-        parts = []
+        parts: list[_Parts] = [[] for _ in stretches]
         for row, window in enumerate(windows):
             impression, draft, language = impressions[row], drafts[row], languages[row]
             if better := self._overruling(window, audio.row(row), impression, draft):
                 draft, language = better, impression.language()
             if not _is_silence(impression, draft):
-                parts += self._check(window, audio.row(row), draft, language)
+                parts[owners[row]] += self._check(window, audio.row(row), draft, language)
         return parts
 
     def _overruling(
@@ -123,9 +135,7 @@ class Reader:
         prompt = self.settings.prompt(language, translate=self.translate, timestamps=timestamps)
         return Draft(self.settings, prompt, window.frame_count)
 
-    def _check(
-        self, window: Window, audio: Encoded, draft: Draft, language: str
-    ) -> list[Transcript | list[Window]]:
+    def _check(self, window: Window, audio: Encoded, draft: Draft, language: str) -> _Parts:
         """Keep the words of the pieces that were read well, and give the others new windows."""
         indices = range(len(window.pieces))
         if len(indices) == 1 and window.length < _SHORTEST_HALVED:
@@ -151,7 +161,7 @@ class Reader:
         if doubted.issuperset(indices):
             return [window.halves()]
 
-        parts: list[Transcript | list[Window]] = []
+        parts: _Parts = []
         for is_doubted, run in itertools.groupby(indices, key=doubted.__contains__):
             if is_doubted:
                 parts.append([Window([window.pieces[index] for index in run])])
@@ -172,6 +182,11 @@ class Reader:
             impression_of_part(self.decoder, audio, part, self.settings).contradicts(language)
             for part in parts
         )
+
+
+def _read_batch(stretches: Sequence[_Stretch], reader: Reader) -> list[_Parts]:
+    """As a function: each recording has a reader of its own, and equal ones share a batch."""
+    return reader.read_batch(stretches)
 
 
 def _is_silence(impression: Impression, draft: Draft) -> bool:

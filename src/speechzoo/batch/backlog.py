@@ -1,0 +1,61 @@
+"""Which inputs go to a worker together: short ones, as far as can be told without opening them."""
+
+import math
+import os
+import stat
+from collections.abc import Iterable
+
+from speechzoo.audio.embedded import ArchiveMember
+from speechzoo.batch.rows import Request
+from speechzoo.tables.items import Item, is_stream
+
+_BYTES_PER_SECOND = 96_000  # as in a WAV at 48 kHz
+_LONG_SHARE = 0.25
+"""An input that would take more of a batch than this goes alone."""
+
+
+class Backlog:
+    """The requests that no worker has yet, in order. `left` is about how many they are."""
+
+    def __init__(self, requests: Iterable[Request], count: int, batch_bytes: int) -> None:
+        self.left = count
+        self._batch_bytes = batch_bytes
+        self._sized = ((request, self._share(request.item)) for request in requests)
+        self._next: tuple[Request, float] | None = None
+
+    def take(self, most: int) -> list[Request]:
+        """The next batch, of up to `most` requests. It is empty when none is left."""
+        batch: list[Request] = []
+        filled = 0.0
+        while len(batch) < max(most, 1) and (sized := self._next or next(self._sized, None)):
+            request, share = self._next = sized
+            filled += share
+            if batch and filled > 1:
+                break
+            batch.append(request)
+            self._next = None
+        self.left -= len(batch)
+        return batch
+
+    def _share(self, item: Item) -> float:
+        share = _size(item) / self._batch_bytes
+        return share if share <= _LONG_SHARE else math.inf
+
+
+def _size(item: Item) -> float:
+    """In bytes. A pipe has no end in sight, and nothing may wait for it."""
+    source = item.source
+    if not isinstance(source, str):
+        is_plain = isinstance(source, ArchiveMember) and not source.is_compressed
+        return source.size if is_plain else math.inf  # type: ignore[attr-defined]
+    if is_stream(source):
+        return math.inf
+    try:
+        status = os.stat(source)  # noqa: PTH116 (a Path would double the cost)
+    except (OSError, ValueError):  # Whoever opens it says why.
+        return 0
+    if not stat.S_ISREG(status.st_mode):
+        return math.inf
+    if item.end is None:
+        return status.st_size
+    return (item.end - (item.start or 0)) * _BYTES_PER_SECOND

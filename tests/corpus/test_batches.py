@@ -1,0 +1,262 @@
+"""Short files share runs of a graph, and nothing in their results shows it."""
+
+import os
+import pickle
+import threading
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import speechzoo
+from speechzoo.batch import remote
+from speechzoo.batch.backlog import Backlog
+from speechzoo.batch.local import run_in_processes
+from speechzoo.batch.outcomes import compute_whole
+from speechzoo.batch.steps import Batching
+from speechzoo.batch.turns import HELD_SECONDS, compute_in_turns
+from speechzoo.bundle.session import OnnxGraph
+from speechzoo.tasks.quality.options import WindowOptions
+from speechzoo.tasks.quality.panel import PanelLoader
+from speechzoo.tasks.quality.rows import ScoreRows
+from speechzoo.tasks.resolver import ModelLoader, resolve
+from speechzoo.tasks.silero_vad.options import DetectOptions
+from speechzoo.tasks.silero_vad.rows import SegmentRows
+from speechzoo.tasks.transcription.rows import TranscriptRows
+from tests.audio.builders import encoded, speech
+from tests.corpus.builders import (
+    BatchedRows,
+    UnbatchedRows,
+    parse_csv,
+    requests_for,
+    write_corpus,
+)
+
+
+def loader_of(bundle, providers=None):
+    return ModelLoader(object, resolve(str(bundle)), providers)
+
+
+def backlog_of(paths):
+    return Backlog(requests_for(paths), len(paths), BatchedRows.batch_bytes)
+
+
+def near(value):
+    """The same rows, but for the last digits of their numbers."""
+    if isinstance(value, dict):
+        return {name: near(each) for name, each in value.items()}
+    if isinstance(value, list):
+        return [near(each) for each in value]
+    return pytest.approx(value, abs=1e-4) if isinstance(value, float) else value
+
+
+def numbers(rows):
+    return [{k: float(v) if k.endswith("_pred") and v else v for k, v in r.items()} for r in rows]
+
+
+@pytest.fixture
+def shapes(monkeypatch):
+    """Of each waveform that a graph is given in this process."""
+    seen, run = [], OnnxGraph.run
+
+    def watched(graph, /, **arrays):
+        seen.append(arrays["waveform"].shape)
+        return run(graph, **arrays)
+
+    monkeypatch.setattr(OnnxGraph, "run", watched)
+    return seen
+
+
+@pytest.fixture(scope="module")
+def mixed(tmp_path_factory):
+    """Clips of many lengths, rates and levels, among files that fail or are warned of."""
+    voice = speech(seconds=7)[5000:]
+    contents = [
+        *(encoded(voice[:size], 16000) for size in (9000, 9001, 10240, 12345, 14000, 21000)),
+        *(encoded(voice[:size:2], 8000) for size in (18000, 20000)),
+        encoded(voice[:9500] / 100, 16000),
+        encoded(np.resize(voice, 140_000), 16000),  # More than one block of the VAD's.
+        encoded(voice[:700], 16000),
+        encoded(np.zeros(9000), 16000),
+        b"not audio",
+    ]
+    folder = tmp_path_factory.mktemp("mixed")
+    for index, content in enumerate(contents):
+        (folder / f"{index:02}.wav").write_bytes(content)
+    return sorted(folder.iterdir())
+
+
+WINDOWS = WindowOptions(window=3)
+ROWS = {
+    "score": ("nisqa", lambda loader: ScoreRows(PanelLoader([loader]))),
+    "windows": (
+        "nisqa",
+        lambda each: ScoreRows(PanelLoader([each]), None, WindowOptions(window=3)),
+    ),
+    "detect": ("vad", lambda loader: SegmentRows(loader, None, DetectOptions())),
+    "transcribe": ("stt", TranscriptRows),
+}
+
+
+@pytest.mark.parametrize("command", ROWS)
+def test_any_grouping_gives_the_outcomes_of_the_files_alone(request, mixed, shapes, command):
+    bundle, make_rows = ROWS[command]
+    rows = make_rows(loader_of(request.getfixturevalue(bundle)))
+    model = rows.loader.load(1)
+    shapes.clear()
+    alone = {path: compute_whole(rows, model, *requests_for([path])) for path in mixed}
+    assert {batch for batch, _ in shapes} == {1}
+
+    @settings(max_examples=10)
+    @given(st.lists(st.sampled_from(mixed), min_size=2, max_size=10))
+    def check(paths):
+        outcomes = compute_in_turns(rows, model, requests_for(paths))
+        for path, outcome in zip(paths, outcomes, strict=True):
+            assert vars(outcome) == near(vars(alone[path]))
+
+    check()
+    assert max(shapes)[0] > 1
+
+
+@given(st.lists(st.floats(0.01, 30)))
+def test_a_split_has_each_item_once_and_keeps_its_limits(lengths):
+    batches = list(Batching(seconds=20, padding=1).split(lengths))
+    assert sorted(index for batch in batches for index in batch) == list(range(len(lengths)))
+    for batch in (batch for batch in batches if len(batch) > 1):
+        padded = len(batch) * max(lengths[index] for index in batch)
+        assert padded <= min(20, sum(lengths[index] for index in batch) + 1 + 1e-9)
+
+
+def test_the_command_batches(run, nisqa, shapes):
+    write_corpus(Path("clips"), 12)
+    run("score", "clips", "-m", nisqa, "-j1")
+    assert shapes == [(12, 4800)]
+
+
+def test_errors_and_warnings_stay_with_their_files(vad):
+    names = ["a", "b", "noisy", "c", "d", "bad", "odd", "e", "f", "g", "h", "i", "j"]
+    outcomes = list(compute_in_turns(BatchedRows(loader_of(vad)), None, requests_for(names)))
+    by_name = dict(zip(names, outcomes, strict=True))
+    assert {name: each.error for name, each in by_name.items() if each.error} == {
+        "bad": "bad is bad",
+        "odd": "odd failed with ZeroDivisionError: surprise.",
+    }
+    assert {name: each.warnings for name, each in by_name.items() if each.warnings} == {
+        "noisy": ["noisy before the step", "noisy in the step"]
+    }
+    assert all(each.rows[0]["name"] == name for name, each in by_name.items() if not each.error)
+    assert by_name["j"].rows[0]["batch"] == 4
+
+
+def test_a_file_that_kills_the_worker_of_its_batch_costs_only_its_own_row(vad):
+    names = ["a", "fatal", "b", "bad", *"cdefghijklmn"]
+    outcomes = list(run_in_processes(BatchedRows(loader_of(vad)), backlog_of(names), 1, 1))
+    assert outcomes.pop(3).error == "bad is bad"
+    assert outcomes.pop(1).error.startswith("fatal ended each worker")
+    assert [outcome.rows[0]["name"] for outcome in outcomes] == list("abcdefghijklmn")
+    assert max(outcome.rows[0]["batch"] for outcome in outcomes) == 4
+
+
+def test_only_so_much_audio_waits_and_an_early_end_leaves_no_thread(vad):
+    before = threading.active_count()
+
+    def interrupted(calls):
+        assert sum(call.seconds for call in calls) == HELD_SECONDS
+        raise KeyboardInterrupt
+
+    requests = requests_for(map(str, range(60)))
+    with pytest.raises(KeyboardInterrupt):
+        next(compute_in_turns(BatchedRows(loader_of(vad)), None, requests, interrupted))
+    assert threading.active_count() == before
+
+
+def test_long_files_and_pipes_go_alone(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, megabytes in {"short": 0, "middling": 3, "long": 5}.items():
+        with Path(name).open("wb") as file:
+            file.truncate(megabytes << 20)
+    os.mkfifo("pipe")
+    batches = [["short", "absent"], ["long"], ["short"], ["pipe"], ["-"], ["middling"] * 5]
+    batches += [["middling", *["short"] * 7], ["short"]]
+    backlog = backlog_of([name for batch in batches for name in batch])
+    taken = iter(lambda: backlog.take(8), [])
+    assert [[request.name for request in batch] for batch in taken] == batches
+
+
+def test_rows_do_not_wait_for_a_pipe_that_comes_after_them(run, vad):
+    paths = write_corpus(Path("clips"), 3)
+    os.mkfifo("pipe.wav")
+    written = []
+
+    def feed():
+        with Path("pipe.wav").open("wb") as pipe:  # This returns once the run opens it too.
+            written.extend(parse_csv(Path("out.csv").read_text()))
+            pipe.write(paths[0].read_bytes())
+
+    threading.Thread(target=feed, daemon=True).start()
+    run("detect", *paths, "pipe.wav", "-m", vad, "-j1", "-o", "out.csv")
+    assert [row["path"] for row in written] == list(map(str, paths))
+
+
+def test_ctrl_c_in_a_batch_loses_nothing(run, nisqa, monkeypatch):
+    write_corpus(Path("clips"), 10)
+    command = ("score", "clips", "-m", nisqa, "-j1")
+    monkeypatch.setattr(ScoreRows, "batch_size", 4)
+    expected = run(*command).out
+
+    def interrupt(*_, **__):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        runs = iter([OnnxGraph.run, interrupt])
+        patch.setattr(OnnxGraph, "run", lambda graph, **arrays: next(runs)(graph, **arrays))
+        assert "4 of 10 files are in" in run(*command, "-o", "out.csv", status=130).err
+    run(*command, "-o", "out.csv", "--resume")
+    assert Path("out.csv").read_text() == expected
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_on_a_provider_one_model_takes_large_batches(run, nisqa, gpu, jobs):
+    """The fake is in this process alone, so a worker that opened the model would fail."""
+    paths = write_corpus(Path("clips"), 48, seconds=2)
+    paths[5].write_bytes(b"not audio")
+    command = ("score", "clips", "-m", nisqa)
+    expected = numbers(run(*command, "-j1", status=1).rows)
+    rows = run(*command, "--provider", "cuda", "-j", jobs, status=1).rows
+    assert numbers(rows) == near(expected)
+    assert len(gpu.sessions) == 1
+    assert max(each.shapes["waveform"] for each in gpu.runs)[0] > 10  # A CPU takes 20 s.
+
+
+def test_a_batch_that_is_too_large_for_the_device_is_divided(run, vad, gpu):
+    write_corpus(Path("clips"), 40, seconds=0.5)
+    expected = run("detect", "clips", "-m", vad, "-j1").out
+    gpu.fails = lambda feed: len(feed["waveform"]) > 8
+    assert run("detect", "clips", "-m", vad, "-j2", "--provider", "cuda").out == expected
+    assert any(gpu.fails({"waveform": range(each.shapes["waveform"][0])}) for each in gpu.runs)
+
+
+def test_a_provider_that_is_wrong_ends_the_run_of_several_workers(run, vad, gpu):
+    write_corpus(Path("clips"), 4)
+    gpu.wrong.add("model")
+    result = run("detect", "clips", "-m", vad, "-j2", "--provider", "cuda", status=1)
+    assert (result.out, result.err.count("error:")) == ("", 1)
+
+
+def test_a_dask_workers_children_share_the_model_of_any_family(vad, gpu, tmp_path, monkeypatch):
+    requests = requests_for(write_corpus(tmp_path, 3))
+    rows = UnbatchedRows(loader_of(vad, "cuda"))
+    on_cpu = speechzoo.load(vad, threads=1)
+    pickled = pickle.dumps(rows)
+    monkeypatch.setattr(remote, "IDLE_SECONDS", 0.0)
+    with remote._borrowed_worker(pickled) as busy:
+        outcomes = busy.compute(requests[:1])
+        opened = len(gpu.sessions)
+        answer = remote.compute(speechzoo.__version__, pickled, pickle.dumps(requests[1:]))
+    found = [outcome.rows[0] for outcome in outcomes + pickle.loads(answer)]
+    assert len(gpu.sessions) == opened > 0
+    assert len({row["process"] for row in found} - {os.getpid()}) == 2
+    for row, request in zip(found, requests, strict=True):
+        assert row["first"] == near(compute_whole(rows, on_cpu, request).rows[0]["first"])
