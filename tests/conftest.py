@@ -37,7 +37,11 @@ def pytest_runtest_protocol(item):
     if item.get_closest_marker("integration"):
         return (yield)
     path = [GUARD, os.environ.get("PYTHONPATH")]
-    with tempfile.NamedTemporaryFile("r") as refusals, pytest.MonkeyPatch.context() as patch:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Path(folder, "refusals").open("w+", encoding="utf-8") as refusals,
+        pytest.MonkeyPatch.context() as patch,
+    ):
         item.stash[REFUSALS] = refusals
         patch.setenv(guard.VARIABLE, refusals.name)
         patch.setenv("PYTHONPATH", os.pathsep.join(filter(None, path)))

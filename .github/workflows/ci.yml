@@ -58,6 +58,35 @@ jobs:
       - run: make test-integration
         if: matrix.target == 'test-integration'
 
+  without-torch:
+    name: without torch (${{ matrix.system }})
+    runs-on: ${{ matrix.system }}
+    timeout-minutes: 20
+    strategy:
+      fail-fast: false
+      matrix:
+        system: [ubuntu-24.04, windows-2025, macos-15]
+    defaults:
+      run:
+        shell: bash
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+          cache: pip
+      - name: Use the base install
+        run: |
+          python -m pip install .
+          speechzoo detect src/speechzoo/data/speech.flac
+          speechzoo check silero_vad
+      - name: Run the tests that need neither torch nor POSIX
+        run: |
+          python -m pip install ".[media,datasets]" hypothesis "pytest>=8.2" pytest-xdist
+          python -m pytest @tests/portable.txt -m "not outside_data"
+
   workflows:
     runs-on: ubuntu-24.04
     timeout-minutes: 10

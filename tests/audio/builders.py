@@ -3,6 +3,7 @@
 import functools
 import io
 import tempfile
+from pathlib import Path
 
 import numpy as np
 import soundfile
@@ -61,9 +62,10 @@ def video(samples, rate, format, tracks=1):
     """A tiny film with this sound, whose index comes first where the format has the choice."""
     import av
 
-    with tempfile.NamedTemporaryFile() as file:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "film")
         options = {"movflags": "faststart"} if format == "mp4" else {}
-        with av.open(file.name, "w", format=format, container_options=options) as container:
+        with av.open(str(path), "w", format=format, container_options=options) as container:
             picture = container.add_stream("flv" if format == "flv" else "mpeg4", rate=10)
             picture.width = picture.height = 16
             sounds = [container.add_stream("aac", rate=rate, layout="mono") for _ in range(tracks)]
@@ -77,4 +79,4 @@ def video(samples, rate, format, tracks=1):
                     container.mux(sound.encode(frame))
             for stream in (picture, *sounds):
                 container.mux(stream.encode(None))
-        return file.read()
+        return path.read_bytes()

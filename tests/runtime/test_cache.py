@@ -38,7 +38,9 @@ def write(path, text="mine"):
 
 
 def data(folder):
-    return {name: content for name, content in contents(folder).items() if name[-5:] != ".lock"}
+    """Without the locks, which Windows does not let us read."""
+    files = (path for path in folder.rglob("*") if path.is_file() and path.suffix != ".lock")
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
 
 
 def test_showing_removes_nothing_and_adds_up(command, cache):

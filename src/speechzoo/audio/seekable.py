@@ -41,9 +41,9 @@ def open_path(path: str, name: str) -> io.BufferedReader:
         return expand_home(path).open("rb")
     except FileNotFoundError:
         raise unusable(name, "does not exist. Check the path.") from None
-    except IsADirectoryError:
-        raise unusable(name, "is a folder. Name an audio file in it.") from None
     except (OSError, ValueError) as error:
+        if os.path.isdir(expand_home(path)):  # noqa: PTH112 (Windows calls that a lack of rights)
+            raise unusable(name, "is a folder. Name an audio file in it.") from None
         reason = getattr(error, "strerror", None) or error
         raise unusable(name, f"cannot be opened: {reason}.") from error
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path, PurePath
 
 from speechzoo.errors import UsageError
+from speechzoo.file_names import folded, writable
 from speechzoo.tables.formats import Format
 from speechzoo.tables.inputs import Inputs
 from speechzoo.tables.items import Item
@@ -20,19 +21,19 @@ class DocumentNames:
         self._is_flat = format.written_by_model and inputs.only_files
         self._root = _common_folder({_named_folder(item) for item in inputs if item.path})
         paths = {_absolute(item.path) for item in inputs if item.path}
-        stems = Counter(path.with_suffix("") for path in paths if path.name)
+        stems = Counter(_stem(path) for path in paths if path.name)
         self._shared_stems = {stem for stem, count in stems.items() if count > 1}
 
     def __call__(self, item: Item) -> Path:
         path = _absolute(item.path)
         if self._is_flat:
             name = path.stem
-        elif path.with_suffix("") in self._shared_stems:  # As `a.wav` and `a.mp3` do.
+        elif _stem(path) in self._shared_stems:  # As `a.wav` and `a.mp3` do.
             name = self._below_root(path)
         else:
             name = self._below_root(path.with_suffix(""))
         part = f"_{item.part}" if item.part else ""
-        return self._folder / f"{name}{part}{self._suffix}"
+        return self._folder.joinpath(*map(writable, Path(f"{name}{part}{self._suffix}").parts))
 
     def check(self, items: Iterable[Item]) -> None:
         """Refuse two inputs with one name. In a flat folder, letter case does not set two apart."""
@@ -40,9 +41,9 @@ class DocumentNames:
         for item in items:
             if item.error is None:
                 target = self(item)
-                name = str(target).casefold() if self._is_flat else str(target)
+                name = str(target).casefold() if self._is_flat else folded(str(target))
                 owner = owners.setdefault(name, item.path)
-                if _absolute(owner) != _absolute(item.path):
+                if str(_absolute(owner)) != str(_absolute(item.path)):
                     raise UsageError(
                         f"{owner} and {item.path} would both be {target}. Run them apart."
                     )
@@ -52,6 +53,10 @@ class DocumentNames:
             return str(path.relative_to(self._root))
         drive = path.drive.strip(":\\/")
         return str(Path(drive, path.relative_to(path.anchor)))
+
+
+def _stem(path: Path) -> str:
+    return folded(str(path.with_suffix("")))
 
 
 def _named_folder(item: Item) -> Path:

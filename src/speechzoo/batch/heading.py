@@ -55,7 +55,10 @@ def read_heading(journal: Path) -> Heading | None:
     if not journal.is_file():
         return None
     with journal.open("rb") as file:
-        line = file.readline()
+        return parse_heading(file.readline(), journal)
+
+
+def parse_heading(line: bytes, journal: Path) -> Heading | None:
     if not line.endswith(b"\n"):
         return None
     try:

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from speechzoo.batch.heading import Heading, cannot_resume
+from speechzoo.batch.heading import Heading, cannot_resume, parse_heading
 from speechzoo.errors import UsageError
 from speechzoo.files import atomic_output
 from speechzoo.tables.items import Item
@@ -111,6 +111,10 @@ class Journal:
             self._file.close()
         if unused:
             self.path.unlink(missing_ok=True)
+
+    def heading(self) -> Heading | None:
+        """On Windows, the lock keeps every other handle from reading it, also in this process."""
+        return parse_heading(self._line_at(0), self.path)
 
     def entries(self) -> Iterator[JournalEntry]:
         self._file.seek(0)

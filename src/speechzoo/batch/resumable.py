@@ -12,7 +12,6 @@ from speechzoo.batch.heading import (
     Heading,
     cannot_resume,
     check_same_run,
-    read_heading,
 )
 from speechzoo.batch.history import History
 from speechzoo.batch.journal import Journal, Mark, input_key, input_stamp
@@ -63,6 +62,8 @@ class ResumableSink(Sink):
         self._withheld: Spool[tuple[Request, list[Row], Outcome]] = Spool()
         self._is_open = self._has_superseded_rows = False
         self._marked_size = 0
+        self.earlier: Heading | None = None
+        """The run that this one goes on with."""
         stack.callback(self._withheld.close)
         if files:  # Only now, under the journal's lock.
             stack.enter_context(files.staging())
@@ -98,7 +99,7 @@ class ResumableSink(Sink):
             self._seal()
 
     def _resume(self) -> None:
-        earlier = read_heading(self._journal.path)
+        earlier = self.earlier = self._journal.heading()
         if earlier is None:
             if self._table and self._table.has_rows:
                 reason = "cannot be resumed without {journal}, which says what made it"

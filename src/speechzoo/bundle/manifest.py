@@ -14,6 +14,7 @@ import msgspec
 
 from speechzoo.bundle.recipe import Origin, Precision, Recipe
 from speechzoo.errors import BundleError, first_line
+from speechzoo.file_names import is_device
 from speechzoo.files import hash_file
 from speechzoo.records import Json, Prose, Record, read_record, to_builtins
 
@@ -31,7 +32,7 @@ _NAME_PART = re.compile(r"\w([\w.+-]*[\w+-])?", re.ASCII)
 
 def is_safe_name(name: str) -> bool:
     """Whether a relative file name stays inside its folder on every operating system."""
-    return all(_NAME_PART.fullmatch(part) for part in name.split("/"))
+    return all(_NAME_PART.fullmatch(part) and not is_device(part) for part in name.split("/"))
 
 
 def to_json(data: object) -> str:

@@ -1,5 +1,6 @@
 """How every command reports: messages on standard error, and no traceback for bad input."""
 
+import io
 import logging
 import os
 import signal
@@ -33,6 +34,8 @@ def run_command(command: Callable[[], object], flags: Mapping[str, str] | None =
 
     ``SPEECHZOO_DEBUG=1`` shows the traceback instead. `flags` are the command's, by option name.
     """
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Redirected, it has a code page on Windows.
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     token = _flags.set(flags or {})
     try:
         with _shown_logs(), _plain_warnings(), _terminate_as_interrupt():

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path, PurePath
 
-from speechzoo.batch.heading import heading_of, read_heading
+from speechzoo.batch.heading import heading_of
 from speechzoo.batch.journal import input_key, journal_of
 from speechzoo.batch.layout import passed_through_names
 from speechzoo.batch.output import Output, files_read, protect_inputs
@@ -74,7 +74,7 @@ def open_corpus(
 
     once_closed = stack.enter_context(contextlib.ExitStack())
     sink = ResumableSink(journal, run, items, output.existing, stack, table=manifest, files=clips)
-    earlier = read_heading(journal) if sink.done_before else None
+    earlier = sink.earlier if sink.done_before else None
     if earlier and earlier.source is None and earlier.fingerprint != run.fingerprint:
         check_same_models(manifest.path, rows.loader)
     once_closed.callback(update_metadata)
