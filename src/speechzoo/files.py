@@ -32,6 +32,12 @@ def identity(path: Path) -> Hashable:
     return (status.st_dev, status.st_ino) if status.st_ino else os.path.normcase(path.resolve())
 
 
+def file_state(path: str, descriptor: int | None = None) -> Hashable:
+    """Equal only while a file stays as it is. With `descriptor`, it is the one that was opened."""
+    status = os.stat(path if descriptor is None else descriptor)  # noqa: PTH116
+    return (path, status.st_ino, status.st_ctime_ns, status.st_mtime_ns, status.st_size)
+
+
 def expand_home(path: str | os.PathLike[str]) -> Path:
     """Expand a leading `~`. Unlike `Path.expanduser`, leave a name such as `~take1.wav` alone."""
     return Path(os.path.expanduser(path))  # noqa: PTH111

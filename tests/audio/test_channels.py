@@ -89,7 +89,7 @@ def test_one_clip_of_a_call_needs_a_channel():
 
 
 def test_a_talker_who_starts_after_minutes_is_found_in_constant_memory(tmp_path, monkeypatch):
-    monkeypatch.setattr("speechzoo.audio.reader._KEPT_VALUES", 1 << 16)
+    monkeypatch.setattr("speechzoo.audio.reader.KEPT_VALUES", 1 << 16)
     call = mixture(mixtures.brief_answer)
     soundfile.write(tmp_path / "call.wav", np.concatenate([*[call[:48000]] * 50, call]), 8000)
     tracemalloc.start()
@@ -103,7 +103,7 @@ def test_a_talker_who_starts_after_minutes_is_found_in_constant_memory(tmp_path,
 
 @pytest.mark.parametrize("format", ["FLAC", "MP3", "adts"])
 def test_a_pipe_is_decoded_again_for_each_talker(monkeypatch, format):
-    monkeypatch.setattr("speechzoo.audio.reader._KEPT_VALUES", 0)
+    monkeypatch.setattr("speechzoo.audio.reader.KEPT_VALUES", 0)
     call = mixture(mixtures.call, 16000)
     data = (
         ffmpeg_encoded(call, 16000, format, "aac")

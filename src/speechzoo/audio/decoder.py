@@ -14,6 +14,8 @@ from speechzoo.messages import Message
 Samples = NDArray[np.float32]
 
 SAMPLE_RATES = range(1_000, 768_001)
+KEPT_VALUES = 1 << 22
+"""Up to this many samples, over all channels, are decoded once and then held in memory."""
 WARM_UP_SECONDS = 0.8
 """A lossy decoder depends on earlier frames, so after a seek it starts this much too soon."""
 

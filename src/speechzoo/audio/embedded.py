@@ -1,58 +1,39 @@
 """Recordings inside tar shards, Kaldi archives and parquet files, read without unpacking them."""
 
 import contextlib
-import importlib
 import io
 import threading
-import zlib
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, Any
 
+from speechzoo.audio.compressed import ARCHIVE_ERRORS, CompressedArchives
 from speechzoo.audio.refusals import unusable
 from speechzoo.audio.sources import AudioSource
 from speechzoo.audio.view import RepairedView
 from speechzoo.errors import AudioError, first_line, require
+from speechzoo.files import file_state
 from speechzoo.messages import Message
 
 MAX_EMBEDDED_BYTES = 1_000_000_000
-ARCHIVE_ERRORS = (OSError, EOFError, zlib.error)
-_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZh9": "bz2"}
+
+# Compressed data is read in order, so the process goes on from where it last read.
+_archives = CompressedArchives()
+_row_groups: dict[Hashable, "_RowGroup"] = {}
+_lock = threading.Lock()
 
 
-class _Position(threading.local):
-    """Where this thread last read. Compressed data is read in order, so going on is cheap."""
-
-    key: object = None
-    reader: Any = None
-
-    def find(self, path: str, *part: object) -> Any:
-        """The reader that was left in this part of this file, unless the file has changed."""
-        status = Path(path).stat()
-        key = (path, status.st_size, status.st_mtime_ns, *part)
-        if key != self.key:
-            self.forget()
-            self.key = key
-        return self.reader
-
-    def forget(self) -> None:
-        if self.reader is not None:
-            self.reader.close()
-        self.reader = None
+def close_containers() -> None:
+    """Close the shards and parquet files that were kept open to read on in."""
+    with _lock:
+        _archives.close()
+        _close_row_group()
 
 
-_position = _Position()
-
-
-def open_archive(path: str | Path) -> IO[bytes]:
-    """Open a file, decompressing it if it is gzip or bzip2."""
-    with Path(path).open("rb") as file:
-        head = file.read(8)
-    for signature, module in _COMPRESSIONS.items():
-        if head.startswith(signature):
-            return cast("IO[bytes]", importlib.import_module(module).open(path))
-    return Path(path).open("rb")
+def _close_row_group() -> None:
+    if _row_groups:
+        _row_groups.popitem()[1].close()
 
 
 @dataclass(frozen=True)
@@ -60,7 +41,6 @@ class ArchiveMember(AudioSource):
     """`size` bytes at `offset` of an archive, counted after decompression."""
 
     offset: int
-    size: int
     is_compressed: bool = False
 
     @contextlib.contextmanager
@@ -68,24 +48,16 @@ class ArchiveMember(AudioSource):
         with contextlib.ExitStack() as stack:
             try:
                 if self.is_compressed:
-                    member: Any = io.BytesIO(self._decompress())
+                    with _lock:
+                        member: Any = _archives.member(self.container, self.offset, self.size)
                 else:
                     archive = stack.enter_context(Path(self.container).open("rb"))
                     if archive.seek(0, io.SEEK_END) < self.offset + self.size:
                         raise EOFError("the archive ends inside it")
                     member = RepairedView(archive, self.offset, self.size, {})
             except ARCHIVE_ERRORS as error:
-                _position.forget()
                 raise _unreadable(self, error) from error
             yield member
-
-    def _decompress(self) -> bytes:
-        archive = _position.reader = _position.find(self.container) or open_archive(self.container)
-        archive.seek(self.offset)
-        data = archive.read(self.size)
-        if len(data) < self.size:
-            raise EOFError("the archive ends inside it")
-        return data
 
 
 class _RowGroup:
@@ -96,6 +68,8 @@ class _RowGroup:
         self._file = parquet.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False)
         self._batches = self._file.iter_batches(4, [group], [column], use_threads=False)
         self._cells: Any = ()
+        self._latest: dict[int, Any] = {}
+        """The last cell as Python has it, which is a copy, for its further segments."""
         self.first = 0
         """The first row that is still at hand."""
 
@@ -103,7 +77,9 @@ class _RowGroup:
         while row >= self.first + len(self._cells):
             self.first += len(self._cells)
             self._cells = next(self._batches).column(0)
-        return self._cells[row - self.first]
+        if row not in self._latest:
+            self._latest = {row: self._cells[row - self.first].as_py()}
+        return self._latest[row]
 
     def close(self) -> None:
         self._file.close()
@@ -123,17 +99,21 @@ class ParquetCell(AudioSource):
         try:
             file = self._as_file(self._cell())
         except (arrow.ArrowException, OSError, StopIteration) as error:
-            _position.forget()
             raise _unreadable(self, error) from error
         with file:
             yield file
 
     def _cell(self) -> Any:
-        rows = _position.find(self.container, self.group, self.column)
-        if rows is None or rows.first > self.row:
-            _position.forget()
-            rows = _position.reader = _RowGroup(self.container, self.group, self.column)
-        return rows.cell(self.row).as_py()
+        key = (file_state(self.container), self.group, self.column)
+        with _lock:
+            if key not in _row_groups or _row_groups[key].first > self.row:
+                _close_row_group()
+                _row_groups[key] = _RowGroup(self.container, self.group, self.column)
+            try:
+                return _row_groups[key].cell(self.row)
+            except Exception:
+                _close_row_group()
+                raise
 
     def _as_file(self, cell: Any) -> IO[bytes]:
         fields = cell if isinstance(cell, dict) else {"bytes": cell}

@@ -2,8 +2,9 @@
 
 import contextlib
 import io
-import os
 import re
+from collections.abc import Hashable
+from dataclasses import replace
 from typing import IO, Any
 
 import soundfile
@@ -15,24 +16,26 @@ from speechzoo.audio.media import MediaDecoder
 from speechzoo.audio.refusals import no_such_track, not_audio, truncated, unusable
 from speechzoo.audio.signatures import HEAD_BYTES, MEDIA, SOUND
 from speechzoo.audio.sndfile import SndfileDecoder, reason
+from speechzoo.audio.sources import AudioSource
 from speechzoo.audio.view import Repair
 from speechzoo.errors import AudioError
+from speechzoo.files import file_state
 from speechzoo.notices import warn
 
 _UNRECOGNISED_FORMAT = 1  # libsndfile's SF_ERR_UNRECOGNISED_FORMAT
 _RARE_CODEC = re.compile(rb"RIFF....WAVE|OggS|NIST_1A|caff|FORM....AIFC", re.DOTALL)
 _LONG_FILE_BYTES = 1 << 20
-_inspected: dict[tuple[object, ...], Repair] = {}
+_inspected: dict[Hashable, Repair] = {}
 
 
 def open_decoder(
-    file: IO[bytes], name: str, track: int | None, stack: contextlib.ExitStack
+    source: object, file: IO[bytes], name: str, track: int | None, stack: contextlib.ExitStack
 ) -> Decoder:
-    """Open the whole of a file that can seek. `stack` closes what is opened."""
+    """Open `file`, which can seek and holds all of `source`. `stack` closes what is opened."""
     size = file.seek(0, io.SEEK_END)
     if size == 0:
         raise unusable(name, "is empty (0 bytes). Record or copy it again.")
-    repair = _inspect_once(file, size, name)
+    repair = _inspect_once(source, file, size, name)
     if repair.caveat:
         warn("{path} {caveat}.", path=name, caveat=repair.caveat)
     return stack.enter_context(contextlib.closing(_library_decoder(file, repair, name, track)))
@@ -77,18 +80,24 @@ def _library_decoder(
         raise _unreadable(name, head, error) from error
 
 
-def _inspect_once(file: IO[bytes], size: int, name: str) -> Repair:
+def _inspect_once(source: object, file: IO[bytes], size: int, name: str) -> Repair:
     """Some checks read the whole file, which must not happen again for each of its segments."""
-    if size < _LONG_FILE_BYTES or not isinstance(file, io.BufferedReader):
+    state = _state_of(source, file) if size >= _LONG_FILE_BYTES else None
+    if state is None:
         return inspect(file, size, name)
-    status = os.fstat(file.fileno())
-    identity = (file.name, status.st_ino, status.st_ctime_ns, status.st_mtime_ns, size)
-    repair = _inspected.get(identity)
+    repair = _inspected.get(state)
     if repair is None:
         if len(_inspected) >= 256:
             _inspected.clear()
-        repair = _inspected[identity] = inspect(file, size, name)
+        repair = _inspected[state] = replace(inspect(file, size, name), file_state=state)
     return repair
+
+
+def _state_of(source: object, file: IO[bytes]) -> Hashable:
+    """None for bytes and pipes, which cannot be known again."""
+    if isinstance(file, io.BufferedReader):
+        return file_state(file.name, file.fileno())
+    return (source, file_state(source.container)) if isinstance(source, AudioSource) else None
 
 
 def _unreadable(name: str, head: bytes, error: Any) -> AudioError:

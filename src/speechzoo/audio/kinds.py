@@ -6,8 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import IO, TYPE_CHECKING, Any, TypeAlias
 
+import numpy as np
+
 from speechzoo.audio.arrays import ArrayDecoder, frames_of
-from speechzoo.audio.decoder import SAMPLE_RATES, Decoder, Limit, Samples, is_whole
+from speechzoo.audio.decoder import KEPT_VALUES, SAMPLE_RATES, Decoder, Limit, Samples, is_whole
 from speechzoo.audio.refusals import no_samples, no_such_track
 from speechzoo.audio.sources import AudioSource, Excerpt
 from speechzoo.audio.stretch import StretchDecoder, check_times
@@ -85,10 +87,26 @@ def open_recording(
         if (start, end) != (None, None):
             decoder = StretchDecoder(decoder, name, start, end)
             offset += decoder.first / rate
+        if _is_short_stretch(decoder):
+            decoder = _in_memory(decoder)
+            stack.close()  # Its file's index can serve the next segment while this one is open.
         if decoder.frames == 0:
             raise no_samples(name)
         limit.check(name, (decoder.frames or 0) / rate, is_exact=True)
         yield Recording(decoder, name, offset, channels, limit)
+
+
+def _is_short_stretch(decoder: Decoder) -> bool:
+    """Of a recording that states no exact length, as those that PyAV reads."""
+    if not isinstance(decoder, StretchDecoder) or decoder.frames is not None:
+        return False
+    return decoder.most_frames * decoder.channels <= KEPT_VALUES
+
+
+def _in_memory(decoder: Decoder) -> ArrayDecoder:
+    nothing = np.zeros((0, decoder.channels), np.float32)
+    frames = np.concatenate([nothing, *decoder.chunks(KEPT_VALUES)])
+    return ArrayDecoder(frames, decoder.sample_rate)
 
 
 def _unwrapped(audio: Any, sample_rate: int | None) -> tuple[Any, int | None]:
@@ -148,7 +166,7 @@ def _decoder_of(
         from speechzoo.audio import encoded, seekable  # Arrays need no libsndfile.
 
         file = seekable.open_seekable(source, name, limit, stack)
-        return encoded.open_decoder(file, name, track, stack)
+        return encoded.open_decoder(source, file, name, track, stack)
     frames = frames_of(source, name)
     if sample_rate is None:
         raise AudioError("An audio array needs its rate: pass sample_rate=, in hertz.")

@@ -1,7 +1,6 @@
 """M4A, WebM, video files and rare codecs, decoded by PyAV (the `media` extra)."""
 
 import contextlib
-import io
 import itertools
 from collections.abc import Iterator
 from typing import IO, Any
@@ -10,15 +9,11 @@ import numpy as np
 
 from speechzoo.audio.arrays import pcm_to_float
 from speechzoo.audio.decoder import WARM_UP_SECONDS, Samples
-from speechzoo.audio.refusals import joined, no_such_track, truncated, unusable
-from speechzoo.audio.view import Repair, RepairedView
+from speechzoo.audio.refusals import joined, truncated, unusable
+from speechzoo.audio.tracks import SoundTrack, kept_track
+from speechzoo.audio.view import Repair
 from speechzoo.errors import MissingExtraError, require
 
-# Only self-contained formats: FFmpeg would follow a playlist to other files and to the network.
-_FORMATS = (
-    "aac,ac3,aiff,amr,ape,asf,avi,caf,eac3,flv,matroska,mov,mpeg,mpegts,nistsphere,ogg,shn,tta,"
-    "wav,wv"
-)
 _SAMPLE_TYPES = {"u8": "u1", "s16": "i2", "s32": "i4", "s64": "i8", "flt": "f4", "dbl": "f8"}
 
 # In seconds:
@@ -49,13 +44,15 @@ class MediaDecoder:
                 problem=problem,
                 install=error.message,
             ) from error
-        self._file, self._repair, self._name, self._track = file, repair, name, track
-        self._container: Any = None
+        self._file, self._repair, self._name, self._number = file, repair, name, track
+        self._key = None if repair.file_state is None else (repair.file_state, track)
         with self._reporting_damage():
-            first = next(frames := self._from_the_start(), None)
+            self._track = kept_track(self._key, file) or SoundTrack(self._av, file, name, track)
+        first = self._track.first
         if first is None:
             raise truncated(name, "its audio track holds no samples")
-        self._unread: Iterator[Any] | None = itertools.chain([first], frames)
+        # Broadcast streams may be spliced, and their timestamps then start again.
+        self._may_restart = bool(self._track.formats & {"mpegts", "mpeg"})
         # The first frame knows better than the header, which gives HE-AAC half its rate.
         self.sample_rate: int = first.sample_rate
         self.channels: int = len(first.layout.channels)
@@ -87,50 +84,36 @@ class MediaDecoder:
             )
 
     def close(self) -> None:
-        if self._container is not None:
-            self._container.close()
+        self._track.keep_or_close(self._key)
+        del self._track  # It may be another reader's from now on.
+
+    def _frames(self) -> Iterator[Any]:
+        while (frame := self._track.next_frame()) is not None:
+            yield frame
 
     def _from_the_start(self) -> Iterator[Any]:
-        """Open the file anew, since only a new decoder gives the same samples again."""
-        self.close()
-        options: dict[str, Any] = {"container_options": {"format_whitelist": _FORMATS}}
-        if int(self._av.__version__.partition(".")[0]) < 19:  # later ones accept any tag unasked
-            options["metadata_errors"] = "ignore"
-        view = RepairedView(self._file, 0, self._file.seek(0, io.SEEK_END), {})
-        self._container = self._av.open(view, **options)
-        # Broadcast streams may be spliced, and their timestamps then start again.
-        self._may_restart = self._container.format.name in ("mpegts", "mpeg")
-        self._stream = self._chosen(self._container.streams.audio)
-        if self._stream.codec_context is None:
-            raise unusable(self._name, "uses a codec that PyAV cannot decode. Convert it to WAV.")
-        self._stream.codec_context.thread_count = 1
-        frames: Iterator[Any] = self._container.decode(self._stream)
-        return frames
-
-    def _chosen(self, tracks: Any) -> Any:
-        if not tracks:
-            raise unusable(self._name, "has no audio track.")
-        if self._track is None:
-            defaults = (each for each in tracks if each.disposition & each.disposition.default)
-            return next(defaults, tracks[0])
-        if self._track not in range(len(tracks)):
-            raise no_such_track(self._name, self._track, len(tracks))
-        return tracks[int(self._track)]
+        """A used track is opened anew, since only that gives the same samples again."""
+        if not self._track.is_at_start:
+            used = self._track
+            self._track = SoundTrack(self._av, self._file, self._name, self._number)
+            used.keep_or_close(self._key)
+        return self._frames()
 
     def _samples_before(self, first: Any) -> int:
         """How long the other streams have played when this one starts. Covers do not play."""
-        streams = self._container.streams
+        container = self._track.container
+        streams = container.streams
         playing = [each for each in streams if not each.disposition & each.disposition.attached_pic]
-        if len(playing) == 1 or first.pts is None or self._container.start_time is None:
+        if len(playing) == 1 or first.pts is None or container.start_time is None:
             return 0
-        seconds = first.time - self._container.start_time / self._av.time_base
+        seconds = first.time - container.start_time / self._av.time_base
         self._check_jump(max(0, seconds), 0)
         return round(seconds * self.sample_rate) if seconds > _PRIMING else 0
 
     def _stamped(self, frame: Any) -> int:
         """The sample at which a frame's timestamp puts it."""
         ticks = frame.pts - self._first.pts
-        return self._lead + round(float(ticks * self._stream.time_base * self.sample_rate))
+        return self._lead + round(float(ticks * self._track.stream.time_base * self.sample_rate))
 
     def _placed(self, frames: Iterator[Any], position: int) -> Iterator[tuple[int, Any]]:
         """Each frame, after the sample at which it is played. The first is due at `position`."""
@@ -163,16 +146,15 @@ class MediaDecoder:
 
     def _seek(self, start: int) -> tuple[Iterator[Any], int]:
         """The frames from sample `start` or before it, and where the first of them is due."""
-        unread, self._unread = self._unread, None
         seconds = (start - self._lead) / self.sample_rate - WARM_UP_SECONDS
-        lands_in_mid_frame = self._container.format.name == "mpeg"
+        lands_in_mid_frame = "mpeg" in self._track.formats
         if seconds <= 0 or self._first.pts is None or lands_in_mid_frame:
-            return unread or self._from_the_start(), self._lead
+            return self._from_the_start(), self._lead
         if self._may_restart and self._restarts():
             return self._from_the_start(), self._lead
-        tick = self._stream.time_base
-        self._container.seek(self._first.pts + int(seconds / tick), stream=self._stream)
-        frames = self._container.decode(self._stream)
+        tick = self._track.stream.time_base
+        self._track.seek(self._first.pts + int(seconds / tick))
+        frames = self._frames()
         # Opus shortens the first frame after a seek, and WMA stamps only some.
         next(frames, None)
         frame = next((each for each in frames if each.pts is not None), None)
@@ -189,20 +171,17 @@ class MediaDecoder:
         """Whether the timestamps ever go back, so that a seek could land in the wrong part."""
         if self._repair.restarts is None:
             self._from_the_start()
-            packets = self._container.demux(self._stream)
-            stamps = (packet.pts for packet in packets if packet.pts is not None)
+            stamps = self._track.stamps()
             self._repair.restarts = any(a > b for a, b in itertools.pairwise(stamps))
         return self._repair.restarts
 
     def _stated_seconds(self) -> float:
         """The track's length where the container records it. Elsewhere FFmpeg only estimates."""
-        formats = set(self._container.format.name.split(","))
-        if formats & {"mov", "ape", "tta", "wv"} and self._stream.duration:
-            return float(self._stream.duration * self._stream.time_base)
-        if formats & {"matroska", "flv"} and len(self._container.streams) == 1:
-            return float(
-                (self._container.duration or 0) / self._av.time_base - (self._first.time or 0)
-            )
+        container, stream, formats = self._track.container, self._track.stream, self._track.formats
+        if formats & {"mov", "ape", "tta", "wv"} and stream.duration:
+            return float(stream.duration * stream.time_base)
+        if formats & {"matroska", "flv"} and len(container.streams) == 1:
+            return float((container.duration or 0) / self._av.time_base - (self._first.time or 0))
         return 0.0
 
     @contextlib.contextmanager

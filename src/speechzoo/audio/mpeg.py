@@ -20,6 +20,10 @@ class Frame(NamedTuple):
     payload: int
     """Where the data after the header and side information starts, from `offset`."""
 
+    def is_like(self, other: "Frame") -> bool:
+        """Whether they have the same rate and channels."""
+        return (self.sample_rate, self.payload) == (other.sample_rate, other.payload)
+
 
 def frame_at(file: IO[bytes], offset: int) -> Frame | None:
     """The frame that starts at `offset`, if one does."""
@@ -94,7 +98,7 @@ def count_frames(file: IO[bytes], first: Frame) -> tuple[int, int]:
     """
     count, end = 0, first.offset
     frame: Frame | None = first
-    while frame and (frame.sample_rate, frame.payload) == (first.sample_rate, first.payload):
+    while frame and frame.is_like(first):
         count, end = count + 1, frame.offset + frame.size
         frame = frame_at(file, end) or find_stream(file, skip_tags(file, end), search=True)
     return count, end

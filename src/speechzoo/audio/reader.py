@@ -10,7 +10,7 @@ import numpy as np
 from speechzoo.audio.arrays import ArrayDecoder
 from speechzoo.audio.channels import ChannelSurvey
 from speechzoo.audio.crosstalk import Flags, silenced
-from speechzoo.audio.decoder import Limit, Samples, is_whole
+from speechzoo.audio.decoder import KEPT_VALUES, Limit, Samples, is_whole
 from speechzoo.audio.kinds import Audio, AudioLike, Recording, open_recording
 from speechzoo.audio.mixing import check_level, to_mono
 from speechzoo.audio.refusals import no_samples, no_such_channel, several_talkers
@@ -18,8 +18,6 @@ from speechzoo.audio.resampling import resample_chunks
 from speechzoo.audio.sources import Channel
 
 _CHUNK_VALUES = 1 << 19
-_KEPT_VALUES = 1 << 22
-"""Channels of up to this many samples in all are kept once surveyed, and not decoded again."""
 
 
 class AudioStream:
@@ -172,7 +170,7 @@ def _surveyed(recording: Recording) -> tuple[ChannelSurvey, Recording]:
         check_level(chunk, recording.name, first, rate)
         survey.push(chunk)
         kept.append(chunk)
-        if (first + len(chunk)) * channels > _KEPT_VALUES:
+        if (first + len(chunk)) * channels > KEPT_VALUES:
             kept.clear()
     survey.close()
     if kept:

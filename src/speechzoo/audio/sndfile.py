@@ -11,6 +11,7 @@ import soundfile
 from speechzoo.audio.arrays import pcm_to_float
 from speechzoo.audio.decoder import WARM_UP_SECONDS, Samples
 from speechzoo.audio.refusals import truncated
+from speechzoo.audio.shortcuts import mp3_shortcut
 from speechzoo.audio.view import Repair, RepairedView
 
 _UNKNOWN_LENGTH = 2**62
@@ -42,8 +43,7 @@ class SndfileDecoder:
 
     def chunks(self, size: int, start: int = 0) -> Iterator[Samples]:
         if self._is_used:  # Only a new decoder gives the same samples again.
-            self._sound.close()
-            self._sound = _SequentialFile(_source(self._file, self._repair))
+            self._reopen(self._repair)
         self._is_used = True
         position = self._seek(start) if start else 0
         # NumPy turns 16-bit samples into the same floats several times faster than libsndfile.
@@ -75,9 +75,17 @@ class SndfileDecoder:
         try:
             if self._is_lossy:
                 frame = max(0, frame - int(WARM_UP_SECONDS * self.sample_rate))
-            return int(self._sound.seek(frame)) if frame else 0
+            skipped = 0
+            if frame and self._sound.format == "MP3" and self._repair.file_state is not None:
+                repair, skipped = mp3_shortcut(self._file, self._repair, frame)
+                self._reopen(repair)
+            return skipped + int(self._sound.seek(frame - skipped)) if frame else 0
         except soundfile.LibsndfileError as error:
             raise truncated(self._name, reason(error)) from error
+
+    def _reopen(self, repair: Repair) -> None:
+        self._sound.close()
+        self._sound = _SequentialFile(_source(self._file, repair))
 
     def close(self) -> None:
         self._sound.close()

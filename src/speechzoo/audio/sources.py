@@ -17,6 +17,8 @@ class AudioSource(abc.ABC):
     """The path of the file that holds it."""
     member: str
     """Its name or row in there."""
+    size: int
+    """Its bytes. For a parquet cell, the mean of its row group."""
 
     @property
     def name(self) -> str:

@@ -54,6 +54,10 @@ class StretchDecoder:
             stop = whole.frames if self._stop is None else min(self._stop, whole.frames)
             self.frames = stop - self.first
 
+    @property
+    def most_frames(self) -> float:
+        return math.inf if self._stop is None else self._stop - self.first
+
     def chunks(self, size: int, start: int = 0) -> Iterator[Samples]:
         position = first = self.first + start
         if self._stop is not None:

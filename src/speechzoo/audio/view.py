@@ -1,7 +1,7 @@
 """A repaired reading of a file whose header would mislead libsndfile."""
 
 import io
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import IO, Any
 
@@ -21,6 +21,10 @@ class Repair:
     """Whether it is an Ogg file of several streams side by side, as a video is."""
     restarts: bool | None = None
     """Whether its timestamps start again, once a decoder has had to find out."""
+    marks: dict[int, int] = field(default_factory=dict)
+    """In an MP3, where each run of frames begins, as far as seeks have had to find out."""
+    file_state: Hashable = None
+    """Which long file this is for, as it now is. What is learnt of it serves all its segments."""
 
 
 class RepairedView(io.RawIOBase):
@@ -32,7 +36,7 @@ class RepairedView(io.RawIOBase):
     def __init__(
         self, file: IO[bytes], start: int, size: int, patches: Mapping[int, bytes]
     ) -> None:
-        self._file = file
+        self.file = file
         self._start = start
         self._size = size
         self._patches = patches
@@ -57,8 +61,8 @@ class RepairedView(io.RawIOBase):
         if count <= 0:
             return 0
         first = self._start + self._position
-        self._file.seek(first)
-        data = bytearray(self._file.read(count).ljust(count, b"\0"))
+        self.file.seek(first)
+        data = bytearray(self.file.read(count).ljust(count, b"\0"))
         for offset, patch in self._patches.items():
             low, high = max(offset, first), min(offset + len(patch), first + count)
             if low < high:

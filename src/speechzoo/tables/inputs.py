@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Self
 
+from speechzoo.audio.embedded import close_containers
 from speechzoo.errors import InputError
 from speechzoo.files import expand_home
 from speechzoo.spool import Spool
@@ -70,6 +71,8 @@ class Inputs:
 
     def __exit__(self, *_: object) -> None:
         self._spool.close()
+        self._archives.close()
+        close_containers()
 
     def __iter__(self) -> Iterator[Item]:
         for index, item in enumerate(self._spool):
@@ -214,6 +217,7 @@ class Inputs:
             times = ListTimes(name, first, options, extents, self._times, path_column)
             rows = map(times.apply, rows)
         self._add_all(rows, delimiter)
+        close_containers()  # The run reads them from their start.
 
     def _add_all(self, items: Iterable[Item], delimiter: str | None = None) -> None:
         first, leaves_its_root = self.count, False

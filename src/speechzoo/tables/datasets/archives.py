@@ -1,23 +1,29 @@
 """Files that hold many recordings, which are named as `shard.tar/a.flac` or `train.parquet/7`."""
 
 import dataclasses
+import functools
 import os
+import pickle
 import re
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from speechzoo.errors import AudioError, MissingExtraError
 from speechzoo.messages import Message
 from speechzoo.notices import collect_warnings
+from speechzoo.tables.datasets.kaldi import no_room_to_index
 from speechzoo.tables.datasets.parquet import parquet_items
 from speechzoo.tables.datasets.shards import SHARD_SUFFIXES, shard_items
 from speechzoo.tables.items import Item
 from speechzoo.tables.lists import ListOptions
 from speechzoo.tables.paths import is_file
 
+if TYPE_CHECKING:
+    import sqlite3
+
 ARCHIVE_SUFFIXES = (*SHARD_SUFFIXES, ".parquet")
 _INSIDE = re.compile(rf"(.+?(?:{'|'.join(map(re.escape, ARCHIVE_SUFFIXES))}))[/\\](.+)")
-_MOST_REMEMBERED_MEMBERS = 100_000
 
 
 def archive_items(path: str, options: ListOptions) -> Iterator[Item]:
@@ -68,14 +74,13 @@ class ArchiveIndex:
 
     def __init__(self, on_open: Callable[[Path], None]) -> None:
         self._on_open = on_open
-        self._members: dict[str, dict[str, Item]] = {}
+        self._listed: set[str] = set()
 
     def locate(self, item: Item) -> Item:
         inside = _INSIDE.fullmatch(item.path)
         if inside is None or item.error or not is_file(archive := inside[1]):
             return item
-        # On Windows, joining a path to its folder has turned its slashes round.
-        member = self._members_of(archive).get(f"{archive}/{inside[2]}".replace("\\", "/"))
+        member = self._find(archive, f"{archive}/{inside[2]}")
         if member is None:
             error = Message("{path} is not in {archive}.", path=item.path, archive=archive)
             return dataclasses.replace(item, error=error)
@@ -83,15 +88,37 @@ class ArchiveIndex:
             item, path=member.path, error=member.error, embedded=member.embedded
         )
 
-    def _members_of(self, archive: str) -> dict[str, Item]:
-        if archive not in self._members:
-            if sum(map(len, self._members.values())) > _MOST_REMEMBERED_MEMBERS:
-                self._members.clear()
+    def close(self) -> None:
+        if self._listed:
+            self._members.close()
+
+    @functools.cached_property
+    def _members(self) -> "sqlite3.Connection":
+        """A list may name millions, in any order. With no name, SQLite keeps a temporary file."""
+        import sqlite3
+
+        members = sqlite3.connect("")
+        members.execute("CREATE TABLE members (path PRIMARY KEY, item)")
+        return members
+
+    def _find(self, archive: str, path: str) -> Item | None:
+        if archive not in self._listed:
+            self._listed.add(archive)
             with collect_warnings():  # They are about other members.
-                found = archive_items(archive, ListOptions())
-                self._members[archive] = {
-                    member.path.replace("\\", "/"): dataclasses.replace(member, cells={})
-                    for member in found
-                }
+                rows = (
+                    (_key(member.path), pickle.dumps(dataclasses.replace(member, cells={})))
+                    for member in archive_items(archive, ListOptions())
+                )
+                try:
+                    self._members.executemany("REPLACE INTO members VALUES (?, ?)", rows)
+                except self._members.OperationalError as error:
+                    raise no_room_to_index(archive, error) from error
             self._on_open(Path(archive))
-        return self._members[archive]
+        query = "SELECT item FROM members WHERE path = ?"
+        found = self._members.execute(query, [_key(path)]).fetchone()
+        return pickle.loads(found[0]) if found else None
+
+
+def _key(path: str) -> bytes:
+    """On Windows, joining a path to its folder has turned its slashes round."""
+    return path.replace("\\", "/").encode(errors="surrogatepass")

@@ -51,12 +51,16 @@ def kaldi_items(named: Path, options: ListOptions) -> Iterator[Item]:
             folder = _DataFolder(script, options, database)
             yield from folder.segments() if "segments" in folder.files else folder.recordings()
         except sqlite3.OperationalError as error:
-            raise InputError(
-                "{path} cannot be indexed in a temporary file: {why}. Name a folder that has "
-                "room in TMPDIR.",
-                path=script,
-                why=str(error),
-            ) from error
+            raise no_room_to_index(script, error) from error
+
+
+def no_room_to_index(path: str | Path, error: Exception) -> InputError:
+    return InputError(
+        "{path} cannot be indexed in a temporary file: {why}. Name a folder that has room in "
+        "TMPDIR.",
+        path=path,
+        why=str(error),
+    )
 
 
 class _DataFolder:
@@ -200,4 +204,4 @@ def _archived_audio(archive: str, offset: int, name: str) -> Item:
         return Item(path, error=problem)
     if size > MAX_EMBEDDED_BYTES:
         return Item(path, error=too_large(path, size))
-    return Item(path, embedded=ArchiveMember(str(Path(archive).absolute()), name, offset, size))
+    return Item(path, embedded=ArchiveMember(str(Path(archive).absolute()), name, size, offset))

@@ -57,7 +57,7 @@ def _group_items(
 ) -> Iterator[Item]:
     arrow = require("pyarrow", "datasets")
     description, container = file.metadata.row_group(group), str(Path(path).absolute())
-    done = 0
+    done, size = 0, description.total_byte_size // max(description.num_rows, 1)
     try:
         if description.total_byte_size > MAX_ROW_GROUP_BYTES:
             raise InputError("its row group is over the limit of 2 GB. Write smaller groups")
@@ -65,7 +65,7 @@ def _group_items(
         for cells in _rows(file, [group], others) if others else blank:
             if name := (cells.pop(column, None) or {}).get("path"):
                 cells[f"{column}_path"] = name
-            source = ParquetCell(container, str(first + done), column, group, done)
+            source = ParquetCell(container, str(first + done), size, column, group, done)
             identifier = None if cells.get("id") is None else str(cells["id"])
             yield Item(f"{path}/{source.member}", cells, id=identifier, embedded=source)
             done += 1

@@ -10,13 +10,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO
 
-from speechzoo.audio.embedded import (
-    ARCHIVE_ERRORS,
-    MAX_EMBEDDED_BYTES,
-    ArchiveMember,
-    open_archive,
-    too_large,
-)
+from speechzoo.audio.compressed import ARCHIVE_ERRORS, open_archive
+from speechzoo.audio.embedded import MAX_EMBEDDED_BYTES, ArchiveMember, too_large
 from speechzoo.errors import InputError, first_line
 from speechzoo.messages import Message
 from speechzoo.notices import warn
@@ -136,7 +131,7 @@ class _Shard:
                 )
             elif member.size > MAX_EMBEDDED_BYTES:
                 error = too_large(path, member.size)
-            place = (member.offset_data, member.size, self._is_compressed)
+            place = (member.size, member.offset_data, self._is_compressed)
             source = ArchiveMember(self._container, name, *place)
             cells = {"id": sample.key} | sample.cells
             self.items.append(Item(path, cells, error, sample.key, embedded=source))
