@@ -159,17 +159,24 @@ def test_a_file_that_kills_the_worker_of_its_batch_costs_only_its_own_row(vad):
     assert max(outcome.rows[0]["batch"] for outcome in outcomes) == 4
 
 
-def test_only_so_much_audio_waits_and_an_early_end_leaves_no_thread(vad):
-    before = threading.active_count()
+def test_only_so_much_audio_waits_and_an_early_end_unwinds_every_input(vad):
+    unwound = []
+
+    class TidyRows(BatchedRows):
+        def compute(self, model, request):
+            try:
+                yield from super().compute(model, request)
+            finally:
+                unwound.append(request.name)
 
     def interrupted(calls):
         assert sum(call.seconds for call in calls) == HELD_SECONDS
         raise KeyboardInterrupt
 
-    requests = requests_for(map(str, range(60)))
+    names = list(map(str, range(60)))
     with pytest.raises(KeyboardInterrupt):
-        next(compute_in_turns(BatchedRows(loader_of(vad)), None, requests, interrupted))
-    assert threading.active_count() == before
+        next(compute_in_turns(TidyRows(loader_of(vad)), None, requests_for(names), interrupted))
+    assert unwound == names[: round(HELD_SECONDS / 10)]
 
 
 def test_long_files_and_pipes_go_alone(tmp_path, monkeypatch):

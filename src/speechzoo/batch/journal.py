@@ -21,6 +21,7 @@ from speechzoo.files import atomic_output
 from speechzoo.tables.items import Item
 
 _FIELDS_IN_FORMAT_1 = 4
+_compact_json = json.JSONEncoder(separators=(",", ":")).encode
 
 
 class Mark(msgspec.Struct, frozen=True, array_like=True):
@@ -180,4 +181,4 @@ def _line(value: Heading | Mark) -> bytes:
         fields = list(fields)
         while len(fields) > _FIELDS_IN_FORMAT_1 and fields[-1] in ("", None, {}):
             fields.pop()
-    return json.dumps(fields, separators=(",", ":")).encode() + b"\n"
+    return _compact_json(fields).encode() + b"\n"

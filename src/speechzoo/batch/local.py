@@ -33,7 +33,8 @@ def usable_cores() -> int:
 def run_here(rows: Rows[Model], backlog: Backlog, threads: int) -> Generator[Outcome, None, None]:
     """Yield each request's outcome, from this process. A long input's rows may come in parts."""
     model = rows.loader.load(threads)
-    while batch := backlog.take(batch_size(rows)):
+    size = batch_size(rows)
+    while batch := backlog.take(size):
         if rows.incremental and len(batch) == 1:
             yield from compute_in_parts(rows, model, batch[0])
         else:

@@ -101,7 +101,7 @@ def files_read(rows: Rows[Model], inputs: Inputs) -> Iterator[Path]:
             bundle = location.bundle()
             yield from (bundle.folder / name for name in (MANIFEST, *bundle.manifest.files))
     yield from inputs.lists
-    yield from (item.file for item in inputs if item.file is not None)
+    yield from filter(None, (item.file for item in inputs))
 
 
 def protect_inputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:

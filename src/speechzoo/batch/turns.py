@@ -6,9 +6,9 @@ calls `steps.together`, and waits there. Once enough are waiting, their calls ar
 
 import functools
 import queue
-import threading
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 
 from speechzoo.batch.outcomes import Outcome, compute_whole
 from speechzoo.batch.rows import Model, Request, Rows
@@ -19,6 +19,9 @@ HELD_SECONDS = 240.0
 """No further input is begun while this much audio is waiting."""
 
 _INPUTS_ON_A_PROVIDER = 32
+
+_threads = ThreadPoolExecutor(1024, "speechzoo-input")
+"""They are started as needed, and kept: a new one for each input would cost a tenth of its time."""
 
 Answerer = Callable[[Sequence[Call]], list[Answer]]
 
@@ -33,13 +36,12 @@ def compute_in_turns(
     rows: Rows[Model], model: Model, requests: Sequence[Request], host: Answerer | None = None
 ) -> Generator[Outcome, None, None]:
     """Each request's outcome, in order. `host` answers the calls, if this process does not."""
-    most = batch_size(rows)
-    batching = ON_A_PROVIDER if is_accelerated(rows.loader.providers) else None
-    answer = host or functools.partial(answer_calls, batching=batching)
-    if min(most, len(requests)) == 1:
+    if len(requests) == 1 or (most := batch_size(rows)) == 1:
         yield from (_compute_alone(rows, model, request, host) for request in requests)
         return
 
+    batching = ON_A_PROVIDER if is_accelerated(rows.loader.providers) else None
+    answer = host or functools.partial(answer_calls, batching=batching)
     to_begin = deque(requests)
     begun: deque[_Computation] = deque()
     try:
@@ -88,9 +90,7 @@ class _Computation:
         self.call: Call | None = None
         self._calls: queue.SimpleQueue[Call | None] = queue.SimpleQueue()
         self._answers: queue.SimpleQueue[Answer] = queue.SimpleQueue()
-        self._end: Outcome | BaseException
-        self._thread = threading.Thread(target=self._run, args=(work,), daemon=True)
-        self._thread.start()
+        self._end = _threads.submit(self._run, work)
 
     def wait(self) -> None:
         self.call = self._calls.get()
@@ -100,21 +100,19 @@ class _Computation:
         self.wait()
 
     def outcome(self) -> Outcome:
-        if isinstance(self._end, BaseException):
-            raise self._end
-        return self._end
+        """Or the error that ends the run, raised only now that the inputs before it are stored."""
+        return self._end.result()
 
     def abandon(self) -> None:
         self._answers.put(Answer(error=_Abandoned()))
-        self._thread.join()
+        wait([self._end])
 
-    def _run(self, work: Callable[[], Outcome]) -> None:
+    def _run(self, work: Callable[[], Outcome]) -> Outcome:
         waiting_room.set(self._ask)
         try:
-            self._end = work()
-        except BaseException as error:  # It ends the run, once the inputs before it are stored.
-            self._end = error
-        self._calls.put(None)
+            return work()
+        finally:
+            self._calls.put(None)
 
     def _ask(self, call: Call) -> Answer:
         self._calls.put(call)

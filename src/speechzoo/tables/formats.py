@@ -15,6 +15,7 @@ from speechzoo.tables.formulas import guarded
 from speechzoo.tables.items import Numeral, Row
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_as_json = json.JSONEncoder(ensure_ascii=False).encode  # `json.dumps` would make one for each cell.
 
 
 @dataclass(frozen=True)
@@ -198,4 +199,4 @@ def _aligned(value: object, column: Column) -> str:
 def _text(value: object) -> str:
     if value is None:
         return ""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return value if isinstance(value, str) else _as_json(value)

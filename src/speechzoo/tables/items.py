@@ -1,6 +1,7 @@
 """One piece of a run's work: a file, a stretch of one, or a recording inside a dataset's file."""
 
 import os
+import stat
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -85,11 +86,14 @@ class Item:
 
     def stamp(self) -> str:
         """Changes when the audio's file does: its size and time. Empty if there is no such file."""
-        file = self.file
-        if file is None or not os.path.isfile(file):  # noqa: PTH113 (never raises)
+        source = self.source
+        file = source if isinstance(source, str) else source.container
+        try:
+            status = os.stat(file)  # noqa: PTH116 (a Path would treble the cost)
+        except (OSError, ValueError):
             return ""
-        status = file.stat()
-        return f"{status.st_size}:{status.st_mtime_ns}"
+        is_file = stat.S_ISREG(status.st_mode) and not is_stream(file)
+        return f"{status.st_size}:{status.st_mtime_ns}" if is_file else ""
 
 
 def is_stream(path: str) -> bool:

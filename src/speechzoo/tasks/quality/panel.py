@@ -36,7 +36,7 @@ class Panel:
         return max((model.settings for model in self.models), key=lambda each: each.min_seconds)
 
     def clip_row(self, clip: Audio) -> Row:
-        return self.row([model.score(clip) for model in self.models])
+        return self.row([model.score_clip(clip) for model in self.models])
 
     def window_row(self, window: Window) -> Row:
         scores = self.row([model.score_window(window) for model in self.models])

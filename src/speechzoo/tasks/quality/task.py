@@ -146,6 +146,10 @@ class QualityModel(Task, Generic[OfClip, OfWindow]):
         cutter = WindowCutter(options, self.settings, audio.sample_rate, audio.name)
         return LiveScorer(audio, cutter, self.score_window)
 
+    def score_clip(self, clip: Audio) -> OfClip:
+        """The step of `score`, for a clip that has been read."""
+        return self._score(self._checked(self._within_limit(clip)))
+
     def score_window(self, window: Window) -> OfWindow:
         """The step of `score_windows` and `live`, for a window that has been cut."""
         prepared = self._prepare(window.clip)
@@ -201,6 +205,9 @@ class QualityModel(Task, Generic[OfClip, OfWindow]):
             max_seconds=self.max_seconds,
             hint=TOO_LONG,
         )
+        return self._checked(clip)
+
+    def _checked(self, clip: Audio) -> Audio:
         prepared = self._prepare(clip)
         if is_silent(clip):
             raise AudioError(
