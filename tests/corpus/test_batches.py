@@ -1,5 +1,6 @@
 """Short files share runs of a graph, and nothing in their results shows it."""
 
+import gzip
 import os
 import pickle
 import threading
@@ -11,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import speechzoo
+from speechzoo.audio import compressed
 from speechzoo.batch import remote
 from speechzoo.batch.backlog import Backlog
 from speechzoo.batch.local import run_in_processes
@@ -33,6 +35,7 @@ from tests.corpus.builders import (
     requests_for,
     write_corpus,
 )
+from tests.tables.builders import archive
 
 
 def loader_of(bundle, providers=None):
@@ -190,6 +193,18 @@ def test_long_files_and_pipes_go_alone(tmp_path, monkeypatch):
     backlog = backlog_of([name for batch in batches for name in batch])
     taken = iter(lambda: backlog.take(8), [])
     assert [[request.name for request in batch] for batch in taken] == batches
+
+
+def test_a_compressed_shard_is_batched_in_one_pass(run, vad, shapes, monkeypatch):
+    paths = write_corpus(Path("clips"), 12, seconds=0.5)
+    members = {path.name: path.read_bytes() for path in paths}
+    Path("shard.tar.gz").write_bytes(gzip.compress(archive(members)))
+    expected = [row["end"] for row in run("detect", "clips", "-m", vad, "-j1").rows]
+    shapes.clear()
+    passes, open_archive = [], compressed.open_archive
+    monkeypatch.setattr(compressed, "open_archive", lambda p: passes.append(p) or open_archive(p))
+    assert [row["end"] for row in run("detect", "shard.tar.gz", "-m", vad, "-j1").rows] == expected
+    assert ({batch for batch, _ in shapes}, len(passes)) == ({12}, 1)
 
 
 def test_rows_do_not_wait_for_a_pipe_that_comes_after_them(run, vad):

@@ -5,7 +5,7 @@ import os
 import stat
 from collections.abc import Iterable
 
-from speechzoo.audio.embedded import ArchiveMember
+from speechzoo.audio.sources import AudioSource
 from speechzoo.batch.rows import Request
 from speechzoo.tables.items import Item, is_stream
 
@@ -22,6 +22,7 @@ class Backlog:
         self._batch_bytes = batch_bytes
         self._sized = ((request, self._share(request.item)) for request in requests)
         self._next: tuple[Request, float] | None = None
+        self._last_member: AudioSource | None = None
 
     def take(self, most: int) -> list[Request]:
         """The next batch, of up to `most` requests. It is empty when none is left."""
@@ -38,24 +39,26 @@ class Backlog:
         return batch
 
     def _share(self, item: Item) -> float:
-        share = _size(item) / self._batch_bytes
+        share = self._size(item) / self._batch_bytes
         return share if share <= _LONG_SHARE else math.inf
 
+    def _size(self, item: Item) -> float:
+        """In bytes. A dataset's recording may be held whole, once for all of its segments."""
+        source = item.source
+        whole = _file_size(source) if isinstance(source, str) else source.size
+        is_new_member = item.embedded not in (None, self._last_member)
+        self._last_member = item.embedded
+        if item.end is None or is_new_member or whole == math.inf:
+            return whole
+        return (item.end - (item.start or 0)) * _BYTES_PER_SECOND
 
-def _size(item: Item) -> float:
-    """In bytes. A pipe has no end in sight, and nothing may wait for it."""
-    source = item.source
-    if not isinstance(source, str):
-        is_plain = isinstance(source, ArchiveMember) and not source.is_compressed
-        return source.size if is_plain else math.inf  # type: ignore[attr-defined]
-    if is_stream(source):
+
+def _file_size(path: str) -> float:
+    """A pipe has no end in sight, and nothing may wait for it."""
+    if is_stream(path):
         return math.inf
     try:
-        status = os.stat(source)  # noqa: PTH116 (a Path would double the cost)
+        status = os.stat(path)  # noqa: PTH116 (a Path would treble the cost)
     except (OSError, ValueError):  # Whoever opens it says why.
         return 0
-    if not stat.S_ISREG(status.st_mode):
-        return math.inf
-    if item.end is None:
-        return status.st_size
-    return (item.end - (item.start or 0)) * _BYTES_PER_SECOND
+    return status.st_size if stat.S_ISREG(status.st_mode) else math.inf

@@ -18,7 +18,7 @@ from speechzoo.tasks.transcription.settings import CtcSettings
 from speechzoo.tasks.transcription.task import Transcriber
 from speechzoo.tasks.transcription.transcript import Transcript
 
-_BATCHING = Batching(seconds=10, padding=0.4)
+_BATCHING = Batching(seconds=10, padding=0.15)
 
 
 class CtcTranscriber(Transcriber):
