@@ -5,6 +5,7 @@ import os
 import pickle
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import onnxruntime
@@ -16,6 +17,7 @@ import speechzoo
 from speechzoo import BundleError, InputError, ProviderError, SpeechZooWarning, UsageError
 from speechzoo.bundle.providers import CPU, CUDA, TENSORRT, is_accelerated, without_shortcuts
 from speechzoo.probes import load_cases, save_cases
+from tests.corpus.builders import write_corpus
 from tests.hub.builders import relist
 from tests.pages import ROOT
 
@@ -143,6 +145,16 @@ def test_a_command_takes_options_and_prints_only_results(command, vad, gpu):
     gpu.wrong.add("model")
     result = command("detect", CLIP, "--provider", "cuda", "--format", "jsonl")
     assert (result.status, result.out) == (1, "") and "stored answers" in result.err
+
+
+def test_with_workers_a_miss_ends_the_run_and_tf32_is_reported_once(command, vad, gpu):
+    write_corpus(Path("in"), 4)
+    run = "detect", "in", "-j2", "--format", "jsonl", "--provider"
+    result = command(*run, "cuda:use_tf32=1")
+    assert (result.status, result.err.count("as you asked")) == (0, 1)
+    gpu.wrong.add("model")
+    result = command(*run, "cuda")
+    assert (result.status, result.out, result.err.count("stored answers")) == (1, "", 1)
 
 
 def test_approximate_rows_do_not_continue_exact_ones(command, vad, gpu):

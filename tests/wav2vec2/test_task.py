@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import speechzoo
 from speechzoo.audio import WavWriter, builtin_speech
-from speechzoo.errors import DownloadError
+from speechzoo.errors import DownloadError, ProviderError
 from speechzoo.tasks.silero_vad.task import SileroVad
 from speechzoo.tasks.transcription.transcript import Transcript
 from speechzoo_conversion.wav2vec2.reference import Reference
@@ -166,3 +166,10 @@ def test_a_blank_from_fairseq_writes_nothing(request, bundle, speech, monkeypatc
     frames = [model.labels.index(label) for label in ("<s>", letter, "<s>", letter, "</s>")]
     monkeypatch.setattr(model, "_run", lambda _: np.eye(len(model.labels))[frames])
     assert model.transcribe(speech, RATE).text == 2 * letter
+
+
+def test_on_a_gpu_the_vad_inside_must_pass_too(stt, gpu):
+    speechzoo.load(stt.bundle.folder, threads=1, providers="cuda")
+    gpu.wrong.add("vad")
+    with pytest.raises(ProviderError, match="trusted: vad on"):
+        speechzoo.load(stt.bundle.folder, threads=1, providers="cuda")
