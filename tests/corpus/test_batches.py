@@ -1,6 +1,7 @@
 """Short files share runs of a graph, and nothing in their results shows it."""
 
 import gzip
+import json
 import os
 import pickle
 import threading
@@ -250,6 +251,16 @@ def test_on_a_provider_one_model_takes_large_batches(run, nisqa, gpu, jobs):
     assert numbers(rows) == near(expected)
     assert len(gpu.sessions) == 1
     assert max(each.shapes["waveform"] for each in gpu.runs)[0] > 10  # A CPU takes 20 s.
+
+
+def test_several_models_each_take_batches_on_a_provider(run, nisqa, gpu):
+    write_corpus(Path("clips"), 8)
+    command = ("score", "clips", "-m", f"{nisqa},distill_mos", "-f", "jsonl")
+    expected = list(map(json.loads, run(*command, "-j1").out.splitlines()))
+    lines = run(*command, "-j2", "--provider", "cuda").out.splitlines()
+    assert list(map(json.loads, lines)) == near(expected)
+    shared = [each.shapes for each in gpu.runs if each.shapes["waveform"] == (2, 4800)]
+    assert {"sample_rate" in each for each in shared} == {True, False}  # Only NISQA takes it.
 
 
 def test_a_batch_that_is_too_large_for_the_device_is_divided(run, vad, gpu):

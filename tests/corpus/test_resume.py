@@ -53,12 +53,15 @@ def start(*arguments, **options):
     )
 
 
-@pytest.mark.parametrize("how", ["Ctrl-C", "SIGTERM", "SIGKILL"])
-def test_resuming_after_a_signal(run, nisqa, how):
-    paths = write_corpus(Path("clips"), 200)
+@pytest.mark.parametrize(
+    ("how", "jobs"), [("Ctrl-C", 1), ("Ctrl-C", 2), ("SIGTERM", 2), ("SIGKILL", 1), ("SIGKILL", 2)]
+)
+def test_resuming_after_a_signal(run, nisqa, how, jobs):
+    [first] = paths = write_corpus(Path("clips"), 1)
+    paths += [shutil.copy(first, f"clips/{index:03}.wav") for index in range(1, 640)]  # 5 batches
     command = ("score", "clips", "-m", nisqa, "-o", RESULTS)
     with start(
-        *command, "-j2", preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+        *command, f"-j{jobs}", preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
     ) as process:
         wait_for_rows(RESULTS, 5, process)
         if how == "Ctrl-C":  # A terminal signals the workers too.

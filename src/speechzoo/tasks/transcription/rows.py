@@ -89,7 +89,8 @@ class TranscriptRows(Rows[Transcriber]):
 
     @property
     def batch_size(self) -> int:
-        return 16
+        """Few: they gain little, and their rows come together."""
+        return 8
 
     def compute(self, model: Transcriber, request: Request) -> Iterator[Row]:
         if self.reference is not None and self.reference not in request.cells:

@@ -22,7 +22,7 @@ from speechzoo.tasks.vocos.task import Vocos
 
 ARRAY_SUFFIXES = (".npy", ".npz")
 
-_LONGEST_CLIP = 1024  # frames. Such an input is decoded whole, so that others can share its batch.
+_LONGEST_CLIP = 1024  # frames. Up to here an input is decoded whole, which is cheaper and batches.
 
 
 class Wav(Format):
@@ -52,10 +52,6 @@ class WaveformRows(Rows[Vocos]):
 
     def __post_init__(self) -> None:
         DecodeOptions(self.bandwidth).check(self.loader.settings(VocosSettings))
-
-    @property
-    def batch_size(self) -> int:
-        return 32
 
     def compute(self, model: Vocos, request: Request) -> Iterator[Row]:
         assert request.output is not None

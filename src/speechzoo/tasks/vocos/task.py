@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from speechzoo.audio import AudioLike, open_audio
 from speechzoo.audio.sources import Channel
-from speechzoo.batch.steps import Batching, together
+from speechzoo.batch.steps import ALONE, together
 from speechzoo.bundle.folder import Bundle
 from speechzoo.bundle.manifest import MAIN_GRAPH
 from speechzoo.bundle.session import Array, Backend, SessionOptions, keep_layer_norms_unfused
@@ -28,8 +28,6 @@ from speechzoo.tasks.vocos.settings import VocosSettings
 _LONGEST_WHOLE = 8192  # a longer clip is streamed, so that memory does not grow with it
 _BATCH = 2048  # short clips run together up to this size,
 _BATCH_PADDING = 64  # unless that would pad one of them by more than this
-
-_ACROSS_INPUTS = Batching(seconds=10, padding=0.3)
 
 
 @dataclass(frozen=True)
@@ -271,7 +269,7 @@ class Vocos(Task):
         if clip.frames.ndim == 2:
             channels, frames = clip.frames.shape
             seconds = frames * self.hop_length / self.sample_rate
-            return together(self._decode_together, clip, seconds, _ACROSS_INPUTS, channels)
+            return together(self._decode_together, clip, seconds, ALONE, channels)
         items = [_Clip(frames, clip.bandwidth_id) for frames in clip.frames]
         return np.stack(self._decode_clips(items))
 
