@@ -22,6 +22,7 @@ SUITES = (
     "vocos",
     "stanza",
     "corpus",
+    "segments",
     "ready",
     "install",
 )
