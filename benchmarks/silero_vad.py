@@ -19,6 +19,7 @@ from speechzoo.tasks.ready import prepare
 from speechzoo_conversion.silero_vad.probes import speech_at
 
 RATE = 16000
+STREAMS = 32
 SEQUENCE = "silero_vad_16k_sequence.onnx"
 
 OURS = "import speechzoo; speechzoo.load({bundle!r}, threads=1).{method}({audio!r})"
@@ -94,23 +95,34 @@ def _live(bench: Bench, model: speechzoo.SileroVad) -> Iterator[Result]:
         iterator = silero_vad.VADIterator(onnx_model, sampling_rate=rate)
         return sum(iterator(chunk) is not None for chunk in chunks)
 
+    def together(chunks: Any, rate: int) -> int:
+        streams = [model.live(rate, min_speech=0) for _ in range(STREAMS)]
+        return sum(len(model.push_batch(streams, [chunk] * STREAMS)[-1]) for chunk in chunks)
+
     for rate in (16_000, 8_000):
         chunks = np.resize(speech_at(rate), seconds * rate).reshape(-1, rate * 32 // 1000)
         tensors = list(torch.from_numpy(chunks))
         with bench.threads(1):
-            assert ours(chunks, rate) == theirs(tensors, rate) > 0  # the same number of events
+            assert ours(chunks, rate) == together(chunks, rate) == theirs(tensors, rate) > 0
             timings = bench.interleave(
                 {
                     "ours": functools.partial(ours, list(chunks), rate),
+                    "together": functools.partial(together, list(chunks), rate),
                     peer: functools.partial(theirs, tensors, rate),
                 }
             )
         work = f"Silero VAD live, {rate // 1000} kHz, 32 ms chunks"
-        yield timings.speed(f"{work}, {seconds} s", peer, at_least=1)
+        yield timings.speed(f"{work}, {seconds} s", peer, at_least=1.5)
         yield Result(
             section="other",
             work=f"{work}: streams on one core",
             ours=seconds / timings.median("ours"),
+            unit="streams",
+        )
+        yield Result(
+            section="other",
+            work=f"{work}: streams on one core, {STREAMS} to a `push_batch`",
+            ours=STREAMS * seconds / timings.median("together"),
             unit="streams",
         )
 

@@ -1,18 +1,23 @@
 """`live`: whatever the chunks, its events are the starts and ends that `detect` finds."""
 
+import contextlib
 import functools
 import itertools
 import pickle
 import tracemalloc
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import speechzoo
 from speechzoo.errors import AudioError, InputError, OptionError
-from speechzoo.tasks.silero_vad.live import SpeechEvent
+from speechzoo.tasks.silero_vad.live import LiveVad, SpeechEvent
+from speechzoo.tasks.silero_vad.segments import Segmenter
 from speechzoo_conversion.silero_vad.probes import speech_at
 from tests.audio.chunks import CHUNK_SIZES, chunked
 
@@ -168,3 +173,69 @@ def test_a_stream_may_be_empty_and_stays_closed(vad, rate):
     assert live.push([]) == live.close() == live.close() == []
     with pytest.raises(InputError, match="closed"):
         live.push(np.zeros(512))
+
+
+@contextlib.contextmanager
+def probabilities_heard():
+    """What each stream's rules are given, by its segmenter."""
+    heard, step = defaultdict(list), Segmenter._step
+    with mock.patch.object(Segmenter, "_step", lambda s, p: heard[s].append(p) or step(s, p)):
+        yield lambda live: heard[live._detector._segmenter]
+
+
+@pytest.mark.parametrize("rate", [8_000, RATE])
+def test_single_frames_and_larger_chunks_give_the_probabilities_of_the_whole(vad, rate):
+    audio, live, frame = cached_speech_at(rate), vad.live(rate), rate * 32 // 1000
+    with probabilities_heard() as heard_by:
+        stream(live, chunked(audio, [frame, frame, 3 * frame, 100, frame - 100]))
+    np.testing.assert_allclose(heard_by(live), vad.probabilities(audio, rate), 0, 1e-5)
+
+
+@settings(max_examples=25)
+@given(
+    st.lists(
+        st.tuples(
+            st.sampled_from([8_000, RATE, 44_100]), st.integers(0, 9_000), CHUNK_SIZES, OPTIONS
+        ),
+        max_size=5,
+    )
+)
+def test_pushing_streams_together_equals_pushing_each_alone(vad, callers):
+    chunks = [chunked(cached_speech_at(r)[skip : 2 * r], sizes) for r, skip, sizes, _ in callers]
+    alone, batched = ([vad.live(r, **options) for r, *_, options in callers] for _ in range(2))
+    with probabilities_heard() as heard_by:
+        for turn in itertools.zip_longest(*chunks, fillvalue=[]):
+            assert vad.push_batch(batched, turn) == list(map(LiveVad.push, alone, turn))
+        for one, other in zip(alone, batched, strict=True):
+            assert one.close() == other.close()
+            np.testing.assert_allclose(heard_by(other), heard_by(one), 0, 1e-5)
+
+
+def test_streams_share_runs_of_a_bounded_size(vad, speech):
+    sizes = [512] * 300 + [100, len(speech)]
+    streams = [vad.live(RATE) for _ in sizes]
+    with mock.patch.object(vad.graph(), "run", wraps=vad.graph().run) as run:
+        *_, events = vad.push_batch(streams, (speech[:size] for size in sizes))
+    assert events == vad.live(RATE).push(speech) != []
+    assert [len(call.kwargs["waveform"]) for call in run.call_args_list] == [1, 1, 1, 250, 50]
+    assert vad.push_batch([], []) == []
+
+
+def test_a_refused_batch_moves_no_stream(vad, speech):
+    audio = np.stack([speech[: 4 * RATE]] * 2, axis=1)
+    live, closed, chunk = vad.live(RATE), vad.live(RATE), audio[:RATE]
+    foreign = speechzoo.load("silero_vad", threads=1).live(RATE)
+    closed.close()
+    for other, its_chunk, kind, message in [
+        (vad.live(RATE), [np.nan], AudioError, "NaN"),
+        (closed, chunk, InputError, "closed"),
+        (live, chunk, InputError, "listed twice"),
+        (foreign, chunk, InputError, "not from this model"),
+    ]:
+        with pytest.raises(kind, match=f"^Stream 1: .*{message}"):
+            vad.push_batch([live, other], [chunk, its_chunk])
+    with pytest.raises(InputError, match="2 chunks for 1 streams"):
+        vad.push_batch([live], [chunk, chunk])
+    with pytest.raises(AudioError, match=r"first at 0\.000 s"):
+        live.push([[np.nan, 0]])
+    assert stream(live, chunked(audio, [5_000])) == events_of(vad.detect(audio, RATE)) != []

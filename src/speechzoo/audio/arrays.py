@@ -12,6 +12,7 @@ from speechzoo.errors import AudioError
 
 MAX_CHANNELS = 32
 """An axis of at most this size may be the channel axis."""
+_FLOAT32 = np.dtype(np.float32)
 
 
 class ArrayDecoder:
@@ -30,7 +31,7 @@ class ArrayDecoder:
 
 def pcm_to_float(data: NDArray[Any]) -> Samples:
     """Convert samples to float32 with a full scale of 1."""
-    if data.dtype == np.float32:
+    if data.dtype is _FLOAT32:
         return data
     if data.dtype.kind == "f":
         with np.errstate(over="ignore"):  # An overflow becomes infinity, which the reader reports.

@@ -48,15 +48,15 @@ class LiveAudio:
         data = _as_new_array(chunk)
         if data.size == 0:
             return np.zeros(0, np.float32)
-        frames = data[:, None] if data.ndim == 1 else data
-        if frames.ndim != 2 or frames.shape[1] != self._channels:
-            self._check_layout(frames.shape)
-        samples = pcm_to_float(frames)
-        mono = to_mono(samples, self._channel)
+        shape = (len(data), 1) if data.ndim == 1 else data.shape
+        if len(shape) != 2 or shape[1] != self._channels:
+            self._check_layout(shape)
+        samples = pcm_to_float(data)
+        mono = samples if data.ndim == 1 else to_mono(samples, self._channel)
         check_level(
             samples if self._is_surveyed else mono, self.name, self._frames, self.sample_rate
         )
-        self._channels = frames.shape[1]
+        self._channels = shape[1]
         if data.dtype == _INT32:
             seen = np.append(data, self._int32_extremes)
             self._int32_extremes = np.array([seen.min(), seen.max()])
@@ -118,7 +118,7 @@ def _as_new_array(chunk: ArrayLike) -> NDArray[np.number]:
         found = "rows of unequal length"
     else:
         # NumPy reads these as uint8, whatever samples they hold.
-        is_bytes = isinstance(chunk, bytearray | memoryview) and data.itemsize == 1
+        is_bytes = data.itemsize == 1 and isinstance(chunk, bytearray | memoryview)
         if not is_bytes and (data.dtype.kind == "f" or data.dtype.name in _INTEGER_PCM):
             return data
         found = "bytes" if is_bytes else f"{type(chunk).__name__} (dtype {data.dtype})"

@@ -77,6 +77,32 @@ class OnnxGraph:
         self.has_run = True
         return dict(zip(self._outputs, results, strict=True))
 
+    def bind(self, /, **arrays: Array) -> Callable[[], None] | None:
+        """A run that reads these inputs and fills these outputs in place, for many tiny calls.
+
+        It is for one thread at a time. None on an accelerator, which would copy the inputs now.
+        """
+        from onnxruntime import OrtValue
+
+        if self.session.get_providers() != [CPU]:
+            return None
+        binding = self.session.io_binding()
+        for name, array in arrays.items():
+            bind = (
+                binding.bind_ortvalue_output
+                if name in self._outputs
+                else binding.bind_ortvalue_input
+            )
+            bind(name, OrtValue.ortvalue_from_numpy(array))
+
+        def run() -> None:
+            try:
+                self.session.run_with_iobinding(binding)
+            except Exception as error:
+                raise self._failure(arrays, error) from error  # This also keeps the arrays alive.
+
+        return run
+
     def _failure(self, feed: Mapping[str, Array], error: Exception) -> SpeechZooError:
         shapes = ", ".join(f"{name} {list(array.shape)}" for name, array in feed.items())
         text = f"{self._info.file} could not run on {shapes}: {first_line(error)}."

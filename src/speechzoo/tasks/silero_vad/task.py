@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from speechzoo.audio import AudioLike, AudioStream, open_audio, open_talkers
 from speechzoo.audio.decoder import Samples
@@ -17,7 +18,7 @@ from speechzoo.probes import Observation, Probe
 from speechzoo.tasks.base import Task
 from speechzoo.tasks.offers import ArrayMethod, Method, Offer, RecordMethod, Spec, Values
 from speechzoo.tasks.silero_vad.hearing import hear
-from speechzoo.tasks.silero_vad.live import Detector, LiveVad
+from speechzoo.tasks.silero_vad.live import Detector, LiveVad, SpeechEvent, push_batch
 from speechzoo.tasks.silero_vad.options import DetectOptions
 from speechzoo.tasks.silero_vad.scoring import BLOCK_FRAMES, Floats, FrameScorer, block_samples
 from speechzoo.tasks.silero_vad.segments import Rules, Segmenter
@@ -164,7 +165,17 @@ class SileroVad(Task):
         )
         audio = LiveAudio(sample_rate, channel)
         graph, settings = self._network_for(audio.sample_rate)
-        return LiveVad(audio, Detector(graph, settings, options, audio.sample_rate))
+        return LiveVad(self, audio, Detector(graph, settings, options, audio.sample_rate))
+
+    def push_batch(
+        self, streams: Iterable[LiveVad], chunks: Iterable[ArrayLike]
+    ) -> list[list[SpeechEvent]]:
+        """Push one chunk to each of several live streams, and return each one's events.
+
+        Streams that complete as many frames share one call of the graph, which is most of a small
+        chunk's cost. They may differ in rate, options and chunk size.
+        """
+        return push_batch(self, list(streams), list(chunks))
 
     def offer(self) -> Offer:
         times = dict.fromkeys(("start", "end"), Spec("float64", (None,)))
