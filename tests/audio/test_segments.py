@@ -70,11 +70,21 @@ def test_a_container_is_opened_once_and_gives_the_samples_of_a_new_one(path, kin
     assert len(opens) == (1 if kind in KEPT else len(STARTS))
 
 
-def test_the_start_and_the_whole_are_the_same_after_a_segment(path, m4a):
+@pytest.mark.parametrize("kind", ["m4a", "alac", "mp4 film", "adts"])
+def test_the_start_and_the_whole_are_the_same_after_a_segment(path, kind, opens):
+    path.write_bytes(data := MAKERS[kind]())
+    starts = [0, 0.2, 9, 0.1, 5]
+    expected, whole = alone(data, starts), read_audio(data).samples
+    opens.clear()
+    np.testing.assert_array_equal([segment(path, start) for start in starts], expected)
+    np.testing.assert_array_equal(read_audio(path).samples, whole)
+    assert len(opens) == (4 if kind == "adts" else 1)  # which opens at no cost
+
+
+def test_a_file_that_is_read_whole_is_not_kept(path, opens):
+    read_audio(path)
     segment(path, 9)
-    np.testing.assert_array_equal(segment(path, 0.1), segment(m4a, 0.1))
-    np.testing.assert_array_equal(read_audio(path).samples, read_audio(m4a).samples)
-    np.testing.assert_array_equal(segment(path, 5), segment(m4a, 5))
+    assert len(opens) == 2
 
 
 def test_segments_that_are_open_at_once_share_one_index(path, m4a, opens):

@@ -92,8 +92,8 @@ class MediaDecoder:
             yield frame
 
     def _from_the_start(self) -> Iterator[Any]:
-        """A used track is opened anew, since only that gives the same samples again."""
-        if not self._track.is_at_start:
+        """A used track is rewound or opened anew, since a seek would give other samples."""
+        if not (self._track.is_at_start or self._track.rewind()):
             used = self._track
             self._track = SoundTrack(self._av, self._file, self._name, self._number)
             used.keep_or_close(self._key)
@@ -188,8 +188,11 @@ class MediaDecoder:
     def _reporting_damage(self) -> Iterator[None]:
         try:
             yield
-        except self._av.FFmpegError as error:
-            raise truncated(self._name, error.strerror) from error
+        except Exception as error:
+            self._key = None  # A track that has failed is not kept.
+            if isinstance(error, self._av.FFmpegError):
+                raise truncated(self._name, error.strerror) from error
+            raise
 
 
 def _samples(frame: Any, channels: int) -> Samples:

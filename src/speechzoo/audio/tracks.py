@@ -58,13 +58,15 @@ class SoundTrack:
             self._frames += self._codec.decode(packet)
         self.first = self._frames[0] if self._frames else None
         self.is_at_start = True
-        self._was_searched = False
+        self._first_frames = tuple(self._frames)
+        self._was_searched = self._was_read_through = False
 
     def next_frame(self) -> Any:
         """None at the end."""
         self.is_at_start = False
         while not self._frames and (packet := next(self._packets, None)) is not None:
             self._frames += self._codec.decode(packet)
+        self._was_read_through = not (self._frames or self._was_searched)
         return self._frames.popleft() if self._frames else None
 
     def stamps(self) -> Iterator[int]:
@@ -80,9 +82,21 @@ class SoundTrack:
         self._codec.flush_buffers()
         self._frames.clear()
 
+    def rewind(self) -> bool:
+        """Go back to the very state after opening, if that spares reading an MP4's index again."""
+        if "mov" not in self.formats or not self._seeks_as_if_new():
+            return False
+        self.seek(self._first_packets[0].pts)
+        again = itertools.islice(self._packets, len(self._first_packets))
+        if [(p.pts, p.pos) for p in again] != [(p.pts, p.pos) for p in self._first_packets]:
+            return False
+        self.resume(self._view.file)
+        self._frames += self._first_frames
+        return True
+
     def keep_or_close(self, key: Hashable) -> None:
-        """Keep it for `kept_track`, if it has a key and that can spare the next seek some work."""
-        if key is None or not (self._was_searched and self._seeks_as_if_new()):
+        """Keep it for `kept_track`, if it has a key and further segments may gain from that."""
+        if key is None or self._was_read_through or not self._seeks_as_if_new():
             self.container.close()
             return
         self._view.file = io.BytesIO()
