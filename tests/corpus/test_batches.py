@@ -35,6 +35,7 @@ from tests.corpus.builders import (
     parse_csv,
     requests_for,
     write_corpus,
+    write_talk,
 )
 from tests.tables.builders import archive
 
@@ -261,6 +262,19 @@ def test_several_models_each_take_batches_on_a_provider(run, nisqa, gpu):
     assert list(map(json.loads, lines)) == near(expected)
     shared = [each.shapes for each in gpu.runs if each.shapes["waveform"] == (2, 4800)]
     assert {"sample_rate" in each for each in shared} == {True, False}  # Only NISQA takes it.
+
+
+def test_split_gives_the_same_corpus_on_a_provider(run, nisqa, gpu):
+    for index in range(8):
+        write_talk(Path(f"talks/{index}.wav"), [0.5, 2 + index / 10, 0.5])
+
+    def manifest(folder, *options):
+        run("split", "talks", "-o", folder, "--score", nisqa, *options)
+        return list(map(json.loads, Path(folder, "manifest.jsonl").read_text().splitlines()))
+
+    expected = manifest("cpu", "-j1")
+    assert manifest("gpu", "-j2", "--provider", "cuda") == near(expected)
+    assert sum("mos" in row for row in expected) >= 8
 
 
 def test_a_batch_that_is_too_large_for_the_device_is_divided(run, vad, gpu):
