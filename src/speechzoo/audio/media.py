@@ -77,11 +77,11 @@ class MediaDecoder:
             )
 
     def without_timestamps(self) -> Samples:
-        """All of the track back to back, with no silence for a late start or a gap."""
+        """The track as FFmpeg's command gives it: with no silence for a late start or a gap."""
         with self._reporting_damage():
-            return np.concatenate(
-                [_samples(each, self.channels) for each in self._from_the_start()]
-            )
+            self._track.container.close()
+            self._track = SoundTrack(self._av, self._file, self._name, self._number, as_ffmpeg=True)
+            return np.concatenate([_samples(each, self.channels) for each in self._frames()])
 
     def close(self) -> None:
         self._track.keep_or_close(self._key)

@@ -12,6 +12,7 @@ from collections import deque
 from collections.abc import Hashable, Iterator
 from typing import IO, Any
 
+from speechzoo.audio import opus
 from speechzoo.audio.refusals import no_such_track, unusable
 from speechzoo.audio.view import RepairedView
 
@@ -23,7 +24,9 @@ _FORMATS = (
 _INDEX_BYTES = 1 << 28
 """Beyond this, FFmpeg thins an index out, and a seek would depend on the seeks before it."""
 _KEPT_FORMATS = {"mov", "aac", "ac3", "eac3", "amr", "avi"}
-_KEPT_CODECS = ("aac", "ac3", "alac", "amr", "eac3", "flac", "mp2", "mp3", "opus", "pcm_", "vorbis")
+_KEPT_CODECS = (
+    "aac", "ac3", "alac", "amr", "eac3", "flac", "mp2", "mp3", "pcm_", "vorbis", opus.DECODER,
+)  # fmt: skip
 """Those whose decoder needs no more than `_SETUP`."""
 _SETUP = ("sample_rate", "layout", "extradata", "thread_count")
 _MOST_KEPT = 8
@@ -33,9 +36,14 @@ _lock = threading.Lock()
 
 
 class SoundTrack:
-    """For one reader at a time. `first` is its first frame, or None if it has none."""
+    """For one reader at a time. `first` is its first frame, or None if it has none.
 
-    def __init__(self, av: Any, file: IO[bytes], name: str, number: int | None) -> None:
+    With `as_ffmpeg`, Opus is decoded as FFmpeg's command does it.
+    """
+
+    def __init__(
+        self, av: Any, file: IO[bytes], name: str, number: int | None, *, as_ffmpeg: bool = False
+    ) -> None:
         options: dict[str, Any] = {
             "container_options": {"format_whitelist": _FORMATS, "indexmem": str(_INDEX_BYTES)}
         }
@@ -51,6 +59,10 @@ class SoundTrack:
         self._codec.thread_count = 1
         self._setup = {key: getattr(self._codec, key) for key in _SETUP}
         self._packets = self.container.demux(self.stream)
+        if self._codec.name == "opus" and not as_ffmpeg:
+            self._packets = opus.with_whole_lead_in(av, self._packets, self._codec.extradata)
+            self._setup["options"] = opus.decoder_options(self.stream)
+            self._start_decoder(av.Codec(opus.DECODER))
         self._frames: deque[Any] = deque()
         self._first_packets = []
         while not self._frames and (packet := next(self._packets, None)) is not None:
@@ -110,11 +122,14 @@ class SoundTrack:
     def resume(self, file: IO[bytes]) -> None:
         """Get ready to seek as if just opened. A used decoder would give other samples."""
         self._view.file = file
-        self._codec = self._codec.codec.create()
-        for key, value in self._setup.items():
-            setattr(self._codec, key, value)
+        self._start_decoder(self._codec.codec)
         for packet in self._first_packets:
             self._codec.decode(packet)
+
+    def _start_decoder(self, codec: Any) -> None:
+        self._codec = codec.create()
+        for key, value in self._setup.items():
+            setattr(self._codec, key, value)
 
     def _seeks_as_if_new(self) -> bool:
         if not self._codec.name.startswith(_KEPT_CODECS):
