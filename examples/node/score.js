@@ -3,6 +3,7 @@
 
 import { readFile } from "node:fs/promises";
 import * as ort from "onnxruntime-web";
+import { toMono } from "../web/channels.js";
 import { isSilent } from "../web/silence.js";
 import { parseWav } from "../web/wav.js";
 
@@ -12,7 +13,9 @@ const ERRORS_ONLY = { logSeverityLevel: 3 }; // The optimiser warns of what it t
 async function score(session, path) {
   const wav = parseWav(await readFile(path));
   if (!wav?.read) throw new Error("This is not a PCM or float WAV file. Convert it.");
-  const samples = wav.read(); // at the file's own rate: resampling would change the scores
+  const mono = toMono(wav.read(), wav.sampleRate);
+  if (!mono) throw new Error("This has different talkers on its channels. Save each by itself.");
+  const { samples } = mono; // at the file's own rate: resampling would change the scores
   if (isSilent(samples, wav.sampleRate)) throw new Error("Digital silence has no quality.");
   const { scores } = await session.run({
     waveform: new ort.Tensor("float32", samples, [1, samples.length]),

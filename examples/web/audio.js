@@ -1,15 +1,16 @@
-// Audio files to mono samples at the file's own rate.
+// Audio files to samples at the file's own rate.
 //
-// Web Audio resamples whatever it decodes to the rate of its context, which changes NISQA's
+// Web Audio resamples whatever it decodes to the rate of its context, which changes the
 // scores, and never tells the rate that the file had. So the rate is read from the container
 // first, and the context is made to match. A format whose rate cannot be read is refused.
 
-import { toMono } from "./mono.js";
+import { channelsOf, parseContainer } from "./containers.js";
+import { cutShort } from "./refusals.js";
 import { parseWav } from "./wav.js";
 
 const LARGEST_FILE = 2 ** 30;
 
-/** Decode a Blob of at most `maxSeconds` to `{ samples, sampleRate }`. */
+/** Decode a Blob of at most `maxSeconds` to `{ channels, sampleRate }`. */
 export async function readAudio(file, maxSeconds) {
   if (file.size > LARGEST_FILE) throw new Error("This file is over 1 GB. Cut it into clips.");
   const bytes = new Uint8Array(await file.arrayBuffer());
@@ -23,17 +24,10 @@ export async function readAudio(file, maxSeconds) {
   const header = parseWav(bytes) ?? (await parseContainer(bytes));
   const { sampleRate, seconds, read, leastSeconds = 0 } = header;
   checkLength(seconds);
-  const samples = await (read ? read() : decode(bytes, sampleRate));
-  checkLength(samples.length / sampleRate);
-  if (samples.length < Math.round(leastSeconds * sampleRate)) {
-    throw new Error("This file is cut short. Save or copy it again.");
-  }
-  return { samples, sampleRate };
-}
-
-async function parseContainer(bytes) {
-  const { describe } = await import("./containers.js"); // large, and WAV files do without it
-  return describe(bytes);
+  const channels = await (read ? read() : decode(bytes, sampleRate));
+  checkLength(channels[0].length / sampleRate);
+  if (channels[0].length < Math.round(leastSeconds * sampleRate)) throw cutShort();
+  return { channels, sampleRate };
 }
 
 async function decode(bytes, sampleRate) {
@@ -43,5 +37,5 @@ async function decode(bytes, sampleRate) {
   } catch {
     throw new Error("This browser cannot decode the file. If it plays, convert it to PCM WAV.");
   }
-  return toMono(audio);
+  return channelsOf(audio);
 }

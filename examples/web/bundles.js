@@ -1,4 +1,6 @@
-// Finding NISQA bundles among chosen files, checking them, and describing them.
+// Finding the bundles of quality models among chosen files, and checking them.
+
+import { isQualityModel, isScore } from "./families.js";
 
 const FORMAT_VERSION = 1;
 const MANIFEST = "manifest.json";
@@ -28,7 +30,7 @@ export async function findBundles(items, held) {
 
   const found = { bundles: [], held, problem: null };
   // A folder of exports holds other families too. They matter only if there is nothing else.
-  const wanted = candidates.filter(({ manifest }) => manifest?.task === "nisqa");
+  const wanted = candidates.filter(({ manifest }) => manifest && isQualityModel(manifest));
   for (const candidate of wanted.length ? wanted : candidates.slice(0, 1)) {
     try {
       if (candidate.manifest) checkManifest(candidate.manifest);
@@ -56,15 +58,16 @@ async function readManifest(file) {
   return isOurs && manifest.format_version ? manifest : null;
 }
 
-function checkManifest({ task, format_version, files, graphs, license, settings }) {
-  if (task !== "nisqa") {
-    throw new Error(`This is a ${task} bundle, and the page needs a NISQA one.`);
+function checkManifest(manifest) {
+  const { task, format_version, files, graphs, license, settings } = manifest;
+  if (!isQualityModel(manifest)) {
+    throw new Error(`This is a ${task} bundle. The page takes NISQA, Distill-MOS and DNSMOS.`);
   }
   if (format_version > FORMAT_VERSION) {
     throw new Error("This bundle is newer than the page. Update speechzoo.");
   }
   const outputs = Array.isArray(settings?.outputs) ? settings.outputs : [];
-  const hasOutputs = outputs.length && outputs.every((name) => name && typeof name === "string");
+  const hasOutputs = outputs.length && outputs.every(isScore);
   if (typeof files?.[graphs?.model?.file]?.sha256 !== "string" || !license || !hasOutputs) {
     throw new Error(`This ${MANIFEST} is incomplete. ${AGAIN}`);
   }
@@ -100,9 +103,4 @@ export function graphEntry({ graphs, files }) {
 export function bundleLabel({ id, manifest }, bundles) {
   const isShared = bundles.some((one) => one.id !== id && one.manifest.name === manifest.name);
   return isShared ? `${manifest.name} ${graphEntry(manifest).sha256.slice(0, 6)}` : manifest.name;
-}
-
-/** NISQA-TTS calls its one output MOS too, but its listeners were asked something else. */
-export function measuresNaturalness({ name, settings }) {
-  return /(^|[^a-z])tts([^a-z]|$)/i.test(`${name} ${settings.name}`);
 }

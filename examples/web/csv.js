@@ -1,19 +1,24 @@
 // Results in the form that `speechzoo score` writes.
 
-const COLUMNS = ["mos_pred", "noi_pred", "dis_pred", "col_pred", "loud_pred"];
+import { scoresOf } from "./families.js";
+import { clipLabel, resultOf } from "./state.js";
+
 const FORMULA = /^ *[=+\-@\t\r]/; // what a spreadsheet would run
 
 /** One line for each clip, with what `bundle` gave for it. */
 export function toCsv(clips, bundle, separator = ",") {
   const { name, settings } = bundle.manifest;
-  const columns = COLUMNS.slice(0, settings.outputs.length);
-  const rows = clips.map(({ path, results }) => {
-    const { scores, error } = results[bundle.id] ?? { error: "Not scored yet." };
+  const columns = scoresOf(bundle.manifest).map(({ column }) => column);
+  const hasChannels = clips.some(({ channel }) => channel !== null);
+  const rows = clips.map((clip) => {
+    const { scores, error = "" } = resultOf(clip, bundle.id) ?? { error: "Not scored yet." };
     const numbers = columns.map((_, index) => (scores ? shortest(scores[index]) : ""));
-    return [asPath(path), ...numbers, asText(String(settings.name || name)), asText(error ?? "")];
+    const input = [asPath(clipLabel(clip)), ...(hasChannels ? [String(clip.channel ?? "")] : [])];
+    return [...input, ...numbers, asText(String(settings.name || name)), asText(error)];
   });
+  const header = ["deg", ...(hasChannels ? ["channel"] : []), ...columns, "model", "error"];
   const line = (cells) => cells.map((cell) => quoted(cell, separator)).join(separator) + "\n";
-  return [["deg", ...columns, "model", "error"], ...rows].map(line).join("");
+  return [header, ...rows].map(line).join("");
 }
 
 /** With `./` before it, a name is no formula and still a path. */

@@ -7,7 +7,10 @@ import { Recorder } from "./recorder.js";
 import { keepScored } from "./scorer.js";
 import * as change from "./state.js";
 import { keepSaved, restore } from "./storage.js";
+import { keepInStep } from "./tabs.js";
 import { view } from "./view.js";
+
+const BYTE_ORDER_MARK = "\ufeff"; // Without it, Excel does not read a CSV as UTF-8.
 
 const store = new change.Store(await restore());
 const recorder = new Recorder(store);
@@ -26,20 +29,44 @@ const actions = {
   record: () => recorder.toggle(),
   pause: (paused) => store.apply(change.setPaused, paused),
   sort: (column) => store.apply(change.sortBy, column),
-  remove(clips) {
-    store.apply(change.removeClips, clips);
-    draw();
-    root.querySelector("#undo").focus(); // The button that had the focus is gone.
+  chooseChannel: (clips, channel) => store.apply(change.chooseChannel, clips, channel),
+  chooseChannelForAll: (channel) => actions.chooseChannel(change.listedClips(store.state), channel),
+  remove(clip) {
+    const rows = change.sortedClips(store.state);
+    const place = rows.findIndex(({ id }) => id === clip.id);
+    store.apply(change.removeClips, [clip]);
+    keepFocus(rows[place + 1] ?? rows[place - 1]);
   },
-  undo: () => store.apply(change.undoRemoval),
-  deleteRemoved: () => store.apply(change.deleteRemoved),
+  clear() {
+    store.apply(change.removeClips, change.listedClips(store.state));
+    keepFocus();
+  },
+  undo() {
+    const [first] = change.lastRemoved(store.state);
+    store.apply(change.undoRemoval);
+    keepFocus(first);
+  },
+  deleteForGood(clips) {
+    store.apply(change.deleteClips, clips);
+    keepFocus();
+  },
   saveRecording: (clip) => download(clip.audio, clip.path),
   saveCsv() {
     const bundle = change.selectedBundle(store.state);
     const text = toCsv(change.sortedClips(store.state), bundle);
-    download(new Blob([text], { type: "text/csv" }), `${bundle.manifest.name}.csv`);
+    const file = new Blob([BYTE_ORDER_MARK, text], { type: "text/csv" });
+    download(file, `${bundle.manifest.name}.csv`);
   },
 };
+
+/** When a button goes, the focus passes to this clip's row, or else the next best place. */
+function keepFocus(clip) {
+  draw();
+  if (root.contains(document.activeElement)) return;
+  const places = [`[data-id="${clip?.id}"] .remove button`, "#undo", "#clear", "#audio"];
+  const next = places.map((selector) => root.querySelector(selector)).find(Boolean);
+  next.focus({ preventScroll: true });
+}
 
 let intake = Promise.resolve(); // One choice at a time, so that they take effect in order.
 
@@ -78,6 +105,10 @@ function onDrag(event) {
   if (event.type === "drop") take(droppedItems(event.dataTransfer), "anything");
 }
 
+function undoByKeyboard({ key, ctrlKey, metaKey, shiftKey }) {
+  if (key === "z" && (ctrlKey || metaKey) && !shiftKey) actions.undo();
+}
+
 function draw() {
   render(view(store.state, actions), root);
 }
@@ -88,10 +119,12 @@ store.follow(() => {
   frame = requestAnimationFrame(draw);
 });
 keepSaved(store);
+keepInStep(store);
 keepScored(store);
 
 for (const type of ["dragover", "dragleave", "drop"]) document.addEventListener(type, onDrag);
 document.addEventListener("copy", copyRows);
+document.addEventListener("keydown", undoByKeyboard);
 window.addEventListener("beforeunload", (event) => {
   if (store.state.recordedSeconds !== null) event.preventDefault();
 });

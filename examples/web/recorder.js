@@ -27,7 +27,7 @@ export class Recorder {
     if (this.#recorder) return this.#recorder.stop();
     if (this.#isStarting) return;
     this.#isStarting = true;
-    this.#store.apply(notify, { model: null, audio: null });
+    this.#store.apply(notify, { audio: null });
     try {
       if (!navigator.mediaDevices) throw new Error("Browsers record only on HTTPS or localhost.");
       this.#record(await navigator.mediaDevices.getUserMedia({ audio: UNPROCESSED }));

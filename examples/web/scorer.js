@@ -1,8 +1,8 @@
 // Scores whatever the selected model has not scored yet, one clip at a time.
 
 import { readAudio } from "./audio.js";
-import { Nisqa } from "./nisqa.js";
-import { addResult, notify, selectedBundle, set, unscoredClips } from "./state.js";
+import { Model } from "./model.js";
+import { addResult, isHalted, selectedBundle, setPaused, stall, unscoredClips } from "./state.js";
 
 const UNREAD = "The page can no longer read this file. Add it again to score it.";
 
@@ -12,7 +12,7 @@ export function keepScored(store) {
 
   function nextClip() {
     const { state } = store;
-    return model && !state.paused ? unscoredClips(state)[0] : undefined;
+    return model && !isHalted(state) ? unscoredClips(state)[0] : undefined;
   }
 
   async function work() {
@@ -23,7 +23,7 @@ export function keepScored(store) {
       try {
         await used.started;
         const result = await score(used, clip);
-        if (used === model) store.apply(addResult, clip.id, used.bundle.id, result);
+        if (used === model) store.apply(addResult, clip, used.bundle.id, result);
       } catch (error) {
         if (used === model) giveUp(error);
       }
@@ -35,8 +35,7 @@ export function keepScored(store) {
   function giveUp(error) {
     model.close();
     model = null;
-    store.apply(set, { paused: true });
-    store.apply(notify, { model: error.message });
+    store.apply(stall, error.message);
   }
 
   function follow(state) {
@@ -45,24 +44,32 @@ export function keepScored(store) {
       model.close(); // which also ends the clip that it was busy with
       model = null;
     }
-    if (bundle && !state.paused && unscoredClips(state).length) model ??= new Nisqa(bundle);
+    if (bundle && !isHalted(state) && unscoredClips(state).length) model ??= new Model(bundle);
     work();
   }
 
   store.follow(follow);
   follow(store.state);
+  window.addEventListener("online", () => store.state.stalled && store.apply(setPaused, false));
 }
 
 async function score(model, clip) {
+  if (!clip.audio) return { error: UNREAD };
   try {
-    if (!clip.audio) return { error: UNREAD, unread: true };
-    const audio = await readAudio(clip.audio, model.settings.max_seconds);
-    const { samples, sampleRate } = audio;
-    const facts = { seconds: samples.length / sampleRate, sampleRate };
-    return { scores: await model.score(audio), ...facts };
+    const audio = await readAudio(clip.audio, model.bundle.manifest.settings.max_seconds);
+    const { channels, sampleRate } = audio;
+    const facts = {
+      seconds: channels[0].length / sampleRate,
+      sampleRate,
+      channels: channels.length,
+    };
+    const outcome = await model
+      .score(audio, clip.channel)
+      .catch(({ message }) => ({ error: message }));
+    return { ...facts, ...outcome };
   } catch (error) {
     // Each browser has its own name for a file that has moved or changed.
-    const unread = ["NotFoundError", "NotReadableError", "AbortError"].includes(error.name);
-    return unread ? { error: UNREAD, unread } : { error: error.message };
+    const isUnread = ["NotFoundError", "NotReadableError", "AbortError"].includes(error.name);
+    return { error: isUnread ? UNREAD : error.message };
   }
 }

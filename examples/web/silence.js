@@ -2,18 +2,21 @@
 // src/speechzoo/tasks/quality/silence.py.
 
 const FRAME_SECONDS = 0.01;
-const DITHER = 2 / 32768;
+const DITHER = 2 / 32768; // from a frame's lowest sample to its highest, as is the next
+const LOUDEST_HISS = 128 / 32768;
 const LEAST_SOUND_SECONDS = 0.1;
 
-/** Whether a clip is zeros, a constant or dither, but for a click at most. */
+/** Whether a clip is zeros, a constant or a faint and steady hiss, but for a click at most. */
 export function isSilent(samples, rate) {
   const size = Math.round(FRAME_SECONDS * rate);
-  const enough = Math.min(LEAST_SOUND_SECONDS, samples.length / rate / 2);
-  let framesWithSound = 0;
-  for (let start = 0; start < samples.length; start += size) {
-    const frame = samples.subarray(start, start + size);
-    if (Math.max(...frame) > Math.min(...frame) + DITHER) framesWithSound++;
-    if (framesWithSound * FRAME_SECONDS >= enough) return false;
-  }
-  return true;
+  const ranges = new Float32Array(Math.ceil(samples.length / size))
+    .map((_, frame) => peakToPeak(samples.subarray(frame * size, (frame + 1) * size)))
+    .filter((range) => range > DITHER)
+    .sort();
+  if (!ranges.length) return true;
+  const hiss = Math.min(2 * ranges[Math.floor(ranges.length / 4)], LOUDEST_HISS);
+  const soundSeconds = ranges.filter((range) => range > hiss).length * FRAME_SECONDS;
+  return soundSeconds < Math.min(LEAST_SOUND_SECONDS, samples.length / rate / 2);
 }
+
+const peakToPeak = (frame) => Math.max(...frame) - Math.min(...frame);

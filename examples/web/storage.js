@@ -1,9 +1,10 @@
 // Keeps the models and the rows in this browser's IndexedDB, so that a reload loses nothing.
 
-import { createStore, delMany, entries, setMany } from "./node_modules/idb-keyval/dist/index.js";
-import { EMPTY, notify } from "./state.js";
+import { changesTo } from "./changes.js";
+import { createStore, entries, promisifyRequest } from "./node_modules/idb-keyval/dist/index.js";
+import { EMPTY, adopt, listedClips, notify, reopenedClip, validSelection } from "./state.js";
 
-const AUDIO_BYTES = 200e6; // Beyond this, a row keeps its scores and not its audio.
+const AUDIO_BYTES = 500e6; // Beyond this, a row keeps its scores and not its audio.
 
 const database = createStore("speechzoo-nisqa", "state-1");
 
@@ -12,61 +13,87 @@ export async function restore() {
   const saved = new Map(await entries(database).catch(() => []));
   const all = (kind) => [...saved].filter(([[of]]) => of === kind).map(([, value]) => value);
   const audio = new Map(all("audio").map(({ id, audio }) => [id, audio]));
-  const clips = all("clip").map((clip) => ({ ...clip, audio: audio.get(clip.id) ?? null }));
-  return { ...EMPTY, ...all("choices")[0], bundles: all("bundle"), clips };
+  const clips = all("clip").map((clip) => reopenedClip(clip, audio.get(clip.id)));
+  const state = { ...EMPTY, ...all("choices")[0], bundles: all("bundle"), clips };
+  return { ...state, selected: validSelection(state.bundles, state.selected) };
 }
 
-/** From now on, write whatever changes. */
+/** From now on, write whatever this tab changes. */
 export function keepSaved(store) {
   const warn = () => {
     const message = "This browser does not let the page save. Download the CSV before you leave.";
     if (!store.state.notices.storage) store.apply(notify, { storage: message });
   };
-  store.follow((state, before) => {
-    const [written, deleted] = differences(state, before);
-    if (written.length) setMany(written, database).catch(warn);
-    if (deleted.length) delMany(deleted, database).catch(warn);
-    const audio = newAudio(state, before);
-    // Apart, so that a full disk or a missing file costs no scores.
-    if (audio.length) setMany(audio, database).catch(() => {});
+  store.follow((state, before, change) => {
+    if (change === adopt) return;
+    const differs = (...names) => names.some((name) => state[name] !== before[name]);
+    if (differs("selected", "sort", "paused")) saveChoices(state).catch(warn);
+    if (differs("bundles"))
+      saveList("bundle", changesTo(before.bundles, state.bundles)).catch(warn);
+    if (differs("clips")) {
+      saveClips(changesTo(before.clips, state.clips)).catch(warn);
+      // Apart, so that a full disk or a missing file costs no scores.
+      saveAudio(changesTo(keptAudio(before), keptAudio(state))).catch(() => {});
+    }
   });
 }
 
-function differences(state, before) {
-  const written = [
-    ...changed(state.bundles, before.bundles).map((bundle) => [["bundle", bundle.id], bundle]),
-    ...changed(state.clips, before.clips).map(({ audio, ...clip }) => [["clip", clip.id], clip]),
-  ];
-  const { selected, sort, paused } = state;
-  if (selected !== before.selected || sort !== before.sort || paused !== before.paused) {
-    written.push([["choices"], { selected, sort, paused }]);
-  }
-  const deleted = [
-    ...gone(state.bundles, before.bundles).map(({ id }) => ["bundle", id]),
-    ...gone(state.clips, before.clips).flatMap(({ id }) => [["clip", id], ["audio", id]]),
-  ];
-  return [written, deleted];
+function saveChoices({ selected, sort, paused }) {
+  return transact((table) => table.put({ selected, sort, paused }, ["choices"]));
 }
 
-/** A recording has no other copy, so it is always kept. */
-function newAudio(state, before) {
-  const known = new Set(before.clips.map((clip) => clip.audio));
-  const written = [];
+async function saveList(kind, { added, edited, deleted }) {
+  if (!added.length && !edited.length && !deleted.length) return;
+  await transact((table) => {
+    for (const item of added) table.put(item, [kind, item.id]);
+    for (const fields of edited) {
+      const key = [kind, fields.id];
+      ifSaved(table, key, (item) => table.put({ ...item, ...fields }, key));
+    }
+    for (const id of deleted) table.delete([kind, id]);
+  });
+}
+
+async function saveClips({ added, edited, deleted }) {
+  const withoutAudio = (clips) => clips.map(({ audio, ...fields }) => fields);
+  await Promise.all([
+    saveList("clip", { added: withoutAudio(added), edited: withoutAudio(edited), deleted }),
+    saveList("audio", { added: [], edited: [], deleted }),
+  ]);
+}
+
+async function saveAudio({ added, edited, deleted }) {
+  const written = [...added, ...edited.filter(({ audio }) => audio)];
+  if (!written.length && !deleted.length) return;
+  await transact((table) => {
+    for (const id of deleted) table.delete(["audio", id]);
+    for (const item of written) {
+      ifSaved(table, ["clip", item.id], () => table.put(item, ["audio", item.id]));
+    }
+  });
+}
+
+/** Listed rows have the first claim to the space. A recording has no other copy, and always fits. */
+function keptAudio(state) {
+  const removed = state.clips.filter((clip) => clip.removal);
+  const kept = [];
   let bytes = 0;
-  for (const { id, audio, recorded } of state.clips.filter((clip) => clip.audio)) {
-    const fits = recorded || bytes + audio.size <= AUDIO_BYTES;
-    if (fits) bytes += audio.size;
-    if (fits && !known.has(audio)) written.push([["audio", id], { id, audio }]);
+  for (const { id, audio, recorded } of [...listedClips(state), ...removed]) {
+    if (!audio || (!recorded && bytes + audio.size > AUDIO_BYTES)) continue;
+    bytes += audio.size;
+    kept.push({ id, audio });
   }
-  return written;
+  return kept;
 }
 
-function changed(items, before) {
-  const old = new Set(before);
-  return items.filter((item) => !old.has(item));
+function transact(write) {
+  return database("readwrite", (table) => {
+    write(table);
+    return promisifyRequest(table.transaction);
+  });
 }
 
-function gone(items, before) {
-  const ids = new Set(items.map(({ id }) => id));
-  return before.filter(({ id }) => !ids.has(id));
+/** Another tab may have deleted it a moment ago. */
+function ifSaved(table, key, use) {
+  table.get(key).onsuccess = ({ target: { result } }) => result && use(result);
 }

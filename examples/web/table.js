@@ -1,28 +1,38 @@
 // The results: a line of progress, and a table of what the selected model gave for each clip.
 
-import { bundleLabel, measuresNaturalness } from "./bundles.js";
+import { bundleLabel } from "./bundles.js";
+import { scoresOf } from "./families.js";
 import { guard } from "./node_modules/lit-html/directives/guard.js";
+import { live } from "./node_modules/lit-html/directives/live.js";
 import { repeat } from "./node_modules/lit-html/directives/repeat.js";
 import { html, nothing } from "./node_modules/lit-html/lit-html.js";
-import { selectedBundle, sortedClips, unscoredClips } from "./state.js";
+import {
+  channelCount,
+  clipLabel,
+  isHalted,
+  resultOf,
+  selectedBundle,
+  sortedClips,
+  unscoredClips,
+} from "./state.js";
 
 export function results(state, actions) {
   const bundle = selectedBundle(state);
   const clips = sortedClips(state);
-  const outputs = bundle?.manifest.settings.outputs ?? [];
+  const scores = bundle ? scoresOf(bundle.manifest) : [];
   const model = bundle ? bundleLabel(bundle, state.bundles) : "";
   const heading = (column, title, kind) => sortHeading(column, title, kind, state.sort, actions);
-  const waiting = !bundle ? "Waiting for a model" : state.paused ? "Paused" : "Waiting…";
-  const shared = { bundle, model, waiting, span: outputs.length || 1, actions };
+  const waiting = !bundle ? "Waiting for a model" : isHalted(state) ? "Paused" : "Waiting…";
+  const shared = { bundle, model, waiting, span: scores.length || 1, actions };
   const cachedRow = (clip) => guard([clip, bundle, model, waiting], () => row(clip, shared));
   return html`
     <section id="results" aria-label="Results">
       ${toolbar(state, clips, model, actions)}
-      <table class=${outputs.length > 1 ? "many" : "one"}>
+      <table class=${scores.length > 1 ? "many" : "one"} .style=${`--scores: ${shared.span}`}>
         <thead>
           <tr>
             ${heading("file", "File", "name")}
-            ${outputs.map((name) => heading(name, title(name, bundle.manifest), "score"))}
+            ${scores.map((score) => heading(score.name, scoreTitle(score), "score"))}
             ${bundle ? nothing : html`<th scope="col" class="score">Scores</th>`}
             ${heading("length", "Length", "facts")}
             <th scope="col" class="model">Model</th>
@@ -33,40 +43,41 @@ export function results(state, actions) {
           ${repeat(clips, (clip) => clip.id, cachedRow)}
         </tbody>
       </table>
-      ${bundle ? html`<footer>${explanation(bundle.manifest)}</footer>` : nothing}
+      ${bundle ? explanation(scores, bundle.manifest) : nothing}
     </section>
   `;
 }
 
-function title(output, manifest) {
-  if (output === "mos") return measuresNaturalness(manifest) ? "Naturalness" : "MOS";
-  return output[0].toUpperCase() + output.slice(1);
-}
+/** A narrow screen shows the short title. */
+const scoreTitle = ({ title, short }) =>
+  html`<span data-short=${short}><span>${title}</span></span>`;
 
-function explanation(manifest) {
-  if (measuresNaturalness(manifest)) {
-    return "Naturalness runs from about 1 to 5: how human a synthetic voice sounds, not how clean.";
-  }
-  const others = manifest.settings.outputs.length > 1 ? " in every column, noisiness too" : "";
-  return `MOS is the overall quality. Scores run from about 1 to 5, and higher is better${others}.`;
+function explanation(scores, { task }) {
+  return html`
+    <footer>
+      Scores run from about 1 to 5, and higher is better.
+      ${scores.map(({ title, meaning }) => html`<b>${title}</b>: ${meaning}. `)}
+      ${task === "dnsmos" ? "Even clean speech gets a MOS of only about 3.3." : nothing}
+    </footer>
+  `;
 }
 
 function toolbar(state, clips, model, actions) {
   const done = clips.length - unscoredClips(state).length;
-  const failed = clips.filter((clip) => clip.results[state.selected]?.error).length;
+  const failed = clips.filter((clip) => resultOf(clip, state.selected)?.error).length;
   const isUnfinished = Boolean(model) && done < clips.length;
   const count = `${done - failed} of ${clips.length} scored` + (model ? ` by ${model}` : "");
   return html`
     <div class="toolbar">
-      <p id="progress" role="status" aria-busy=${isUnfinished && !state.paused}>
+      <p id="progress" role="status" aria-busy=${isUnfinished && !isHalted(state)}>
         ${count}${failed ? `, ${failed} failed` : ""}
       </p>
-      ${isUnfinished ? progressBar(done, clips.length, state.paused, actions) : nothing}
+      ${isUnfinished ? progressBar(done, clips.length, isHalted(state), actions) : nothing}
       <div class="tools">
         <button id="csv" class="button" ?disabled=${!model} @click=${actions.saveCsv}>
           Download CSV
         </button>
-        <button id="clear" class="link" @click=${() => actions.remove(clips)}>Clear</button>
+        <button id="clear" class="link" @click=${actions.clear}>Clear</button>
       </div>
     </div>
   `;
@@ -91,27 +102,58 @@ function sortHeading(column, text, kind, sort, actions) {
 }
 
 function row(clip, { bundle, model, waiting, span, actions }) {
-  const result = clip.results[bundle?.id];
+  const result = resultOf(clip, bundle?.id);
   const message = html`
     <td class="message ${result ? "error" : ""}" colspan=${span}>${result?.error ?? waiting}</td>
   `;
+  const remove = () => actions.remove(clip);
   const save = html`<button class="link" @click=${() => actions.saveRecording(clip)}>Save</button>`;
   return html`
     <tr data-id=${clip.id}>
       <th scope="row" class="name">
         <bdi>${clip.path}</bdi> ${clip.copy > 1 ? html`<small>(${clip.copy})</small>` : nothing}
         ${clip.recorded && clip.audio ? save : nothing}
+        ${channelCount(clip) > 1 ? channelChoice(clip, result, actions) : nothing}
       </th>
       ${result?.scores?.map(scoreCell) ?? message}
-      <td class="facts">${result?.scores ? describe(result) : nothing}</td>
+      <td class="facts">${result?.seconds ? describe(result) : nothing}</td>
       <td class="model">${result ? model : nothing}</td>
       <td class="remove">
-        <button class="icon" aria-label="Remove ${clip.path}" @click=${() => actions.remove([clip])}>
-          ×
-        </button>
+        <button class="icon" aria-label="Remove ${clipLabel(clip)}" @click=${remove}>×</button>
       </td>
     </tr>
   `;
+}
+
+function channelChoice(clip, result, actions) {
+  const count = channelCount(clip);
+  const choices = [null, ...Array(count).keys(), "mix"];
+  const taken = clip.channel === null ? result?.taken : undefined;
+  const found = taken === undefined ? "" : taken === "mix" ? ": mean" : `: channel ${taken}`;
+  const option = (channel) => html`
+    <option .selected=${live(channel === clip.channel)}>
+      ${channel === null ? `Automatic${found}` : channelName(channel, count)}
+    </option>
+  `;
+  const choose = ({ target }) => actions.chooseChannel([clip], choices[target.selectedIndex]);
+  const forAll = html`
+    <button class="link" @click=${() => actions.chooseChannelForAll(clip.channel)}>
+      For all rows
+    </button>
+  `;
+  return html`
+    <div class="channel">
+      <select aria-label="Channel of ${clipLabel(clip)}" @change=${choose}>
+        ${choices.map(option)}
+      </select>
+      ${clip.channel === null ? nothing : forAll}
+    </div>
+  `;
+}
+
+function channelName(channel, count) {
+  if (channel === "mix") return "Mean of channels";
+  return `Channel ${channel}` + (count === 2 ? [" (left)", " (right)"][channel] : "");
 }
 
 function describe({ seconds, sampleRate }) {

@@ -1,9 +1,11 @@
 // The page as a function of its state. lit-html inserts names and messages as text, never markup.
 
-import { bundleLabel, graphEntry, measuresNaturalness } from "./bundles.js";
+import { bundleLabel, graphEntry } from "./bundles.js";
+import { measuresNaturalness } from "./families.js";
+import { keyed } from "./node_modules/lit-html/directives/keyed.js";
 import { live } from "./node_modules/lit-html/directives/live.js";
 import { html, nothing } from "./node_modules/lit-html/lit-html.js";
-import { lastRemoved, listedClips, selectedBundle } from "./state.js";
+import { clipLabel, lastRemoved, listedClips, selectedBundle } from "./state.js";
 import { results } from "./table.js";
 
 export function view(state, actions) {
@@ -39,6 +41,10 @@ function modelCard(state, actions) {
 const MODEL_HINT = html`
   <p>Get a model with this command, then drop the folder here.</p>
   <code class="command">speechzoo download nisqa -o nisqa</code>
+  <p>
+    NISQA is for non-commercial use. A company can take <code>distill_mos</code> or
+    <code>dnsmos</code> in the same way.
+  </p>
 `;
 
 function modelFacts(bundle, { bundles }, actions) {
@@ -57,16 +63,28 @@ function modelFacts(bundle, { bundles }, actions) {
     </div>
     <dl id="model-facts">
       <dt>Measures</dt>
-      <dd>${measuresNaturalness(manifest) ? "Naturalness of synthetic speech" : "Speech quality"}</dd>
+      <dd>
+        ${measuresNaturalness(manifest) ? "Naturalness of synthetic speech" : "Speech quality"}
+      </dd>
       <dt>Licence</dt>
-      <dd>${manifest.license.id}${manifest.license.commercial === false ? NON_COMMERCIAL : ""}</dd>
+      <dd>${licence(manifest.license)}</dd>
       <dt>File</dt>
       <dd>${name}, ${(size / 1e6).toFixed(1)} MB, SHA-256 ${sha256.slice(0, 8)}…</dd>
     </dl>
   `;
 }
 
-const NON_COMMERCIAL = ", for non-commercial use only";
+const USES = { true: ", also for commercial use", false: ", for non-commercial use only" };
+
+function licence({ id, commercial, note }) {
+  const terms = note
+    ? html`<details>
+        <summary>Terms and credit</summary>
+        ${note}
+      </details>`
+    : nothing;
+  return html`${String(id).toUpperCase()}${USES[commercial]} ${terms}`;
+}
 
 function heldFiles({ manifest, graph }, actions) {
   if (!manifest && !graph) return nothing;
@@ -86,10 +104,9 @@ function audioCard(state, actions) {
     <section class="card" aria-labelledby="audio-title">
       <h2 id="audio-title"><span class="step" aria-hidden="true">2</span>Audio</h2>
       <p>
-        Drop files or folders here: WAV, FLAC, MP3, Ogg, M4A or WebM. Each is scored at its own
-        sample rate, with its channels averaged.
+        Drop files or folders here: WAV, FLAC, MP3, Ogg, M4A or WebM. Ordinary stereo is averaged;
+        for a call, you choose the channel.
       </p>
-      ${notice("audio", state, actions)}
       <div class="actions">
         <label class="button ${selectedBundle(state) ? "primary" : ""}">
           Choose files <input id="audio" type="file" multiple @change=${choose} />
@@ -101,6 +118,7 @@ function audioCard(state, actions) {
           ${isRecording ? html`Stop <span role="timer">${clock(seconds)}</span>` : "Record"}
         </button>
       </div>
+      ${notice("audio", state, actions)}
     </section>
   `;
 }
@@ -119,15 +137,28 @@ function notice(where, { notices }, actions) {
   `;
 }
 
+/** It offers the last removal, and then the one before that. */
 function undoBar(state, actions) {
   const removed = lastRemoved(state);
   if (!removed.length) return nothing;
-  const what = removed.length === 1 ? html`<bdi>${removed[0].path}</bdi>` : `${removed.length} rows`;
+  const [first] = removed;
+  const what =
+    removed.length === 1 ? html`<bdi>${clipLabel(first)}</bdi>` : `${removed.length} rows`;
+  const warning = removed.some((clip) => clip.recorded) ? RECORDING_WARNING : "";
+  // Neither a double click nor a held key may go on to delete the removal before.
+  const deleteOnce = ({ detail: clicks }) => clicks < 2 && actions.deleteForGood(removed);
+  const button = html`<button id="delete" class="link" @click=${deleteOnce}>
+    Delete for good
+  </button>`;
   return html`
     <div class="undo">
-      <p id="removed">Removed ${what}.</p>
-      <button id="undo" class="button" aria-describedby="removed" @click=${actions.undo}>Undo</button>
-      <button id="delete" class="link" @click=${actions.deleteRemoved}>Delete for good</button>
+      <p id="removed" role="status">Removed ${what}. ${warning}</p>
+      <button id="undo" class="button" aria-describedby="removed" @click=${actions.undo}>
+        Undo
+      </button>
+      ${keyed(first.removal, button)}
     </div>
   `;
 }
+
+const RECORDING_WARNING = "A recording that you have not saved has no other copy.";

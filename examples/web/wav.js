@@ -1,5 +1,8 @@
 // WAV files, read sample for sample as libsndfile reads them. Works in browsers and in Node.
 
+import { hasText, viewOf } from "./bytes.js";
+import { cutShort } from "./refusals.js";
+
 const PCM = 1;
 const FLOAT = 3;
 const EXTENSIBLE = 0xfffe;
@@ -14,23 +17,18 @@ const READERS = {
   [`${FLOAT}/64`]: (view, at) => view.getFloat64(at, true),
 };
 
-/** Whether `text` stands at this offset of a Uint8Array. */
-function hasText(bytes, offset, text) {
-  return [...text].every((letter, index) => bytes[offset + index] === letter.charCodeAt(0));
-}
-
 /**
  * Parse a Uint8Array as `{ sampleRate, seconds, read }`, or give null if it is not a WAV file.
- * `read()` gives the average of the channels. It is null if the samples are compressed.
+ * `read()` gives a Float32Array for each channel. It is null if the samples are compressed.
  */
 export function parseWav(bytes) {
   if (!["RIFF", "RF64"].some((id) => hasText(bytes, 0, id)) || !hasText(bytes, 8, "WAVE")) {
     return null;
   }
-  const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.byteLength);
+  const view = viewOf(bytes);
   let format = null;
   let largeSize = null; // RF64 states the size of its data ahead of the chunk
-  for (let at = 12; at + 8 <= bytes.length; ) {
+  for (let at = 12; at + 8 <= bytes.length;) {
     const start = at + 8;
     const left = bytes.length - start;
     let size = view.getUint32(at + 4, true);
@@ -46,7 +44,7 @@ export function parseWav(bytes) {
     }
     at = start + size + (size % 2);
   }
-  throw new Error("This WAV file is cut short or damaged. Save or copy it again.");
+  throw cutShort();
 }
 
 function parseFormat(view, at, size) {
@@ -65,13 +63,10 @@ function describe(view, { encoding, channels, sampleRate, bytesPerSecond, width 
   const reader = READERS[`${encoding}/${8 * width}`];
   if (!reader) return { sampleRate, seconds: size / bytesPerSecond, read: null };
   const length = Math.floor(size / (channels * width));
-  const read = () =>
-    new Float32Array(length).map((_, frame) => {
-      let sum = 0;
-      for (let channel = 0; channel < channels; channel++) {
-        sum += reader(view, start + (frame * channels + channel) * width);
-      }
-      return sum / channels;
-    });
+  const readChannel = (_, channel) =>
+    new Float32Array(length).map((_, at) =>
+      reader(view, start + (at * channels + channel) * width),
+    );
+  const read = () => Array.from({ length: channels }, readChannel);
   return { sampleRate, seconds: length / sampleRate, read };
 }

@@ -32,7 +32,18 @@ const OPTIONS = {
 const timeout = 120_000;
 const browser = await puppeteer.launch({ browser: kind, executablePath, timeout, ...OPTIONS[kind] });
 
-let page, requests, faults;
+let page, tabs, requests, faults;
+
+async function openTab(context, url) {
+  page = await context.newPage();
+  tabs.push(page);
+  page.setDefaultTimeout(timeout);
+  page.on("request", (request) => requests.push(`${request.method()} ${request.url()}`));
+  page.on("pageerror", (error) => faults.push(String(error)));
+  page.on("console", (line) => line.type() === "error" && faults.push(line.text()));
+  await page.setViewport({ width: 1200, height: 800 });
+  await page.goto(url);
+}
 
 const STEPS = {
   /** As a new user: with nothing stored. */
@@ -40,25 +51,34 @@ const STEPS = {
     await page?.browserContext().close();
     const downloadBehavior = { policy: "allow", downloadPath };
     const context = await browser.createBrowserContext({ downloadBehavior });
-    [page, requests, faults] = [await context.newPage(), [], []];
-    page.setDefaultTimeout(timeout);
-    page.on("request", (request) => requests.push(`${request.method()} ${request.url()}`));
-    page.on("pageerror", (error) => faults.push(String(error)));
-    page.on("console", (line) => line.type() === "error" && faults.push(line.text()));
-    await page.setViewport({ width: 1200, height: 800 });
-    await page.goto(url);
+    [tabs, requests, faults] = [[], [], []];
+    await openTab(context, url);
   },
+  /** Go to the tab with this number, which is opened if it is new. */
+  async tab(number) {
+    await page.evaluate(storageIsWritten);
+    if (!tabs[number]) await openTab(page.browserContext(), page.url());
+    page = tabs[number];
+    await page.bringToFront();
+    await page.waitForSelector("#audio");
+  },
+  offline: (isOffline) => page.setOfflineMode(isOffline),
+  theme: (value) => page.emulateMediaFeatures([{ name: "prefers-color-scheme", value }]),
   async reload() {
     await page.evaluate(storageIsWritten);
     await page.reload();
     await page.waitForSelector("#audio");
   },
   choose: async (selector, paths) => (await page.waitForSelector(selector)).uploadFile(...paths),
-  click: async (selector) => (await page.waitForSelector(selector)).click(),
-  press: (key) => page.keyboard.press(key),
-  select: (label) =>
+  click: async (selector, count = 1) => (await page.waitForSelector(selector)).click({ count }),
+  /** Together. */
+  async press(...keys) {
+    for (const key of keys) await page.keyboard.down(key);
+    for (const key of keys) await page.keyboard.up(key);
+  },
+  select: (label, selector = "#bundles") =>
     page.$eval(
-      "#bundles",
+      selector,
       (select, label) => {
         select.selectedIndex = [...select.options].findIndex(({ text }) => text === label);
         select.dispatchEvent(new Event("change"));
@@ -112,18 +132,21 @@ async function read() {
   const words = (node) => node?.textContent.replace(/\s+/g, " ").trim() ?? null;
   const text = (selector, root = document) => words(root.querySelector(selector));
   return {
-    bundles: all("option").map(words),
-    selected: text("option:checked"),
+    bundles: all("#bundles option").map(words),
+    selected: text("#bundles option:checked"),
     facts: text("#model-facts"),
     held: text("#held"),
     notices: all("[role=alert]").map(words),
     progress: text("#progress"),
+    removed: text("#removed"),
+    focus: document.activeElement.ariaLabel ?? document.activeElement.id,
     footer: text("footer"),
     hint: text("#serve-hint"),
     columns: all("thead .score").map(words),
     rows: all("tbody tr").map((row) => ({
       name: row.querySelector("bdi").textContent,
-      label: text(".name", row),
+      label: all(".name :is(bdi, small)", row).map(words).join(" "),
+      channel: text("option:checked", row),
       facts: text(".facts", row),
       model: text(".model", row),
       scores: all("data", row).map((cell) => Number(cell.value)),

@@ -1,5 +1,7 @@
 """What the page's tests share."""
 
+import csv
+import io
 import json
 import warnings
 
@@ -10,6 +12,14 @@ import speechzoo
 DONE = "tbody tr:has(data, .message.error)"
 
 in_both_browsers = pytest.mark.parametrize("browser", ["chrome", "firefox"], indirect=True)
+
+
+def names(page):
+    return [row.name for row in page.rows]
+
+
+def table(text, delimiter=","):
+    return list(csv.DictReader(io.StringIO(text), delimiter=delimiter))
 
 
 def write(folder, files):
@@ -30,11 +40,26 @@ def score(step, paths):
     return step("wait", DONE, len(paths))
 
 
-def python_scores(bundle, paths):
+def python_scores(bundle, paths, **options):
     model = speechzoo.load(bundle, threads=1)
     with warnings.catch_warnings(action="ignore", category=speechzoo.SpeechZooWarning):
-        results = [model.score(path) for path in paths]
+        results = [model.score(path, **options) for path in paths]
     return [[getattr(result, name) for name in model.outputs] for result in results]
+
+
+def assert_as_the_command(rows, bundle, paths):
+    """The same scores, and a message for each file that the command refuses."""
+    model = speechzoo.load(bundle, threads=1)
+    scored, expected = [], []
+    for row, path in zip(rows, paths, strict=True):
+        try:
+            result = model.score(path)
+        except speechzoo.AudioError:
+            assert row.message and not row.scores, row
+        else:
+            scored.append(row)
+            expected.append([getattr(result, name) for name in model.outputs])
+    assert_scores(scored, expected)
 
 
 def assert_scores(rows, expected):

@@ -8,8 +8,10 @@ import numpy as np
 import pytest
 
 from tests.audio.builders import encoded, ffmpeg_encoded, speech, stereo
+from tests.audio.test_opus import at_a_low_bitrate, remuxed
 from tests.integration.web.helpers import (
     DONE,
+    assert_as_the_command,
     assert_scores,
     in_both_browsers,
     load,
@@ -62,6 +64,12 @@ def good_files():
         "16k.m4a": ffmpeg_encoded(speech(), 16000, "mp4", "aac"),
         "48k.webm": ffmpeg_encoded(speech(48000), 48000, "webm", "libopus"),
         "no length.webm": ffmpeg_encoded(speech(48000), 48000, "webm", "libopus", piped=True),
+        "16k.webm": ffmpeg_encoded(speech(), 16000, "webm", "libopus"),
+        "opus.mp4": ffmpeg_encoded(speech(48000), 48000, "mp4", "libopus"),
+        "low bitrate.webm": remuxed(at_a_low_bitrate(speech(48000)), "webm"),
+        "low bitrate.mp4": remuxed(at_a_low_bitrate(stereo(48000)), "mp4"),
+        "low bitrate.opus": at_a_low_bitrate(speech(48000)),
+        "bare.aac": ffmpeg_encoded(speech(), 16000, "adts", "aac"),
         MARKUP: encoded(speech(), 16000),
     }
 
@@ -70,12 +78,27 @@ def bad_files():
     wav, flac = encoded(speech(), 16000), encoded(speech(), 16000, "FLAC")
     m4a = ffmpeg_encoded(speech(), 16000, "mp4", "aac")
     webm = ffmpeg_encoded(speech(48000), 48000, "webm", "libopus")
+    streams = {
+        "mp3": encoded(speech(), 16000, "MP3"),
+        "headerless.mp3": ffmpeg_encoded(speech(), 16000, "mp3", "mp3", piped=True),
+        "ogg": encoded(speech(16000, 5), 16000, "OGG", "VORBIS"),
+        "opus": encoded(speech(48000), 48000, "OGG", "OPUS"),
+        "aac": ffmpeg_encoded(speech(), 16000, "adts", "aac"),
+    }
     return {
+        **{
+            f"half.{kind}": (data[: len(data) // 2 | 1], "cut short")
+            for kind, data in streams.items()
+        },
+        "joined.ogg": (2 * streams["ogg"], "joined"),
+        "joined.mp3": (2 * streams["mp3"], "joined"),
+        "joined.webm": (2 * webm, "joined"),
+        "int16 scale.wav": (encoded(speech() * 32768, 16000, subtype="FLOAT"), "full scale is 1"),
         "empty.wav": (b"", "empty"),
         "text.wav": (b"Not audio at all. " * 50, "not a WAV, FLAC"),
         "noise.mp3": (np.random.default_rng(0).bytes(200_000), "not a WAV, FLAC"),
         "cut.m4a": (m4a[: len(m4a) // 2], "cut short"),
-        "cut.webm": (webm[: len(webm) // 2], "cut short|cannot decode"),
+        "cut.webm": (webm[: len(webm) // 2], "cut short"),
         "16k.opus": (encoded(speech(), 16000, "OGG", "OPUS"), "changes its scores"),
         "header only.wav": (wav[:30], "cut short"),
         "cut.wav": (wav[:20_000], "cut short"),
@@ -121,6 +144,18 @@ def test_the_page_gives_the_originals_scores_on_recordings(step, nisqa, checkpoi
     columns = ("mos", "noi", "dis", "col", "loud")
     assert_scores(page.rows, [[float(row[column]) for column in columns] for row in table])
     assert "non-commercial" in page.facts
+
+
+@in_both_browsers
+def test_the_cases_are_scored_or_refused_as_by_the_command(step, nisqa, cases):
+    paths = [cases / "defaults" / name for name in ("timeline/delayed.mp4", "timeline/gap.mkv")]
+    paths += sorted((cases / "defaults/page").iterdir())
+    load(step, nisqa)
+    rows = score(step, paths).rows
+    assert_as_the_command(rows, nisqa, paths)
+    assert [row.name for row in rows if "cut short" in (row.message or "")] == [
+        f"half.{kind}" for kind in ("mp3", "ogg", "opus")
+    ]
 
 
 @in_both_browsers

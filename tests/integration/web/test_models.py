@@ -5,15 +5,19 @@ import shutil
 
 import pytest
 
+import speechzoo
+from tests.audio.builders import encoded, speech
 from tests.integration.web.browser import serve
 from tests.integration.web.helpers import (
     DONE,
+    assert_as_the_command,
     assert_scores,
     edit_manifest,
     in_both_browsers,
     load,
     python_scores,
     score,
+    table,
     write,
 )
 
@@ -24,9 +28,9 @@ RATION_THE_WORKERS = """{
   Object.assign(window, { sent: 0, allowed: %d });
   const post = Worker.prototype.postMessage;
   Worker.prototype.postMessage = async function (message) {
-    while (message.samples && sent >= allowed) await new Promise((go) => setTimeout(go, 20));
+    while (message.audio && sent >= allowed) await new Promise((go) => setTimeout(go, 20));
     if (this.closed) return;
-    if (message.samples) sent++;
+    if (message.audio) sent++;
     post.call(this, message);
   };
   const terminate = Worker.prototype.terminate;
@@ -149,7 +153,31 @@ def test_nisqa_tts_is_said_to_measure_naturalness(step, tts, clips):
     assert "Naturalness" in page.footer and "noisiness" not in page.footer
 
 
-def test_a_folder_of_exports_offers_its_nisqa_bundles(step, nisqa, tts, tmp_path):
+@pytest.mark.parametrize(
+    ("name", "titles", "terms"),
+    [
+        ("distill_mos", ["MOS"], "training data"),
+        ("dnsmos", ["MOS", "Signal", "Background", "P.808"], "DNSMOS, by Microsoft"),
+    ],
+)
+def test_another_family_has_the_commands_scores_its_columns_and_its_licence(
+    step, bundle, tmp_path, downloaded, name, titles, terms
+):
+    files = {f"{rate}.wav": encoded(speech(rate, 1.2), rate) for rate in (8000, 16000, 44100)}
+    paths = write(tmp_path, files | {"short.wav": encoded(speech()[8000:9599], 16000)})
+    load(step, bundle(name))
+    page = score(step, paths)
+    assert_as_the_command(page.rows, bundle(name), paths)
+    assert page.columns == titles
+    assert "MIT, also for commercial use" in page.facts and terms in page.facts
+
+    step("click", "#csv")
+    row = table(downloaded(f"{name}.csv").read_text("utf-8-sig"))[0]
+    columns = speechzoo.load(bundle(name)).settings.columns.values()
+    assert (list(row), row["model"]) == (["deg", *columns, "model", "error"], name)
+
+
+def test_a_folder_of_exports_offers_its_quality_bundles(step, nisqa, tts, tmp_path):
     exports = tmp_path / "onnx_exports"
     for bundle in (tts, nisqa):
         copy_of(bundle, exports)
@@ -194,11 +222,11 @@ def test_a_bad_bundle_shows_a_message(step, nisqa, tmp_path, damage, message):
     assert not page.faults
 
 
-def test_a_model_that_resamples_in_python_refuses_another_rate(step, nisqa, tmp_path, clips):
+def test_a_nisqa_that_was_trained_at_one_rate_gets_audio_at_that_rate(step, nisqa, tmp_path, clips):
     bundle = copy_of(nisqa, tmp_path)
-    edit_manifest(bundle, lambda manifest: manifest["settings"].update(resample_to=48000))
+    edit_manifest(bundle, lambda manifest: manifest["settings"].update(resample_to=8000))
     load(step, bundle)
-    assert "only 48000 Hz" in score(step, clips[:1]).rows[0].message
+    assert_scores(score(step, clips[:1]).rows, python_scores(bundle, clips[:1]))
 
 
 def test_the_page_says_when_npm_install_was_forgotten(browser, examples, tmp_path):

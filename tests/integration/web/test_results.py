@@ -1,7 +1,6 @@
 """The table: what gets a row, what survives, and how it leaves for a spreadsheet."""
 
-import csv
-import io
+import codecs
 import json
 import os
 import shutil
@@ -15,8 +14,10 @@ from tests.integration.web.helpers import (
     assert_scores,
     in_both_browsers,
     load,
+    names,
     python_scores,
     score,
+    table,
     write,
 )
 
@@ -29,77 +30,15 @@ COPY_THE_TABLE = """{
   event.clipboardData.getData("text/plain");
 }"""
 
-# After scrolling to the end: where each heading's text lies, and the last row's score under it.
-MEASURE_THE_HEADINGS = """{
-  scrollTo(0, document.body.scrollHeight);
-  const box = (node) => node.getBoundingClientRect().toJSON();
-  const last = document.querySelector("tbody tr:last-child");
-  ({
-    scrolled: scrollY,
-    overflow: document.documentElement.scrollWidth - innerWidth,
-    headings: [...document.querySelectorAll("thead button")].map((button) => ({
-      text: box(button),
-      cell: box(button.parentElement),
-    })),
-    scores: [...last.querySelectorAll(".score")].map(box),
-  });
-}"""
-
-
-def names(page):
-    return [row.name for row in page.rows]
-
-
-@in_both_browsers
-def test_a_reload_keeps_the_models_the_rows_and_the_audio(step, nisqa, tts, clips):
-    load(step, tts)
-    load(step, nisqa)
-    score(step, clips)
-    before = step("click", "[data-column=length]")
-    expected = python_scores(tts, [clips[0], clips[2], clips[1]])
-
-    after = step("reload")
-    assert (after.bundles, after.selected) == (before.bundles, "nisqa")
-    assert after.rows == before.rows
-    step("select", "nisqa_tts")
-    assert_scores(step("wait", "tbody .model", 3, "nisqa_tts").rows, expected)
-
-
-@in_both_browsers
-def test_clear_can_be_undone_even_after_a_reload(step, nisqa, clips):
-    load(step, nisqa)
-    before = score(step, clips)
-    assert step("click", "#clear").rows == []
-    assert step("reload").rows == []
-    assert step("click", "#undo").rows == before.rows
-
-
-def test_deleting_for_good_leaves_nothing_of_the_rows_in_the_browser(step, clips):
-    count = """import("./storage.js").then(async ({ restore }) => (await restore()).clips.length)"""
-    step("choose", "#audio", clips)
-    step("click", "#clear")
-    assert step("evaluate", count).value == 3
-    step("click", "#delete")
-    keys = """import("./node_modules/idb-keyval/dist/index.js")
-        .then((idb) => idb.keys(idb.createStore("speechzoo-nisqa", "state-1")))"""
-    assert step("evaluate", keys).value == []
-
-
-def test_a_browser_that_cannot_save_says_so_and_still_scores(step, nisqa, clips):
-    full = "throw new DOMException('full', 'QuotaExceededError')"
-    step("evaluate", f"IDBObjectStore.prototype.put = () => {{ {full} }}; null")
-    load(step, nisqa)
-    page = score(step, clips)
-    assert "Download the CSV" in page.notices[0]
-    assert_scores(page.rows, python_scores(nisqa, clips))
-
 
 def test_single_rows_are_removed_and_come_back_by_keyboard(step, nisqa, clips):
     load(step, nisqa)
     before = score(step, clips)
     step("click", "[aria-label='Remove 9.wav']")
-    assert names(step("click", "[aria-label='Remove 10.wav']")) == ["b.wav"]
-    assert names(step("press", "Enter")) == ["10.wav", "b.wav"]
+    assert names(step("press", "Enter")) == ["10.wav"]
+    assert step("press", "Enter").focus == "undo"
+    assert names(step("press", "Enter")) == ["10.wav"]
+    assert names(step("press", "Control", "z")) == ["10.wav", "b.wav"]
     assert step("press", "Enter").rows == before.rows
 
 
@@ -116,22 +55,6 @@ def test_columns_sort_and_failures_come_last(step, nisqa, clips, tmp_path):
 
 
 @in_both_browsers
-def test_headings_stay_in_view_whole_and_above_their_scores(step, nisqa, tmp_path):
-    clip = encoded(speech()[8000:11200], 16000)
-    load(step, nisqa)
-    score(step, write(tmp_path, {f"{'long_name_' * 5}{index}.wav": clip for index in range(16)}))
-    for width in (1200, 800, 390):
-        step("resize", width, 600)
-        found = step("evaluate", MEASURE_THE_HEADINGS).value
-        assert found.scrolled > 600 and found.overflow <= 0
-        for heading in found.headings:
-            assert 0 <= heading.text.top < 80, width
-            assert heading.text.right <= min(heading.cell.right + 0.5, width), width
-        above = [heading.cell.left for heading in found.headings[1:6]]
-        assert [cell.left for cell in found.scores] == pytest.approx(above, abs=1)
-
-
-@in_both_browsers
 def test_the_csv_is_the_commands(step, nisqa, cli, tmp_path, downloaded):
     clip = encoded(speech(16000, 0.5), 16000)
     odd = ["=1+1.wav", "-3 dB.wav", "@home.wav", 'a, "b".wav', "né 日本.wav"]
@@ -139,7 +62,7 @@ def test_the_csv_is_the_commands(step, nisqa, cli, tmp_path, downloaded):
     load(step, nisqa)
     score(step, paths)
     step("click", "#csv")
-    ours = downloaded("nisqa.csv").read_bytes().decode()
+    ours = downloaded("nisqa.csv").read_bytes().decode("utf-8-sig")
 
     arguments = ["--model", nisqa, "-o", tmp_path / "scores.csv", "--", *odd, "empty.wav"]
     cli("score", *arguments, cwd=tmp_path / "audio")
@@ -154,10 +77,6 @@ def test_the_csv_is_the_commands(step, nisqa, cli, tmp_path, downloaded):
                 assert found[column] == str(np.float32(found[column]))
             else:
                 assert found[column] == value
-
-
-def table(text, delimiter=","):
-    return list(csv.DictReader(io.StringIO(text), delimiter=delimiter))
 
 
 @pytest.mark.parametrize("width", [1200, 390])
@@ -215,6 +134,22 @@ def test_files_of_one_name_show_their_paths(step, nisqa, tmp_path):
     rows = step("wait", DONE, 4).rows
     assert [row.label for row in rows[2:]] == ["001.wav", "001.wav (2)"]
     assert [row.scores for row in rows[2:]] == [row.scores for row in rows[:2]]
+
+
+def test_lone_files_of_one_name_differ_in_the_csv_too(step, nisqa, tmp_path, downloaded):
+    files = {f"{n}/prise é.wav": encoded(speech(16000, 0.5) / n, 16000) for n in (1, 2, 3)}
+    first, *others = write(tmp_path, files)
+    load(step, nisqa)
+    score(step, [first])
+    step("click", "#clear")
+    score(step, others)
+    labels = [row.label for row in step("click", "#undo").rows]
+    assert labels == ["prise é.wav (3)", "prise é.wav", "prise é.wav (2)"]
+
+    step("click", "#csv")
+    data = downloaded("nisqa.csv").read_bytes()
+    assert data.startswith(codecs.BOM_UTF8)  # by which Excel knows the encoding
+    assert [row["deg"] for row in table(data.decode("utf-8-sig"))] == labels
 
 
 def test_a_folder_without_audio_says_so(step, tmp_path):
