@@ -2,8 +2,9 @@
 // samples where Web Audio would give others than the command does.
 
 import { viewOf } from "./bytes.js";
-import { checkAdts, checkMp3, checkMp4, checkOgg } from "./framing.js";
+import { checkAdts, checkMp4, checkOgg } from "./framing.js";
 import { checkMatroska, paddingSeconds } from "./matroska.js";
+import { checkMp3, nameKnownEncoder } from "./mp3.js";
 import * as media from "./node_modules/mediabunny/dist/bundles/mediabunny.min.mjs";
 import { Refusal, cutShort, joined } from "./refusals.js";
 import { range } from "./vectors.js";
@@ -92,6 +93,7 @@ async function chooseDecoder(track, format, bytes) {
   if ((await track.input.getAudioTracks()).length > 1) {
     throw new Refusal("This browser cannot choose among the file's sound tracks. Save one as WAV.");
   }
+  if (format === MP3) nameKnownEncoder(bytes);
   return { sampleRate: await track.getSampleRate(), read: null };
 }
 

@@ -115,7 +115,7 @@ def bad_files():
 @in_both_browsers
 def test_the_page_gives_pythons_scores_and_sends_nothing(step, browser, address, nisqa, tmp_path):
     files = good_files()
-    if browser.kind == "firefox":  # Its MP3 decoder gives other samples: see docs/runtimes.md.
+    if browser.kind == "firefox":  # Its MP3 decoder rounds otherwise: see docs/runtimes.md.
         files = {name: data for name, data in files.items() if not name.endswith(".mp3")}
     paths = write(tmp_path, files)
     load(step, nisqa)
@@ -133,6 +133,14 @@ def test_the_page_gives_pythons_scores_and_sends_nothing(step, browser, address,
     requests = [line for line in page.requests if not line.startswith("GET data:")]
     assert requests
     assert all(line.startswith(f"GET {address}") and "?" not in line for line in requests)
+
+
+@pytest.mark.parametrize("browser", ["firefox"], indirect=True)
+def test_firefox_trims_an_mp3_as_the_command_does(step, nisqa, tmp_path):
+    paths = write(tmp_path, {"ffmpeg.mp3": ffmpeg_encoded(speech(), 16000, "mp3", "mp3")})
+    load(step, nisqa)
+    [row] = score(step, paths).rows
+    assert row.scores == pytest.approx(python_scores(nisqa, paths)[0], abs=0.01)  # its rounding
 
 
 def test_the_page_gives_the_originals_scores_on_recordings(step, nisqa, checkpoints, test_data):
