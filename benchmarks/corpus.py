@@ -97,7 +97,9 @@ def _short_files(bench: Bench, bundle: Path, rate: int) -> Result:
     clips = [read_audio(_recording(bench.scratch / "clip.wav", 10, rate))] * 20
 
     def command(source: Path, rows: int) -> None:
-        arguments = ("score", source, "--model", bundle, "-o", results, "--overwrite", "-j1", "-q")
+        for earlier in bench.scratch.glob(f"{results.name}*"):  # With its journal.
+            earlier.unlink()
+        arguments = ("score", source, "--model", bundle, "-o", results, "-j1", "-q")
         with contextlib.suppress(SystemExit):
             main(list(map(str, arguments)))
         if results.read_bytes().count(b",\n") != rows:  # The last cell, `error`, is empty.
@@ -108,7 +110,7 @@ def _short_files(bench: Bench, bundle: Path, rate: int) -> Result:
         "one": lambda: command(files[0], 1),
         "model": lambda: [model.predict([clip]) for clip in clips],
     }
-    seconds = bench.interleave(contestants, rounds=5, warmup=1).seconds
+    seconds = bench.interleave(contestants, rounds=7, warmup=1).seconds
     ours = np.subtract(seconds["all"], seconds["one"]) / sum(lengths[1:])
     theirs = np.divide(seconds["model"], sum(clip.duration for clip in clips))
     return Result(

@@ -79,7 +79,8 @@ class Inputs:
             cells = {name: self._spellings[name].convert(cell) for name, cell in item.cells.items()}
             has_root = not any(index in places for places in self._without_root)
             relative = item.relative if has_root else None
-            yield dataclasses.replace(item, cells=cells, relative=relative)
+            is_final = not cells and relative == item.relative
+            yield item if is_final else dataclasses.replace(item, cells=cells, relative=relative)
 
     @property
     def times(self) -> list[str] | None:
