@@ -35,7 +35,8 @@ def test_the_container_changes_no_sample(format, sound):
     ogg = at_a_low_bitrate(sound(48000))
     expected = read_audio(ogg, channel=0).samples
     found = read_audio(remuxed(ogg, format), channel=0).samples
-    np.testing.assert_allclose(found[: len(expected)], expected, atol=1e-5)
+    # Builds of libopus round up to 5e-5 apart. FFmpeg's own decoder is over 0.01 away.
+    np.testing.assert_allclose(found[: len(expected)], expected, atol=1e-4)
 
 
 def test_a_lead_in_that_the_container_understates_is_skipped_whole():
