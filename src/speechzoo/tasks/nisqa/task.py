@@ -37,3 +37,6 @@ class Nisqa(QualityModel[NisqaScores, NisqaWindowScores]):
     @staticmethod
     def tune_session(options: SessionOptions, graph: str) -> None:
         keep_layer_norms_unfused(options)
+        # "Reuse" holds a dead tensor's memory for a later one of its shape, which crowds the cache.
+        # Without it, that memory is free at once for a tensor of any shape.
+        options.enable_mem_reuse = False
