@@ -16,7 +16,7 @@ def test_equals_the_direct_convolution(size, padding):
     weight, x = torch.randn(5, 4, 3, 3), torch.randn(2, 4, *size)
     expected = torch.conv2d(x.double(), weight.double(), padding=padding)
 
-    actual = ToomCookConv2d(size, padding)(x.permute(3, 2, 1, 0), weight).permute(3, 2, 1, 0)
+    actual = ToomCookConv2d(size, padding)(x.permute(3, 2, 0, 1), weight).permute(2, 3, 1, 0)
 
     assert actual.shape == expected.shape
     assert (actual - expected).abs().max() < 2e-5 * expected.abs().max()

@@ -1,3 +1,5 @@
+import math
+
 import onnx
 import pytest
 import torch
@@ -7,7 +9,7 @@ from torch import nn
 from torch.testing import assert_close
 
 from speechzoo_models.layers.sizes import run_time_size
-from speechzoo_models.layers.windows import map_windows
+from speechzoo_models.layers.windows import even_chunk, map_windows
 from tests.layers.running import exported
 
 
@@ -30,6 +32,14 @@ def test_chunks_change_nothing(starts, chunk):
     assert_close(map_windows(module, rows, torch.tensor(starts), 4, chunk, gain), expected)
 
 
+@given(st.integers(1, 500), st.integers(1, 64))
+def test_even_chunks_take_the_fewest_steps_and_waste_under_a_window_each(count, largest):
+    chunk = even_chunk(count, largest)
+    steps = math.ceil(count / largest)
+    assert chunk <= largest
+    assert 0 <= steps * chunk - count < steps
+
+
 class FirstWindows(nn.Module):
     def __init__(self):
         super().__init__()
@@ -37,7 +47,8 @@ class FirstWindows(nn.Module):
 
     def forward(self, rows, count):
         starts = torch.arange(run_time_size(count))
-        return map_windows(self.weigh, rows, starts, 4, 8, rows[0, :2])
+        chunk = even_chunk(starts.shape[0], 8)
+        return map_windows(self.weigh, rows, starts, 4, chunk, rows[0, :2])
 
 
 @pytest.mark.slow

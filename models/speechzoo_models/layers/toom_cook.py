@@ -9,8 +9,9 @@ with `m + 2` multiplications in place of `3 m` (Toom-Cook; Lavin and Gray, "Fast
 Convolutional Neural Networks", 2016). The two axes nest. Only the middle product mixes channels,
 so it dominates, and it is one batched matrix product.
 
-Images are laid out as *planes*, `[width, height, channels, batch]`, so that every step is a
-matrix product from the left and nothing is ever transposed.
+Images are laid out as *planes*, `[width, height, batch, channels]`, so that every step is a matrix
+product and nothing is ever transposed. The batch gives the middle product its rows, of which any
+number will do.
 """
 
 from __future__ import annotations
@@ -44,35 +45,37 @@ class ToomCookConv2d(nn.Module):
         super().__init__()
         rows, columns = _plan(size[0], padding[0]), _plan(size[1], padding[1])
         self.output_size = (sum(map(len, rows.outputs)), sum(map(len, columns.outputs)))
-        # Row tiles of one size share their matrices, which then stay in the processor's cache.
+        # Row tiles of one size have the same G. Ordered by point and then by tile, they share one
+        # middle product, as a longer batch would.
         alike = len({tile.shape for tile in rows.outputs}) == 1
-        distinct = 1 if alike else len(rows.outputs)
-        rows_out = torch.block_diag(*rows.outputs[:distinct])
+        row_taps = rows.taps[0] if alike else torch.cat(rows.taps)
+        by_point = torch.arange(len(rows.inputs)).reshape(-1, len(row_taps)).T.flatten()
+        rows_in, rows_out = rows.inputs[by_point], torch.block_diag(*rows.outputs)[:, by_point]
         # G of both axes as one matrix, which takes a kernel's nine taps at once.
-        taps = torch.kron(torch.cat(columns.taps), torch.cat(rows.taps[:distinct]))
+        taps = torch.kron(torch.cat(columns.taps), row_taps)
 
         self.taps = nn.Buffer(taps, persistent=False)  # [points, 9], in float64
-        self.rows_in = nn.Buffer(rows.inputs.float(), persistent=False)
+        self.rows_in = nn.Buffer(rows_in.float(), persistent=False)
         self.columns_in = nn.Buffer(columns.inputs.float(), persistent=False)
         self.columns_out = nn.Buffer(torch.block_diag(*columns.outputs).float(), persistent=False)
         self.rows_out = nn.Buffer(rows_out.float(), persistent=False)
 
     def forward(self, x: Tensor, weight: Tensor) -> Tensor:
-        """`[W, H, in, N]` and `[out, in, 3, 3]` -> `[W', H', out, N]`."""
-        width, height, in_channels, batch = x.shape
+        """`[W, H, N, in]` and `[out, in, 3, 3]` -> `[W', H', N, out]`."""
+        width, height, _, in_channels = x.shape
         out_channels = weight.shape[0]
         column_points, row_points = self.columns_out.shape[1], self.rows_out.shape[1]
 
-        kernels = weight.permute(3, 2, 0, 1).reshape(_TAPS * _TAPS, -1)
+        kernels = weight.permute(3, 2, 1, 0).reshape(_TAPS * _TAPS, -1)
         mix = (self.taps @ kernels.double()).float()  # G w
-        mix = mix.reshape(column_points, 1, row_points, out_channels, in_channels)
+        mix = mix.reshape(-1, in_channels, out_channels)
 
         x = self.rows_in @ x.reshape(width, height, -1)  # B^T x, one axis after the other
         x = self.columns_in @ x.reshape(width, -1)
-        x = mix @ x.reshape(column_points, -1, row_points, in_channels, batch)  # at each point
+        x = x.reshape(len(mix), -1, in_channels) @ mix  # at each point
         x = self.columns_out @ x.reshape(column_points, -1)  # A^T, likewise
-        x = self.rows_out @ x.reshape(-1, row_points, out_channels * batch)
-        return x.reshape(self.output_size[1], self.output_size[0], out_channels, batch)
+        x = self.rows_out @ x.reshape(len(x), row_points, -1)
+        return x.reshape(self.output_size[1], self.output_size[0], -1, out_channels)
 
 
 class _Plan(NamedTuple):

@@ -10,7 +10,9 @@ from __future__ import annotations
 import torch
 from torch import Tensor, nn
 
-__all__ = ["map_windows", "scan"]
+from speechzoo_models.layers.sizes import run_time_size
+
+__all__ = ["even_chunk", "map_windows", "scan"]
 
 
 def map_windows(
@@ -45,6 +47,16 @@ def map_windows(
     else:
         results = torch.stack([module(rows[index], *shared) for index in indices])
     return results.flatten(0, 1).narrow(0, 0, count)
+
+
+def even_chunk(count: int, largest: int) -> int:
+    """The smallest chunk that covers `count` windows in as few steps as the `largest` would.
+
+    Filling up the last chunk is wasted work: 50 windows take two chunks of 25, not two of 48.
+    """
+    windows = torch.tensor(count)
+    chunks = (windows + largest - 1) // largest
+    return run_time_size((windows + chunks - 1) // chunks)
 
 
 def scan(

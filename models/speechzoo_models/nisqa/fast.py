@@ -20,7 +20,7 @@ from speechzoo_models.layers.mel import mel_filterbank
 from speechzoo_models.layers.sizes import run_time_size
 from speechzoo_models.layers.toom_cook import ToomCookConv2d
 from speechzoo_models.nisqa.config import Size
-from speechzoo_models.nisqa.model import SEGMENTS_PER_CHUNK, Cnn, NisqaModel
+from speechzoo_models.nisqa.model import Cnn, NisqaModel
 
 __all__ = ["accelerate"]
 
@@ -116,17 +116,17 @@ class FastCnn(nn.Module):
         self.output_size = plain.output_size
 
     def forward(self, segments: Tensor) -> Tensor:
-        """`[N, frames, mels]` -> `[N, output_size]`, where N is `SEGMENTS_PER_CHUNK`."""
+        """`[N, frames, mels]` -> `[N, output_size]`."""
         x = self.block1(segments[..., None])
         x = self.block2(x)  # [N, frames, mels, C]
-        # Move the segments to the last axis, by the transpose of a matrix.
-        x = x.flatten(1).T.reshape(*x.shape[1:], -1)  # [frames, mels, C, N]
+        x = x.permute(1, 2, 0, 3)  # [frames, mels, N, C]
         x = self.block3(x)
         x = self.block4(x)
         x = self.block5(x)
         x = self.block6(x)
-        x = x.permute(2, 1, 0, 3).flatten(0, 2)  # in the plain order: channel, mel, frame
-        features: Tensor = self.fc(x.T)
+        # To the plain order of features in two transposes, which are quicker than one.
+        x = x.transpose(0, 2).flatten(1, 2).mT  # [N, C, mels * frames]
+        features: Tensor = self.fc(x.flatten(1))
         return features
 
 
@@ -163,7 +163,7 @@ class DirectBlock(nn.Module):
 
 
 class ToomCookBlock(nn.Module):
-    """Convolution, batch norm, ReLU and perhaps max pooling of `[frames, mels, C, N]`."""
+    """Convolution, batch norm, ReLU and perhaps max pooling of `[frames, mels, N, C]`."""
 
     def __init__(
         self, conv: nn.Conv2d, norm: nn.BatchNorm2d, pool: Pool | None, size: Size
@@ -185,8 +185,8 @@ class ToomCookBlock(nn.Module):
         weight, bias = _fold_norm(self.conv, self.norm)
         # Bias and ReLU commute with pooling, so they come after it, where there is less to do.
         x = self.pool(self.convolve(x, weight))
-        # Broadcasting along the last axis is slow, so each segment has its own copy of the bias.
-        return torch.relu(x + bias[:, None].expand(-1, SEGMENTS_PER_CHUNK))
+        # Broadcasting a short row is slow, so each segment has its own copy of the bias.
+        return torch.relu(x + bias.expand(x.shape[2], -1))
 
 
 def _fold_norm(conv: nn.Conv2d, norm: nn.BatchNorm2d) -> tuple[Tensor, Tensor]:

@@ -35,7 +35,7 @@ from torch import Tensor, nn
 from speechzoo_models.layers.attention import SelfAttention, padding_bias
 from speechzoo_models.layers.max_pool import AdaptiveMaxPool2d
 from speechzoo_models.layers.sizes import run_time_size
-from speechzoo_models.layers.windows import map_windows
+from speechzoo_models.layers.windows import even_chunk, map_windows
 from speechzoo_models.nisqa import variants
 from speechzoo_models.nisqa.config import (
     CnnConfig,
@@ -50,7 +50,7 @@ from speechzoo_models.nisqa.spectrogram import LogMelSpectrogram
 
 __all__ = ["AttentionPooling", "Cnn", "NisqaModel", "Transformer"]
 
-SEGMENTS_PER_CHUNK = 32  # that the framewise model takes at a time
+_LARGEST_CHUNK = 48  # of segments, which the framewise model takes at a time
 
 
 class NisqaModel(nn.Module):
@@ -108,7 +108,7 @@ class NisqaModel(nn.Module):
             rows=all_frames,
             starts=segment_starts.flatten(),
             width=self.config.segment_frames,
-            chunk=SEGMENTS_PER_CHUNK,
+            chunk=even_chunk(batch * count, _LARGEST_CHUNK),
         )
         return features.reshape(batch, count, self.framewise.output_size)
 
