@@ -3,7 +3,7 @@
 import functools
 import shutil
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -23,12 +23,12 @@ from speechzoo_conversion.nisqa.reference import Reference
 
 _BATCH = 16
 _PRODUCTS = (
-    "Over two thirds of our time is matrix products, whose rate is the processor's limit. "
-    "[NISQA](nisqa.md#how-it-is-made-fast) has the profile."
+    "Two thirds of our time is matrix products and convolutions, and the rest is spread over many "
+    "small steps. [NISQA](nisqa.md#how-it-is-made-fast) has the profile."
 )
 _SECOND_THREAD = (
-    "A clip is some 1,400 small steps in a row. Those too small to divide take an eighth of the "
-    "time, and the others pass data between the cores' caches. For many files, use `--jobs`."
+    "A clip is over a thousand small steps in a row. Many are too small to divide, and the others "
+    "pass data between the cores' caches. For many files, use `--jobs`."
 )
 _OURS = "import speechzoo; speechzoo.load({bundle!r}, threads=1).score({clip!r})"
 _ORIGINAL = """
@@ -48,18 +48,18 @@ def run(bench: Bench) -> Iterator[Result]:
     model, tts = Nisqa.load(bundle, threads=1), Nisqa.load(tts_bundle, threads=1)
     race = functools.partial(_race, bench, 1)
     for rate in (48_000, 16_000):
-        yield from race(
-            f"NISQA, 10 s, {rate // 1000} kHz", model, peers, [looped_speech(bench, 10, rate)], 4
-        )
+        clips = [looped_speech(bench, 10, rate)]
+        targets = {"original": 4, "torchmetrics": 5}
+        yield from race(f"NISQA, 10 s, {rate // 1000} kHz", model, peers, clips, targets)
     second = looped_speech(bench, 1, 48_000)
-    yield from race("NISQA, 1 s, 48 kHz", model, peers, [second], 2)
-    yield from race(f"NISQA, {_BATCH} clips of 1 s, 48 kHz", model, peers, [second] * _BATCH, 2)
-    yield from race(
-        "NISQA-TTS, 10 s, 16 kHz", tts, tts_peers, [looped_speech(bench, 10, 16_000)], 3
-    )
+    twice = dict.fromkeys(peers, 2)
+    yield from race("NISQA, 1 s, 48 kHz", model, peers, [second], twice)
+    yield from race(f"NISQA, {_BATCH} clips of 1 s, 48 kHz", model, peers, [second] * _BATCH, twice)
+    clips = [looped_speech(bench, 10, 16_000)]
+    yield from race("NISQA-TTS, 10 s, 16 kHz", tts, tts_peers, clips, {"original": 3})
 
     two_threads, clip = Nisqa.load(bundle, threads=2), looped_speech(bench, 10, 48_000)
-    yield from _race(bench, 2, "NISQA, 10 s, 48 kHz", two_threads, peers, [clip], None)
+    yield from _race(bench, 2, "NISQA, 10 s, 48 kHz", two_threads, peers, [clip], {})
     yield _second_thread(bench, model, two_threads, clip)
     yield _live_streams(bench, model)
 
@@ -85,7 +85,7 @@ def _race(
     model: Nisqa,
     peers: dict[str, Callable[[list[Path]], Any]],
     clips: list[Path],
-    at_least: float | None,
+    targets: Mapping[str, float],
 ) -> Iterator[Result]:
     contestants = {name: functools.partial(peer, clips) for name, peer in peers.items()}
     with bench.threads(threads), warnings.catch_warnings(action="ignore"):
@@ -95,7 +95,7 @@ def _race(
         contestants["ours"] = functools.partial(model.score_batch, clips)
         timings = bench.interleave(contestants, rounds=11, pause=0.05 * (threads - 1))
     for peer in peers:
-        result = timings.speed(work, peer, threads=threads, at_least=at_least)
+        result = timings.speed(work, peer, threads=threads, at_least=targets.get(peer))
         yield result if result.met else replace(result, note=_PRODUCTS)
 
 
