@@ -150,7 +150,7 @@ def test_a_change_of_language_within_a_window_is_followed():
     ],
     ids=["wrong", "mixed", "right", "accent", "as_good", "too_short"],
 )
-def test_a_given_language_yields_only_to_a_sure_one(sentences, doubted, languages, texts):
+def test_only_a_sure_text_shows_a_given_language_to_be_wrong(sentences, doubted, languages, texts):
     found = read(iter, *sentences, gap=3, language="en", doubted=doubted, count="texts")
     assert found[1:] == (languages, texts)
 

@@ -62,7 +62,7 @@ class Transcriber(Task):
             end: Where to stop, in seconds.
             max_piece: Longer speech is cut at its pauses.
             language: One of `languages`. By default, a model that has several detects it.
-                Speech that is surely in another language is still written in its own.
+                It is obeyed, with a warning if most of the speech is surely in another.
             translate: Write English, whatever is spoken. Only a multilingual Whisper can.
         """
         options = TranscribeOptions(max_piece, language, translate)
@@ -178,12 +178,13 @@ class Transcriber(Task):
             transcript = replace(transcript, language=self.languages[0])
         elif options.language not in (None, transcript.language):
             warn(
-                "The speech in {path} is in {heard!r}, not {given!r}, and was read as that. "
-                "Leave `language` out, or correct it. `translate` gives English.",
+                "The speech in {path} sounds like {heard!r}, not {given!r}. "
+                "Leave `language` out, or correct it.",
                 path=stream.name,
                 heard=transcript.language,
                 given=options.language,
             )
+            transcript = replace(transcript, language=options.language)
         return transcript
 
     def _pieces(self, stream: AudioStream, max_seconds: float) -> Iterator[Piece]:

@@ -1,8 +1,7 @@
 """One talker's windows to words: decode each, check the text against the audio, and mend it.
 
 1. The encoder hears a batch of windows, and the decoder says which language each is in.
-2. Each gets its greedy text, as from the original. A language that was given yields to one in
-   which the window surely is.
+2. Each gets its greedy text, as from the original.
 3. A text that repeats itself is written again with timestamps, which let the model count.
 4. A piece that the text passed over, or that is in another language, gets a window of its own.
 5. A window of which nothing can be kept is read in two halves.
@@ -34,7 +33,7 @@ _SHORTEST_HALVED = 4 * SAMPLE_RATE
 _LANGUAGE_FRAMES = round(3 / FRAME_SECONDS)  # of speech, for each look at a piece's language
 
 # An accent can make the model sure of the wrong language, but not of a text in that language.
-_SHORTEST_OVERRULING = 2 * SAMPLE_RATE
+_SHORTEST_MISNAMED = 2 * SAMPLE_RATE
 _SURE_LOG_PROBABILITY = -0.6
 _CLEARLY_LIKELIER = 0.3  # in mean log probability
 
@@ -61,7 +60,10 @@ class Reader:
     translate: bool
 
     def read(self, windows: Iterable[Window], previous: str | None = None) -> Iterator[Transcript]:
-        """The text in order, a part at a time. `previous` is the language spoken just before."""
+        """The text in order, a part at a time. `previous` is the language spoken just before.
+
+        A part is written in the language that was given, but names another if that is surely heard.
+        """
         windows = iter(windows)
         while batch := list(itertools.islice(windows, _BATCH)):
             seconds = len(batch) * _WINDOW_SECONDS
@@ -97,28 +99,28 @@ class Reader:
         parts: list[_Parts] = [[] for _ in stretches]
         for row, window in enumerate(windows):
             impression, draft, language = impressions[row], drafts[row], languages[row]
-            if better := self._overruling(window, audio.row(row), impression, draft):
-                draft, language = better, impression.language()
+            if self._is_misnamed(window, audio.row(row), impression, draft):
+                language = impression.language()
             if not _is_silence(impression, draft):
                 parts[owners[row]] += self._check(window, audio.row(row), draft, language)
         return parts
 
-    def _overruling(
+    def _is_misnamed(
         self, window: Window, audio: Encoded, impression: Impression, draft: Draft
-    ) -> Draft | None:
-        """The text in the language that is heard, if the one that was given is surely wrong.
+    ) -> bool:
+        """Whether the speech is surely not in the language that was given.
 
         A model with a language of its own, such as a fine-tune, is no judge of that.
         """
-        if not self.language or self.settings.language or window.length < _SHORTEST_OVERRULING:
-            return None
+        if not self.language or self.settings.language or window.length < _SHORTEST_MISNAMED:
+            return False
         if not impression.rules_out(self.language):
-            return None
+            return False
         [other] = self._write(audio, [window], [impression.language()])
         least = _SURE_LOG_PROBABILITY
         if draft.is_finished:  # A loop is sure of itself.
             least = max(least, draft.mean_log_probability + _CLEARLY_LIKELIER)
-        return other if other.is_finished and other.mean_log_probability >= least else None
+        return other.is_finished and other.mean_log_probability >= least
 
     def _write(
         self, audio: Encoded, windows: Sequence[Window], languages: Sequence[str]
