@@ -37,14 +37,14 @@ model = faster_whisper.WhisperModel({folder!r}, compute_type={precision!r}, cpu_
 list(model.transcribe({audio!r}, beam_size=1, word_timestamps=True, vad_filter=True)[0])
 """
 ALIKE = (
-    "Both find the speech, decode greedily with the language given, and time each word. For long "
-    "audio, faster-whisper runs its batched pipeline, with four windows at a time as we do."
+    "Both find the speech, decode greedily with the language given, and time each word. "
+    "faster-whisper runs its batched pipeline, its fastest, with four windows at a time as we do."
 )
 NO_TIMES = "The peer does less: it gives no word times, which we always do."
 LIMIT = (
-    "transformers gives no word times here. On one clip, our time is the encoder's matrix products "
-    "and reading the decoder's weights once a token, which it needs too. Longer audio shares that "
-    "reading among four windows."
+    "transformers neither finds the speech nor times words here. A window costs the encoder 97 "
+    "GFLOP, and each token has the decoder read 151 MB, so one clip is bound by the processor's "
+    "arithmetic and then by its memory. Four windows of longer audio share most of the reading."
 )
 WORDS = "Of the normalised words, those that differ from transformers' on the same audio."
 HOUR = "Measured with a small network of random weights. It shows that the runtime keeps nothing."
@@ -58,7 +58,7 @@ def run(bench: Bench) -> Iterator[Result]:
     clip, long = _speech()
     with bench.threads(1):
         contestants = _contestants(folder, converted)
-        yield from _compare(bench, contestants, clip, f"{len(clip) / RATE:.0f} s", rounds=5)
+        yield from _compare(bench, contestants, clip, f"{len(clip) / RATE:.0f} s", rounds=3)
         del contestants["float32, no times"], contestants["int8, no times"]
         yield from _compare(bench, contestants, long, f"{MINUTES} minutes", rounds=1)
         yield _looped(bench, contestants["ours, float32"], long[: 52 * RATE])
@@ -142,10 +142,9 @@ def _transformers(
 
 
 def _faster_whisper(model: WhisperModel, audio: Samples, **options: bool) -> str:
-    transcribe = model.transcribe
-    if len(audio) > 30 * RATE:
-        transcribe = functools.partial(BatchedInferencePipeline(model).transcribe, batch_size=4)
-    segments, _ = transcribe(audio, vad_filter=True, **GREEDY, **options)
+    """With word times, its plain pipeline would decode what follows the last word once more."""
+    pipeline = BatchedInferencePipeline(model)
+    segments, _ = pipeline.transcribe(audio, batch_size=4, vad_filter=True, **GREEDY, **options)
     return "".join(segment.text for segment in segments)
 
 
