@@ -1,6 +1,5 @@
 """The ready models on the released weights, which are downloaded, against OpenAI's package."""
 
-import difflib
 import itertools
 
 import numpy as np
@@ -9,8 +8,10 @@ import pytest
 import speechzoo
 from speechzoo.audio import WavWriter, read_audio, resample
 from speechzoo.bundle.blueprint import Blueprint
+from speechzoo.bundle.parity import compare
 from speechzoo.bundle.session import OnnxBackend
 from speechzoo.originals.fetching import fetch
+from speechzoo.probes import Probe
 from speechzoo.subtitles import to_srt
 from speechzoo.tasks.transcription import count_errors
 from speechzoo.tasks.transcription.error_rates import ErrorCounts
@@ -94,10 +95,13 @@ def test_every_clip_that_fits_a_window(request, clips, size):
         ours = model.decode(clip, RATE)
         assert (ours.transcript.language, ours.tokens[:224]) == (language, tokens), name
 
-        steps = Steps(model._decoder, Encoded.of(model.graph("encoder"), [clip]))
+        steps = Steps(model.graph("decoder"), Encoded.of(model.graph("encoder"), [clip]))
         prompt = model.settings.prompt(language, translate=False)
-        found = [steps.take([new])[0][0] for new in [prompt, *([token] for token in tokens)]]
-        np.testing.assert_allclose(found, logits[3:-1], rtol=0, atol=1e-3, err_msg=name)
+        written = [prompt, *([token] for token in tokens)]
+        for new, expected in zip(written, logits[3:-1], strict=True):
+            # The likeliest tokens' logits must be exact though they are not asked for.
+            [found], _ = steps.take([new], np.flatnonzero(expected < np.sort(expected)[-8]))
+            np.testing.assert_allclose(found, expected, rtol=0, atol=1e-3, err_msg=name)
 
         theirs = times_by_letter((word.word, word.start, word.end) for word in words)
         for word in ours.transcript.words:
@@ -113,11 +117,12 @@ def test_a_ragged_batch_equals_its_items_alone(tiny, recorded):
     clips = list(recorded.values())[:3]
     lengths = list(map(len, clips))
     padded = np.stack([np.pad(clip, (0, max(lengths) - len(clip)), "wrap") for clip in clips])
-    encoder, decoder = tiny.graph("encoder").graph, tiny._decoder
+    encoder, decoder = tiny.graph("encoder").graph, tiny.graph("decoder")
     prompt = tiny.settings.prompt("en", translate=False)
     together = Steps(decoder, Encoded(encoder.run(waveform=padded, lengths=lengths)))
-    for clip, logits in zip(clips, together.take([prompt] * 3)[0], strict=True):
-        [alone], _ = Steps(decoder, Encoded.of(encoder, [clip])).take([prompt])
+    wanted = range(51865)
+    for clip, logits in zip(clips, together.take([prompt] * 3, wanted)[0], strict=True):
+        [alone], _ = Steps(decoder, Encoded.of(encoder, [clip])).take([prompt], wanted)
         np.testing.assert_allclose(logits, alone, rtol=0, atol=1e-4)
 
 
@@ -177,10 +182,17 @@ def test_german_is_written_as_german_or_translated(base, cases, cli):
 
 
 @pytest.mark.parametrize("wrong", ["en", "fr"])
-def test_a_wrong_language_is_overruled(base, cases, wrong):
-    with pytest.warns(speechzoo.SpeechZooWarning, match=f"in 'de', not '{wrong}'"):
+def test_a_wrong_language_is_obeyed_with_a_warning(base, cases, wrong):
+    with pytest.warns(speechzoo.SpeechZooWarning, match=f"like 'de', not '{wrong}'"):
         transcript = base.transcribe(cases / "defaults/speech/german.flac", language=wrong)
-    assert transcript.language == "de" and "die Geschichte der" in transcript.text
+    assert transcript.language == wrong and "die Geschichte der" not in transcript.text
+
+
+@pytest.mark.filterwarnings("error::speechzoo.SpeechZooWarning")
+def test_a_foreign_passage_gives_no_warning(tiny, recorded, cases):
+    english, german = recorded["libri_2412_16k.flac"], read(cases / "defaults/speech/german.flac")
+    audio = np.concatenate([english, np.zeros(3 * RATE), german])
+    assert "native country" in tiny.transcribe(audio, RATE, language="en").text
 
 
 def test_a_change_of_language_is_followed_within_one_clip(base, recorded, cases):
@@ -198,18 +210,15 @@ def test_japanese_has_words_and_cues(tiny, recorded):
     assert "".join(lines) == transcript.text and max(map(len, lines)) <= 21
 
 
-def test_int8_changes_at_most_one_sure_word_in_a_hundred(base, recorded):
-    """Which of the doubtful words change depends on the last bits: docs/whisper.md has figures."""
+def test_int8_changes_at_most_one_word_in_a_hundred(base, recorded):
+    """As in an export's gate, a change of case or punctuation counts."""
     int8 = speechzoo.load("whisper_base_int8", threads=1)
-    sure = changed = 0
-    for clip in recorded.values():
-        exact, rough = (model.decode(clip, RATE).transcript.words for model in (base, int8))
-        texts = ([word.text for word in words] for words in (exact, rough))
-        blocks = difflib.SequenceMatcher(None, *texts, autojunk=False).get_matching_blocks()
-        kept = {index for block in blocks for index in range(block.a, block.a + block.size)}
-        indices = {index for index, word in enumerate(exact) if word.confidence >= 0.8}
-        sure, changed = sure + len(indices), changed + len(indices - kept)
-    assert sure > 200 and changed <= 0.01 * sure
+    probe = Probe("recorded", "decode", {"audio": list(recorded.values())})
+    tolerances = int8.bundle.manifest.recipe.tolerances_at("int8")
+    expected = base.observe(probe)
+    assert len(expected["words"]) > 240 and tolerances["words"].limit == 0.01
+    case = probe, {name: expected[name] for name in ("words", "language")}
+    assert not [str(each) for each in compare(int8, [case], tolerances) if not each.passed]
 
 
 @pytest.mark.usefixtures("tiny")  # for its download

@@ -3,7 +3,6 @@
 import json
 import shutil
 
-import numpy as np
 import pytest
 import torch
 import transformers
@@ -16,8 +15,10 @@ from speechzoo.tasks.whisper.task import Whisper
 from speechzoo_conversion.whisper.dimensions import Dimensions
 from speechzoo_conversion.whisper.probes import probes
 from speechzoo_conversion.whisper.reference import Reference
+from speechzoo_models.layers.int8 import Int8
 from speechzoo_models.whisper.config import Config
-from speechzoo_models.whisper.int8 import ShortlistEmbedding
+from speechzoo_models.whisper.fast import ShortlistEmbedding
+from speechzoo_models.whisper.int8 import HalfEmbedding, Rotated
 from speechzoo_models.whisper.model import TextDecoder
 from speechzoo_pipeline.convert import convert
 from speechzoo_pipeline.recipes import compose_jobs
@@ -172,11 +173,23 @@ def test_the_size_that_is_foretold_is_that_of_the_larger_graph():
     assert size < 2**31
 
 
-def test_the_int8_embedding_gives_the_best_tokens_their_float32_logits():
+@pytest.mark.parametrize("kind", [ShortlistEmbedding, HalfEmbedding])
+def test_the_likeliest_and_the_wanted_tokens_get_their_float32_logits(kind):
     torch.manual_seed(0)
-    table, x = torch.randn(500, 64), 10 * torch.randn(3, 64)
-    embedding = ShortlistEmbedding.from_pretrained(table)
-    exact, ours = (x @ table.T).topk(5), embedding.project(x).topk(5)
-    assert torch.equal(ours.indices, exact.indices)
-    np.testing.assert_allclose(ours.values, exact.values, atol=0.02)
-    np.testing.assert_allclose(embedding(torch.tensor([[7, 9]]))[0], table[[7, 9]], atol=2e-4)
+    table, x = torch.randn(500, 64).half().float(), 10 * torch.randn(3, 64)
+    exact, wanted = x @ table.T, torch.arange(0, 500, 50)
+    is_off = (kind.from_pretrained(table).project(x, wanted) - exact).abs() > 1e-3
+    assert not is_off[:, wanted].any() and not is_off.gather(1, exact.topk(32).indices).any()
+
+
+@pytest.mark.parametrize(("two_planes", "share"), [(False, 0.6), (True, 0.3)])
+def test_a_large_channel_costs_a_rotated_product_less_than_a_plain_one(two_planes, share):
+    torch.manual_seed(0)
+    x, weight, bias = torch.randn(2, 9, 96), torch.randn(40, 96), torch.randn(40)
+    x[..., 5] *= 30
+    weight[:, 5] /= 30
+    exact = x @ weight.T + bias
+    plain, rotated = (
+        kind(x, weight, bias) - exact for kind in (Int8(), Rotated(two_planes=two_planes))
+    )
+    assert rotated.norm() < share * plain.norm()

@@ -9,6 +9,7 @@ import soundfile
 from msgspec.structs import replace
 
 import speechzoo
+from speechzoo.bundle.folder import Bundle
 from speechzoo.errors import AudioError, OptionError
 from speechzoo.tasks.whisper.decoding import Draft, decode
 from speechzoo.tasks.whisper.steps import Encoded
@@ -25,7 +26,7 @@ def test_a_batch_gives_each_window_the_text_that_it_has_alone(stt, speech):
     def written(clips, limits):
         prompt = stt.settings.prompt("de", translate=False)
         drafts = [Draft(replace(stt.settings, max_tokens=n), prompt, 50, False) for n in limits]
-        decode(stt._decoder, Encoded.of(stt.graph("encoder"), clips), drafts)
+        decode(stt.graph("decoder"), Encoded.of(stt.graph("encoder"), clips), drafts)
         return drafts
 
     clips, limits = [speech[:RATE], speech, speech[RATE : 3 * RATE]], [12, 8, 20]
@@ -59,6 +60,22 @@ def test_the_language_and_the_task_reach_the_decoder(stt, speech):
     assert [each.transcript.language for each in decodings] == ["de", "ja", "ja"]
     assert len({tuple((w.text, w.confidence) for w in d.transcript.words) for d in decodings}) == 3
     assert stt.transcribe_batch([speech], RATE, language="ja")[0].language == "ja"
+
+
+def test_an_early_bundle_is_not_told_which_logits_are_wanted(stt, speech):
+    decoder = stt.graph("decoder")
+
+    class Early:
+        def run(self, **arrays):
+            return decoder.run(wanted=np.int64([]), **arrays)
+
+    manifest = stt.bundle.manifest
+    info = manifest.graphs["decoder"]
+    graphs = manifest.graphs | {"decoder": replace(info, inputs=info.inputs[:-1])}
+    bundle = Bundle(stt.bundle.folder, replace(manifest, graphs=graphs))
+    early = speechzoo.Whisper(bundle, lambda g: Early() if g == "decoder" else stt.graph(g))
+    tokens = [model.decode(speech, RATE, language="de").tokens for model in (early, stt)]
+    assert tokens[0] == tokens[1]
 
 
 def test_refusals(stt, speech):

@@ -19,6 +19,7 @@ license:
 changes:
   - The log-mel features are computed inside encoder.onnx, as are cross-attention's keys and values.
   - decoder.onnx takes and gives its key-value cache, and gives the alignment heads' scores.
+  - decoder.onnx gives exact logits for the 64 likeliest tokens and any that are wanted, and rough ones for the rest.
   - Silero VAD is included as vad.onnx (MIT licence, see LICENSE-vad.txt) to find the speech.
 
 card:

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-__all__ = ["Int8", "QuantizableLinear"]
+__all__ = ["Int8", "QuantizableLinear", "integer_product", "peak", "smooth"]
 
 # Without VNNI, x86 adds two products of a uint8 and an int8 in 16 bits, and saturates silently.
 # With weights of 7 bits it cannot: 2 * 255 * 63 < 2**15.
@@ -48,12 +48,12 @@ class Int8:
         outputs, inputs = weight.shape
         rows = x.reshape(-1, inputs)
         if self.norm is not None:
-            rows, weight = _smooth(rows, weight, self.norm)
+            rows, weight = smooth(rows, weight, self.norm)
         row_scale, zero_point = self._row_scale(rows)
-        weight_scale = _peak(weight) / WEIGHT_LEVELS
+        weight_scale = peak(weight) / WEIGHT_LEVELS
         integers = (weight / weight_scale).round().to(torch.int8)
 
-        products = _integer_product(rows, row_scale, zero_point, integers.T)
+        products = integer_product(rows, row_scale, zero_point, integers.T)
         y = products * (row_scale * weight_scale[:, 0])
         if bias is not None:
             # onnxruntime would fuse an Add into the product, and then scale the bias by row too.
@@ -63,12 +63,12 @@ class Int8:
     def product(self, rows: Tensor, integers: Tensor, scales: Tensor) -> Tensor:
         """`rows @ (integers * scales)`, for weights `[inputs, outputs]` that are int8 already."""
         row_scale, zero_point = self._row_scale(rows)
-        return _integer_product(rows, row_scale, zero_point, integers) * (row_scale * scales)
+        return integer_product(rows, row_scale, zero_point, integers) * (row_scale * scales)
 
     def _row_scale(self, rows: Tensor) -> tuple[Tensor, int]:
         """The size of a level in each row, `[rows, 1]`, and the level that stands for zero."""
         if self.lowest is None:
-            return _peak(rows) / (255 - _CENTRED_ZERO), _CENTRED_ZERO
+            return peak(rows) / (255 - _CENTRED_ZERO), _CENTRED_ZERO
         reaching_highest = rows.amax(1, keepdim=True) / (255 - _LOW_ZERO)
         reaching_lowest = max(-self.lowest / _LOW_ZERO, _TINY)
         return reaching_highest.clamp(min=reaching_lowest), _LOW_ZERO
@@ -84,7 +84,7 @@ class QuantizableLinear(nn.Linear):
         return linear(input, self.weight, self.bias)
 
 
-def _smooth(rows: Tensor, weight: Tensor, norm: nn.LayerNorm) -> tuple[Tensor, Tensor]:
+def smooth(rows: Tensor, weight: Tensor, norm: nn.LayerNorm) -> tuple[Tensor, Tensor]:
     """Rescale each channel, so that input and weights share its size equally."""
     input_size = (norm.weight * norm.weight + norm.bias * norm.bias).sqrt()
     weight_size = (weight * weight).sum(0).sqrt()
@@ -92,13 +92,13 @@ def _smooth(rows: Tensor, weight: Tensor, norm: nn.LayerNorm) -> tuple[Tensor, T
     return rows * factor, weight / factor
 
 
-def _peak(rows: Tensor) -> Tensor:
+def peak(rows: Tensor) -> Tensor:
     """The largest magnitude in each row. Two reductions are faster than a copy for `abs`."""
     highest, lowest = rows.amax(1, keepdim=True), rows.amin(1, keepdim=True)
     return torch.maximum(highest, -lowest).clamp(min=_TINY)
 
 
-def _integer_product(rows: Tensor, scale: Tensor, zero_point: int, integers: Tensor) -> Tensor:
+def integer_product(rows: Tensor, scale: Tensor, zero_point: int, integers: Tensor) -> Tensor:
     """`round(rows / scale) @ integers`, as float32."""
     if not torch.onnx.is_in_onnx_export():
         levels = (rows / scale).round().clamp(-zero_point, 255 - zero_point)

@@ -67,10 +67,20 @@ class WhisperNetwork(Whisper, Network):
             Input("tokens", tokens, ("batch", "tokens"), "Those that follow the past ones"),
             *memories("audio", "frames", "From the encoder"),
             *memories("past", "past_tokens", "The last call's present; at first, of no tokens"),
+            Input(
+                "wanted",
+                torch.arange(4),
+                ("wanted_tokens",),
+                "The tokens whose logits must be exact even if unlikely: none, some or all",
+            ),
         ]
         present = self._memory_axes("present", "all_tokens")
         outputs = [
-            Output("logits", ("batch", self.config.vocab_size), "Of the token that comes next"),
+            Output(
+                "logits",
+                ("batch", self.config.vocab_size),
+                "Of the token that comes next: exact for the likeliest and the wanted, else rough",
+            ),
             Output(
                 "alignment",
                 ("batch", len(self.config.alignment_heads), "tokens", "frames"),
@@ -106,9 +116,11 @@ class _Writing(nn.Module):
         self.decoder = decoder
 
     def forward(self, tokens: Tensor, *tensors: Tensor) -> tuple[Tensor, ...]:
-        memories = list(map(Memory, tensors[::2], tensors[1::2]))
+        *halves, wanted = tensors
+        memories = list(map(Memory, halves[::2], halves[1::2]))
         layers = len(self.decoder.layers)
-        logits, alignment, present = self.decoder(tokens, memories[:layers], memories[layers:])
+        audio, past = memories[:layers], memories[layers:]
+        logits, alignment, present = self.decoder(tokens, audio, past, wanted)
         return logits, alignment, *_flattened(present)
 
 

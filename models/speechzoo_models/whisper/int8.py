@@ -1,71 +1,95 @@
-"""Which layers compute in integers at `precision=int8`: every product with weights but two.
+"""What computes in integers at `precision=int8`, and how.
 
-The convolutions stay in float32, and so does attention itself, which has no weights.
+Whisper's two best tokens often lie within 0.1 of each other, and the plain `Int8` in every layer
+moves them by twice that. So the products here are more exact, and those that would add most to
+the error for the time that they save stay in float32: the encoder's first layer and the decoder's
+last, and all of the encoder's that do not read a layer norm.
 """
+
+import math
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
-from speechzoo_models.layers.int8 import WEIGHT_LEVELS, Int8
-from speechzoo_models.whisper.fast import FusedAttention
-from speechzoo_models.whisper.model import DecoderLayer, Layer, TiedEmbedding, Whisper
+from speechzoo_models.layers.int8 import Int8, integer_product, peak, smooth
+from speechzoo_models.whisper.fast import FusedAttention, ShortlistEmbedding
+from speechzoo_models.whisper.model import Layer, Whisper
 
-_BELOW_GELU = -0.17
-_SHORTLIST = 32
-_FINE_LEVELS = 254  # to each coarse one
+# The weights have 8 bits, so the inputs must have 7: see `layers/int8.py`.
+_WEIGHT_LEVELS = 127
+_INPUT_LEVELS = 63
+_ROTATED = 32  # channels at a time
 
 
 def quantize(model: Whisper) -> None:
-    for layer in (*model.encoder.blocks, *model.decoder.blocks):
-        _quantize_layer(layer)
-    for layer in model.decoder.blocks:
-        _quantize_cross_attention(layer, Int8(norm=model.encoder.layer_norm))
-    model.decoder.embed_tokens = ShortlistEmbedding.from_pretrained(  # type: ignore[no-untyped-call]
+    for layer in model.encoder.blocks[1:]:
+        _quantize_after_norms(layer, two_planes=False)
+    for block in model.decoder.blocks[:-1]:
+        _quantize_after_norms(block, two_planes=True)
+        block.encoder_attn.q_proj.int8 = Rotated(
+            norm=block.encoder_attn_layer_norm, two_planes=True
+        )
+        for linear in (block.self_attn.out_proj, block.encoder_attn.out_proj, block.fc2):
+            linear.int8 = Rotated(two_planes=True)
+    model.decoder.embed_tokens = HalfEmbedding.from_pretrained(  # type: ignore[no-untyped-call]
         model.decoder.embed_tokens.weight
     )
 
 
-def _quantize_layer(layer: Layer) -> None:
+def _quantize_after_norms(layer: Layer, *, two_planes: bool) -> None:
     assert isinstance(layer.self_attn, FusedAttention)
-    layer.self_attn.int8 = Int8(norm=layer.self_attn_layer_norm)
-    layer.self_attn.out_proj.int8 = Int8()
-    layer.fc1.int8 = Int8(norm=layer.final_layer_norm)
-    layer.fc2.int8 = Int8(lowest=_BELOW_GELU)
+    layer.self_attn.int8 = Rotated(norm=layer.self_attn_layer_norm, two_planes=two_planes)
+    layer.fc1.int8 = Rotated(norm=layer.final_layer_norm, two_planes=two_planes)
 
 
-def _quantize_cross_attention(layer: DecoderLayer, after_encoder: Int8) -> None:
-    attention = layer.encoder_attn
-    attention.q_proj.int8 = Int8(norm=layer.encoder_attn_layer_norm)
-    attention.k_proj.int8 = attention.v_proj.int8 = after_encoder
-    attention.out_proj.int8 = Int8()
+@dataclass(frozen=True)
+class Rotated(Int8):
+    """Input and weights are rotated alike, which spreads a large channel over its neighbours.
 
+    See Ashkboos et al., "QuaRot", 2024.
 
-class ShortlistEmbedding(TiedEmbedding):
-    """The table as two planes of int8: a coarse one, and what that leaves over.
-
-    Scoring every token reads only the coarse plane, which can move a logit by 1 and so change
-    words. The best few are then scored again from both planes, which is as good as float32.
+    Attributes:
+        two_planes: Also multiply what rounding leaves over of the input, as further rows. That is
+            nearly free for a few rows, whose time goes into reading the weights.
     """
+
+    two_planes: bool = False
+
+    def __call__(self, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+        outputs, inputs = weight.shape
+        rows = x.reshape(-1, inputs)
+        if self.norm is not None:
+            rows, weight = smooth(rows, weight, self.norm)
+        rows, weight = _rotate(rows), _rotate(weight)
+        row_scale, weight_scale = peak(rows) / _INPUT_LEVELS, peak(weight) / _WEIGHT_LEVELS
+        integers = (weight / weight_scale).round().to(torch.int8).T
+
+        if self.two_planes:
+            rounded = (rows / row_scale).round() * row_scale
+            rows = torch.cat([rounded, rows - rounded])
+            row_scale = torch.cat([row_scale, row_scale / (2 * _INPUT_LEVELS)])
+        y = integer_product(rows, row_scale, _INPUT_LEVELS + 1, integers)
+        y = y * (row_scale * weight_scale[:, 0])
+        if self.two_planes:
+            y = y.reshape(2, -1, outputs).sum(0)
+        if bias is not None:
+            y = y - bias.neg()  # and not an Add, as in `Int8`
+        return y.reshape(*x.shape[:-1], outputs)
+
+
+def _rotate(rows: Tensor) -> Tensor:
+    """Each few channels, by an orthonormal Hadamard matrix."""
+    channels = rows.shape[1]
+    indices = range(math.gcd(channels, _ROTATED))
+    signs = torch.tensor([[(-1.0) ** (i & j).bit_count() for j in indices] for i in indices])
+    return (rows.reshape(-1, len(indices)) @ (signs / len(indices) ** 0.5)).reshape(-1, channels)
+
+
+class HalfEmbedding(ShortlistEmbedding):
+    """The exact table is stored in float16, in which OpenAI released it."""
 
     def forward(self, input: Tensor) -> Tensor:
         """`[...]` -> `[..., C]`."""
-        coarse, fine, scale = self._planes()
-        tokens = input.flatten()
-        levels = coarse.index_select(1, tokens).T.float()
-        levels = levels + fine.index_select(0, tokens).float() / _FINE_LEVELS
-        return (levels * scale.index_select(0, tokens)).reshape(*input.shape, self.embedding_dim)
-
-    def project(self, x: Tensor) -> Tensor:
-        coarse, _, scale = self._planes()
-        rough = Int8().product(x, coarse, scale[:, 0])
-        best = rough.topk(_SHORTLIST).indices  # [B, shortlist]
-        exact = (self.forward(best) @ x[:, :, None])[:, :, 0]
-        return rough.scatter(1, best, exact)
-
-    def _planes(self) -> tuple[Tensor, Tensor, Tensor]:
-        """`[C, vocabulary]`, `[vocabulary, C]`, and each token's scale `[vocabulary, 1]`."""
-        scale = self.weight.abs().amax(1, keepdim=True).clamp(min=1e-12) / WEIGHT_LEVELS
-        levels = self.weight / scale
-        coarse = levels.round()
-        fine = ((levels - coarse) * _FINE_LEVELS).round()
-        return coarse.to(torch.int8).T, fine.to(torch.int8), scale
+        return functional.embedding(input, self.weight.half()).float()

@@ -116,9 +116,11 @@ class TextDecoder(nn.Module):
         self.layer_norm = nn.LayerNorm(config.d_model)
 
     def forward(
-        self, tokens: Tensor, audio: Sequence[Memory], past: Sequence[Memory]
+        self, tokens: Tensor, audio: Sequence[Memory], past: Sequence[Memory], wanted: Tensor
     ) -> tuple[Tensor, Tensor, list[Memory]]:
         """`[B, N]`, and each layer's memory of the audio and of the tokens before these.
+
+        `wanted` are the tokens whose logits must be exact even if they are unlikely.
 
         Returns:
             The next token's logits `[B, vocabulary]`, the alignment heads' scores before their
@@ -136,15 +138,15 @@ class TextDecoder(nn.Module):
             present.append(memory)
             if heads := self.config.alignment_heads_of(index):
                 alignment.append(scores.index_select(1, torch.tensor(heads)))
-        logits = self.embed_tokens.project(self.layer_norm(x[:, -1]))
+        logits = self.embed_tokens.project(self.layer_norm(x[:, -1]), wanted)
         return logits, torch.cat(alignment, 1), present
 
 
 class TiedEmbedding(nn.Embedding):
     """One table reads tokens and scores them."""
 
-    def project(self, x: Tensor) -> Tensor:
-        """`[B, C]` -> logits `[B, vocabulary]`."""
+    def project(self, x: Tensor, wanted: Tensor) -> Tensor:
+        """`[B, C]` -> logits `[B, vocabulary]`. Here all are exact, and not only the wanted."""
         return functional.linear(x, self.weight)
 
 

@@ -25,7 +25,8 @@ def periodicity(frames: Samples, reach: int) -> Floats:
     size = frames.shape[1]
     correlation = np.fft.irfft(np.abs(np.fft.rfft(frames, 2 * size)) ** 2)
     repeating = correlation[:, size // 13 : size // 2].max(axis=1)
-    return mean_around(repeating, reach) / mean_around(correlation[:, 0] + 1e-12, reach)
+    shares: Floats = mean_around(repeating, reach) / mean_around(correlation[:, 0] + 1e-12, reach)
+    return shares
 
 
 def voiced(samples: Samples, rate: int, frame: int) -> Samples:

@@ -61,7 +61,7 @@ class Steps:
         nothing = audio.frames([]).arrays
         self._past = {name.replace("audio", "past"): array for name, array in nothing.items()}
 
-    def take(self, tokens: ArrayLike, wanted: Sequence[int] = ()) -> tuple[Array, Array]:
+    def take(self, tokens: ArrayLike, wanted: ArrayLike = ()) -> tuple[Array, Array]:
         """`[batch, tokens]` -> the next logits, and these tokens' `alignment`.
 
         The logits are exact for the likeliest tokens and the `wanted` ones, and otherwise rough.

@@ -113,8 +113,8 @@ def _turns(piece: Piece) -> list[Piece]:
 
 def _cut_in_two(piece: Piece) -> tuple[Piece, Piece]:
     """Somewhere in its middle half."""
-    levels = frame_levels(piece.samples, _VAD_FRAME_SAMPLES)
-    levels = np.convolve(levels, np.ones(_PAUSE_FRAMES), "same")
+    by_frame = frame_levels(piece.samples, _VAD_FRAME_SAMPLES)
+    levels = np.convolve(by_frame, np.ones(_PAUSE_FRAMES), "same")
     margin = len(levels) // 4
     return _cut_at(piece, margin + int(levels[margin:-margin].argmin()))
 
