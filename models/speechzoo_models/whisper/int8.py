@@ -84,7 +84,8 @@ def _rotate(rows: Tensor) -> Tensor:
     channels = rows.shape[1]
     indices = range(math.gcd(channels, _ROTATED))
     signs = torch.tensor([[(-1.0) ** (i & j).bit_count() for j in indices] for i in indices])
-    return (rows.reshape(-1, len(indices)) @ (signs / len(indices) ** 0.5)).reshape(-1, channels)
+    rotation: Tensor = signs / len(indices) ** 0.5
+    return (rows.reshape(-1, len(indices)) @ rotation).reshape(-1, channels)
 
 
 class HalfEmbedding(ShortlistEmbedding):

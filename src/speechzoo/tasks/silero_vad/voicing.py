@@ -23,9 +23,10 @@ def mean_around(values: Floats | NDArray[np.bool_], reach: int) -> Floats:
 def periodicity(frames: Samples, reach: int) -> Floats:
     """The share of the energy around each frame of 32 ms that repeats at 60 to 400 Hz."""
     size = frames.shape[1]
-    correlation = np.fft.irfft(np.abs(np.fft.rfft(frames, 2 * size)) ** 2)
+    correlation = np.fft.irfft(np.abs(np.fft.rfft(frames, 2 * size)) ** 2).astype(np.float32)
     repeating = correlation[:, size // 13 : size // 2].max(axis=1)
-    shares: Floats = mean_around(repeating, reach) / mean_around(correlation[:, 0] + 1e-12, reach)
+    energy = np.maximum(mean_around(correlation[:, 0], reach), 1e-12)
+    shares: Floats = np.divide(mean_around(repeating, reach), energy)
     return shares
 
 
