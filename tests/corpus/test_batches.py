@@ -4,6 +4,8 @@ import gzip
 import json
 import os
 import pickle
+import subprocess
+import sys
 import threading
 from pathlib import Path
 
@@ -195,6 +197,61 @@ def test_long_files_and_pipes_go_alone(tmp_path, monkeypatch):
     backlog = backlog_of([name for batch in batches for name in batch])
     taken = iter(lambda: backlog.take(8), [])
     assert [[request.name for request in batch] for batch in taken] == batches
+
+
+def test_lossy_audio_counts_as_what_it_decodes_to(tmp_path):
+    """A stereo file is held whole while it waits, and 400 kB of MP3 are a minute of it."""
+    for name, size in {
+        "a.wav": 400_000,
+        "a.txt": 400_000,
+        "a.MP3": 100_000,
+        "b.opus": 400_000,
+    }.items():
+        (tmp_path / name).write_bytes(bytes(size))
+    sizes = {path.name: len(backlog_of([path] * 50).take(50)) for path in tmp_path.iterdir()}
+    assert sizes == {"a.wav": 41, "a.txt": 41, "a.MP3": 13, "b.opus": 1}
+
+
+def test_a_second_ctrl_c_in_a_batch_does_not_hang_the_exit(vad):
+    program = f"""
+import signal, threading, time
+from speechzoo.batch.turns import compute_in_turns
+from speechzoo.tasks.resolver import ModelLoader, resolve
+from tests.corpus.builders import BatchedRows, requests_for
+
+def press(*_):
+    signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+    time.sleep(0.5)
+
+class SlowToUnwind(BatchedRows):
+    def compute(self, model, request):
+        try:
+            yield from super().compute(model, request)
+        finally:
+            press()
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+rows = SlowToUnwind(ModelLoader(object, resolve({str(vad)!r})))
+next(compute_in_turns(rows, None, requests_for("abc"), press))
+"""
+    root = Path(__file__).parents[2]
+    ended = subprocess.run(
+        [sys.executable, "-c", program], cwd=root, capture_output=True, timeout=60
+    )
+    assert ended.stderr.endswith(b"KeyboardInterrupt\n")
+
+
+def test_a_crash_costs_only_its_own_row_on_one_core_and_when_resumed(run, vad, monkeypatch):
+    paths = write_corpus(Path("clips"), 3)
+    paths[1].rename("clips/fatal.wav")
+    monkeypatch.setattr("speechzoo.batch.run.usable_cores", lambda: 1)
+    monkeypatch.setattr("speechzoo.batch.run.run_here", None)  # The file would kill this process.
+    monkeypatch.setattr("speechzoo.cli.detect.SegmentRows", lambda loader, *_: BatchedRows(loader))
+    for options in [(), ("--resume",)]:
+        run("detect", "clips", "-m", vad, "-o", "out.csv", *options, status=1)
+        rows = parse_csv(Path("out.csv").read_text())
+        assert [row["name"] for row in rows] == ["000.wav", "002.wav", ""]
+        assert "ended each worker" in rows[2]["error"]
 
 
 def test_a_compressed_shard_is_batched_in_one_pass(run, vad, shapes, monkeypatch):

@@ -8,8 +8,11 @@ from collections.abc import Iterable
 from speechzoo.audio.sources import AudioSource
 from speechzoo.batch.rows import Request
 from speechzoo.tables.items import Item, is_stream
+from speechzoo.tables.paths import has_audio_suffix
 
 _BYTES_PER_SECOND = 96_000  # as in a WAV at 48 kHz
+_LOSSY_RATIO = 12  # of that to 64 kbit/s
+_LOSSLESS = (".wav", ".flac", ".aif", ".aiff", ".sph")
 _LONG_SHARE = 0.25
 """An input that would take more of a batch than this goes alone."""
 
@@ -43,14 +46,21 @@ class Backlog:
         return share if share <= _LONG_SHARE else math.inf
 
     def _size(self, item: Item) -> float:
-        """In bytes. A dataset's recording may be held whole, once for all of its segments."""
+        """In bytes, once decoded. A dataset's recording may be held whole for its segments."""
         source = item.source
         whole = _file_size(source) if isinstance(source, str) else source.size
         is_new_member = item.embedded not in (None, self._last_member)
         self._last_member = item.embedded
-        if item.end is None or is_new_member or whole == math.inf:
-            return whole
-        return (item.end - (item.start or 0)) * _BYTES_PER_SECOND
+        if item.end is None or whole == math.inf:
+            return whole * _LOSSY_RATIO if _may_be_lossy(item) else whole
+        segment = (item.end - (item.start or 0)) * _BYTES_PER_SECOND
+        return max(segment, whole) if is_new_member else segment
+
+
+def _may_be_lossy(item: Item) -> bool:
+    """A parquet row's name tells nothing, and a text's or an array's is no audio's."""
+    is_audio = item.embedded is not None or has_audio_suffix(item.path)
+    return is_audio and not item.path.lower().endswith(_LOSSLESS)
 
 
 def _file_size(path: str) -> float:

@@ -119,10 +119,11 @@ def _dispatch(
     # A worker would hold back an input's rows until it has them all.
     prefers_one = bool(placement.threads or rows.incremental)
     is_frozen = getattr(sys, "frozen", False)  # Then `sys.executable` is not Python.
-    needs_one = has_pipes or is_frozen
-    processes = min(cores, count)
-    if processes <= 1 or needs_one or (prefers_one and placement.jobs is None):
+    needs_one = has_pipes or is_frozen or placement.jobs == 1
+    if inputs.count == 1 or needs_one or (prefers_one and placement.jobs is None):
         return run_here(rows, backlog, placement.threads or cores)
+    # Even one core, or one file that is left, gets a worker: a crash then costs only its own row.
+    processes = max(min(cores, count), 1)
     return run_in_processes(rows, backlog, processes, placement.threads or cores // processes)
 
 

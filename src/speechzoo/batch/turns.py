@@ -6,9 +6,10 @@ calls `steps.together`, and waits there. Once enough are waiting, their calls ar
 
 import functools
 import queue
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from typing import Any
 
 from speechzoo.batch.outcomes import Outcome, compute_whole
 from speechzoo.batch.rows import Model, Request, Rows
@@ -20,8 +21,8 @@ HELD_SECONDS = 240.0
 
 _INPUTS_ON_A_PROVIDER = 32
 
-_threads = ThreadPoolExecutor(1024, "speechzoo-input")
-"""They are started as needed, and kept: a new one for each input costs 0.1 ms."""
+_idle_lanes: list["_Lane"] = []
+"""They are kept, since a new thread for each input costs 0.1 ms."""
 
 Answerer = Callable[[Sequence[Call]], list[Answer]]
 
@@ -43,21 +44,22 @@ def compute_in_turns(
     batching = ON_A_PROVIDER if is_accelerated(rows.loader.providers) else None
     answer = host or functools.partial(answer_calls, batching=batching)
     to_begin = deque(requests)
-    begun: deque[_Computation] = deque()
+    begun: deque[_Lane] = deque()
     try:
         while to_begin or begun:
-            held = sum(each.call.seconds for each in begun if each.call)
+            held = sum(lane.call.seconds for lane in begun if lane.call)
             while to_begin and len(begun) < most and held < HELD_SECONDS:
-                work = functools.partial(compute_whole, rows, model, to_begin.popleft())
-                begun.append(newest := _Computation(work))
-                newest.wait()
+                begun.append(newest := _idle_lanes.pop() if _idle_lanes else _Lane())
+                newest.advance(functools.partial(compute_whole, rows, model, to_begin.popleft()))
                 held += newest.call.seconds if newest.call else 0
             _take_a_step(begun, answer)
             while begun and begun[0].call is None:
-                yield begun.popleft().outcome()
+                outcome = begun[0].take_outcome()
+                _idle_lanes.append(begun.popleft())
+                yield outcome
     finally:
-        for computation in begun:
-            computation.abandon()
+        for lane in begun:
+            lane.abandon()
 
 
 def _compute_alone(
@@ -71,49 +73,60 @@ def _compute_alone(
         waiting_room.reset(token)
 
 
-def _take_a_step(computations: Sequence["_Computation"], answer: Answerer) -> None:
+def _take_a_step(lanes: Sequence["_Lane"], answer: Answerer) -> None:
     """Answer all that are waiting, and let each run on to its next call or its end."""
-    calls = {each: each.call for each in computations if each.call}
+    calls = {lane: lane.call for lane in lanes if lane.call}
     if calls:
-        for computation, its_answer in zip(calls, answer(list(calls.values())), strict=True):
-            computation.resume(its_answer)
+        for lane, its_answer in zip(calls, answer(list(calls.values())), strict=True):
+            lane.advance(its_answer)
 
 
 class _Abandoned(BaseException):
     """Unwinds an input's thread when the run ends early, so that its files are closed."""
 
 
-class _Computation:
-    """The work on one input. Its `call` is what it waits for, or None once it has ended."""
+class _Lane:
+    """A thread for one input after another. `call` is what it waits for, until that input ends.
 
-    def __init__(self, work: Callable[[], Outcome]) -> None:
+    It is a daemon: Ctrl-C can come at any line, and must not leave one that the exit waits for.
+    """
+
+    def __init__(self) -> None:
         self.call: Call | None = None
+        self._inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._calls: queue.SimpleQueue[Call | None] = queue.SimpleQueue()
-        self._answers: queue.SimpleQueue[Answer] = queue.SimpleQueue()
-        self._end = _threads.submit(self._run, work)
+        self._ends: list[Outcome | BaseException] = []
+        self._thread = threading.Thread(target=self._serve, name="speechzoo-input", daemon=True)
+        self._thread.start()
 
-    def wait(self) -> None:
+    def advance(self, work_or_answer: Callable[[], Outcome] | Answer) -> None:
+        """Let it run to its next call, or to the end of its input."""
+        self._inbox.put(work_or_answer)
         self.call = self._calls.get()
 
-    def resume(self, answer: Answer) -> None:
-        self._answers.put(answer)
-        self.wait()
-
-    def outcome(self) -> Outcome:
+    def take_outcome(self) -> Outcome:
         """Or the error that ends the run, raised only now that the inputs before it are stored."""
-        return self._end.result()
+        end = self._ends.pop()
+        if isinstance(end, BaseException):
+            raise end
+        return end
 
     def abandon(self) -> None:
-        self._answers.put(Answer(error=_Abandoned()))
-        wait([self._end])
+        for _ in ("input", "thread"):  # Each ends on receiving this.
+            self._inbox.put(Answer(error=_Abandoned()))
+        self._thread.join()
 
-    def _run(self, work: Callable[[], Outcome]) -> Outcome:
+    def _serve(self) -> None:
         waiting_room.set(self._ask)
-        try:
-            return work()
-        finally:
+        while callable(work := self._inbox.get()):
+            try:
+                self._ends.append(work())
+            except BaseException as error:
+                self._ends.append(error)
+            del work  # It holds the model.
             self._calls.put(None)
 
     def _ask(self, call: Call) -> Answer:
         self._calls.put(call)
-        return self._answers.get()
+        answer: Answer = self._inbox.get()
+        return answer
