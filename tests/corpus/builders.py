@@ -16,6 +16,7 @@ from speechzoo.batch.steps import Batching, together
 from speechzoo.errors import InputError
 from speechzoo.notices import warn
 from speechzoo.tables.items import Item
+from speechzoo.tasks.resolver import ModelLoader
 from tests.audio.builders import encoded, speech
 
 
@@ -106,6 +107,15 @@ class UnbatchedRows(Rows):
         state = np.zeros((1, model.settings.state_size), np.float32)
         outputs = model.graph().run(waveform=samples[None], lengths=[len(samples)], state=state)
         yield {"first": float(outputs["probabilities"][0, 0]), "process": os.getpid()}
+
+
+class WarmingLoader(ModelLoader):
+    """As a family that runs its graph once while it loads."""
+
+    def load(self, threads):
+        model = super().load(threads)
+        model.detect(speech(seconds=1), 16000)
+        return model
 
 
 def requests_for(paths):

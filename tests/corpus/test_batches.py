@@ -34,6 +34,7 @@ from tests.audio.builders import encoded, speech
 from tests.corpus.builders import (
     BatchedRows,
     UnbatchedRows,
+    WarmingLoader,
     parse_csv,
     requests_for,
     write_corpus,
@@ -342,11 +343,26 @@ def test_a_batch_that_is_too_large_for_the_device_is_divided(run, vad, gpu):
     assert any(gpu.fails({"waveform": range(each.shapes["waveform"][0])}) for each in gpu.runs)
 
 
-def test_a_provider_that_is_wrong_ends_the_run_of_several_workers(run, vad, gpu):
-    write_corpus(Path("clips"), 4)
+@pytest.mark.parametrize("command", ["detect", "score", "evaluate", "split"])
+def test_a_provider_that_is_wrong_ends_the_run_of_several_workers(run, vad, nisqa, gpu, command):
+    ratings = (f"{path},{2 + index}\n" for index, path in enumerate(write_corpus(Path("clips"), 4)))
+    Path("rated.csv").write_text("path,mos\n" + "".join(ratings))
+    arguments = {
+        "detect": ("clips", "-m", vad),
+        "score": ("clips", "-m", nisqa),
+        "evaluate": ("rated.csv", "-m", nisqa),
+        "split": ("clips", "-o", "corpus"),
+    }
     gpu.wrong.add("model")
-    result = run("detect", "clips", "-m", vad, "-j2", "--provider", "cuda", status=1)
+    result = run(command, *arguments[command], "-j2", "--provider", "cuda", status=1)
     assert (result.out, result.err.count("error:")) == ("", 1)
+    assert "does not give its stored answers" in result.err
+
+
+def test_a_worker_may_run_a_graph_on_a_provider_while_it_loads(vad, gpu, tmp_path):
+    rows = UnbatchedRows(WarmingLoader(object, resolve(str(vad)), "cuda"))
+    [outcome] = run_in_processes(rows, backlog_of(write_corpus(tmp_path, 1)), 1, 1)
+    assert (outcome.error, len(outcome.rows)) == (None, 1)
 
 
 def test_a_dask_workers_children_share_the_model_of_any_family(vad, gpu, tmp_path, monkeypatch):

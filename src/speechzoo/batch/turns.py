@@ -38,7 +38,7 @@ def compute_in_turns(
 ) -> Generator[Outcome, None, None]:
     """Each request's outcome, in order. `host` answers the calls, if this process does not."""
     if len(requests) == 1 or (most := batch_size(rows)) == 1:
-        yield from (_compute_alone(rows, model, request, host) for request in requests)
+        yield from (compute_whole(rows, model, request) for request in requests)
         return
 
     batching = ON_A_PROVIDER if is_accelerated(rows.loader.providers) else None
@@ -60,17 +60,6 @@ def compute_in_turns(
     finally:
         for lane in begun:
             lane.abandon()
-
-
-def _compute_alone(
-    rows: Rows[Model], model: Model, request: Request, host: Answerer | None
-) -> Outcome:
-    """On this thread, with no other input to wait for."""
-    token = waiting_room.set(None if host is None else lambda call: host([call])[0])
-    try:
-        return compute_whole(rows, model, request)
-    finally:
-        waiting_room.reset(token)
 
 
 def _take_a_step(lanes: Sequence["_Lane"], answer: Answerer) -> None:

@@ -18,7 +18,7 @@ from typing import IO, Any, Generic
 from speechzoo.batch.hosting import Host, is_guest
 from speechzoo.batch.outcomes import Outcome
 from speechzoo.batch.rows import Model, Request, Rows
-from speechzoo.batch.steps import Answer, Call
+from speechzoo.batch.steps import Answer, Call, waiting_room
 from speechzoo.batch.turns import compute_in_turns
 from speechzoo.bundle.providers import is_accelerated
 from speechzoo.errors import SpeechZooError, first_line
@@ -68,18 +68,8 @@ class Worker(Generic[Model]):
 
     def _attempt(self, batch: list[Request]) -> list[Outcome] | None:
         """None if the process died."""
-        process = self._process or self._start()
-        answer: bytes | list[Outcome] | None = self._ask(process, batch)
-        while isinstance(answer, bytes):  # Calls, for the host.
-            answer = self._ask(process, self._answer_as_host(answer))
-        return answer
-
-    def _answer_as_host(self, calls: bytes) -> bytes:
-        try:
-            return self._host.answer(calls)
-        except BaseException:
-            self._stop()  # It would take the next batch for the answer.
-            raise
+        outcomes: list[Outcome] | None = self._ask(self._process or self._start(), batch)
+        return outcomes
 
     def _start(self) -> subprocess.Popen[bytes]:
         with self._lock:
@@ -102,18 +92,25 @@ class Worker(Generic[Model]):
         return process
 
     def _ask(self, process: subprocess.Popen[bytes], message: object) -> Any:
-        """The process's answer, or None if it has died."""
+        """The process's answer, or None if it has died. It may first have calls for the host."""
+        try:
+            while isinstance(answer := self._exchange(process, message), bytes):
+                message = self._host.answer(answer)
+            if isinstance(answer, SpeechZooError):
+                raise answer
+        except BaseException:
+            self._stop()  # It has ended, or would take the next batch for the host's answer.
+            raise
+        return answer
+
+    def _exchange(self, process: subprocess.Popen[bytes], message: object) -> Any:
         assert process.stdin is not None and process.stdout is not None
         try:
             _send(process.stdin, pickle.dumps(message))  # Bytes, for `_listen` to pass on unread.
-            answer = pickle.load(process.stdout)
+            return pickle.load(process.stdout)
         except (EOFError, OSError, ValueError, pickle.UnpicklingError):
             self._stop()
             return None
-        if isinstance(answer, SpeechZooError):
-            self._stop()
-            raise answer
-        return answer
 
     def _stop(self) -> None:
         with self._lock:
@@ -142,7 +139,9 @@ def serve() -> None:
         try:
             rows, threads = pickle.loads(messages.get())
             host = ask_host if is_accelerated(rows.loader.providers) else None
-            is_guest.set(host is not None)
+            if host:
+                is_guest.set(True)
+                waiting_room.set(lambda call: ask_host([call])[0])
             model = rows.loader.load(threads)
             _send(answers, "loaded")
             while True:
