@@ -267,6 +267,15 @@ def test_a_compressed_shard_is_batched_in_one_pass(run, vad, shapes, monkeypatch
     assert ({batch for batch, _ in shapes}, len(passes)) == ({12}, 1)
 
 
+def test_inputs_that_are_read_twice_in_a_batch_cost_no_second_pass(run, gpu, monkeypatch):
+    members = {path.name: path.read_bytes() for path in write_corpus(Path("clips"), 40)}
+    Path("shard.tar.gz").write_bytes(gzip.compress(archive(members)))
+    passes, open_archive = [], compressed.open_archive
+    monkeypatch.setattr(compressed, "open_archive", lambda p: passes.append(p) or open_archive(p))
+    run("split", "shard.tar.gz", "-o", "corpus", "-j1", "--provider", "cuda")
+    assert len(passes) == 1
+
+
 def test_rows_do_not_wait_for_a_pipe_that_comes_after_them(run, vad):
     paths = write_corpus(Path("clips"), 3)
     os.mkfifo("pipe.wav")

@@ -27,6 +27,7 @@ from speechzoo.files import file_state
 ARCHIVE_ERRORS = (OSError, EOFError, zlib.error)
 _COMPRESSIONS = {rb"\x1f\x8b": "gzip", rb"BZh[1-9]1AY&": "bz2"}
 _MOST_OPEN_ARCHIVES = 16
+_MOST_LATEST_MEMBERS = 64
 _MOST_LATEST_BYTES = 64_000_000
 _MOST_STARTS = 5
 _MOST_UNPACKED_BYTES = 4_000_000_000
@@ -76,9 +77,9 @@ class CompressedArchives:
         self._unpacked = _Unpacked()
 
     def _make_way(self, size: int) -> None:
-        """Keep as many members as archives can be read in turn, unless they are large."""
+        """Keep the members of a whole batch, which may open each again, unless they are large."""
         while self._latest and (
-            len(self._latest) >= _MOST_OPEN_ARCHIVES
+            len(self._latest) >= _MOST_LATEST_MEMBERS
             or size + sum(map(len, self._latest.values())) > _MOST_LATEST_BYTES
         ):
             del self._latest[next(iter(self._latest))]
