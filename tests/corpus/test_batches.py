@@ -40,6 +40,7 @@ from tests.corpus.builders import (
     write_corpus,
     write_talk,
 )
+from tests.corpus.closeness import near, numbers
 from tests.tables.builders import archive
 
 
@@ -49,19 +50,6 @@ def loader_of(bundle, providers=None):
 
 def backlog_of(paths):
     return Backlog(requests_for(paths), len(paths), BatchedRows.batch_bytes)
-
-
-def near(value):
-    """The same rows, but for the last digits of their numbers."""
-    if isinstance(value, dict):
-        return {name: near(each) for name, each in value.items()}
-    if isinstance(value, list):
-        return [near(each) for each in value]
-    return pytest.approx(value, abs=1e-4) if isinstance(value, float) else value
-
-
-def numbers(rows):
-    return [{k: float(v) if k.endswith("_pred") and v else v for k, v in r.items()} for r in rows]
 
 
 @pytest.fixture

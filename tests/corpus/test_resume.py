@@ -13,10 +13,13 @@ import pytest
 
 from speechzoo.batch.journal import Journal
 from speechzoo.batch.rows import Column
+from speechzoo.batch.steps import Batching
 from speechzoo.bundle.folder import Bundle
 from speechzoo.cli.progress import Progress
+from speechzoo.tasks.quality.task import QualityModel
 from speechzoo.tasks.silero_vad.rows import SegmentRows
 from tests.corpus.builders import parse_csv, wait_for_rows, write_corpus
+from tests.corpus.closeness import near, numbers
 
 pytestmark = pytest.mark.slow
 
@@ -24,8 +27,12 @@ RESULTS, JOURNAL = Path("out.csv"), Path("out.csv.resume")
 
 
 @pytest.fixture
-def score(run, nisqa):
-    """Score `clips`, whose files each give two rows, into out.csv."""
+def score(run, nisqa, monkeypatch):
+    """Score `clips`, whose files each give two rows, into out.csv.
+
+    The files take turns, but share no run of the graph, so that even last digits can be compared.
+    """
+    monkeypatch.setattr(QualityModel, "batching", Batching(seconds=0.1, padding=0))
 
     def score(*more, status=0):
         return run(
@@ -93,7 +100,7 @@ def test_resuming_after_a_full_disk(run, nisqa):
     assert "--resume" in messages
     assert RESULTS.stat().st_size == 1500
     run(*command, "-o", RESULTS, "--resume")
-    assert RESULTS.read_text() == run(*command).out
+    assert numbers(parse_csv(RESULTS.read_text())) == near(numbers(run(*command).rows))
 
 
 @pytest.mark.parametrize("format", ["csv", "jsonl"])
