@@ -2,7 +2,8 @@
 // An item is `{ path, file }`. The path includes the folder, if a folder was given.
 
 import { findBundles, isGraph, isManifest, whyNoBundle } from "./bundles.js";
-import { addBundles, addClips, listedClips, notify, set } from "./state.js";
+import { checksumOf } from "./bytes.js";
+import { addBundles, addClips, listedClips, notify, scoredChecksum, set } from "./state.js";
 
 // What the command takes from a folder. A format that the page cannot read then gets its message.
 const AUDIO_NAME = new RegExp(
@@ -86,8 +87,8 @@ async function recognise(items, state) {
 
 async function isSameFile(clip, file) {
   if (clip.size !== file.size) return false;
-  const known = await clip.audio?.arrayBuffer().catch(() => null);
-  if (!known) return clip.modified === file.lastModified;
-  const [old, fresh] = [new Uint8Array(known), new Uint8Array(await file.arrayBuffer())];
-  return old.every((byte, index) => byte === fresh[index]);
+  const known = scoredChecksum(clip) ?? (await readChecksum(clip.audio).catch(() => null));
+  return known ? known === (await readChecksum(file)) : clip.modified === file.lastModified;
 }
+
+const readChecksum = async (file) => checksumOf(new Uint8Array(await file.arrayBuffer()));

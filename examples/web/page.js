@@ -126,7 +126,9 @@ for (const type of ["dragover", "dragleave", "drop"]) document.addEventListener(
 document.addEventListener("copy", copyRows);
 document.addEventListener("keydown", undoByKeyboard);
 window.addEventListener("beforeunload", (event) => {
-  if (store.state.recordedSeconds !== null) event.preventDefault();
+  const { recordedSeconds, notices, clips } = store.state;
+  const hasUnsaved = notices.storage && clips.some(({ recorded }) => recorded);
+  if (recordedSeconds !== null || hasUnsaved) event.preventDefault();
 });
 document.querySelector("#serve-hint").remove();
 draw();

@@ -50,7 +50,9 @@ export class Recorder {
       const seconds = (Date.now() - began) / 1000;
       const limit = selectedBundle(store.state)?.manifest.settings.max_seconds ?? DEFAULT_LIMIT;
       store.apply(set, { recordedSeconds: seconds });
-      if (seconds > limit - 2) recorder.stop();
+      if (seconds <= limit - 2 || recorder.state === "inactive") return;
+      recorder.stop();
+      store.apply(notify, { audio: `The recording stopped, near the limit of ${limit} s.` });
     };
     recorder.onstop = () => {
       for (const track of stream.getTracks()) track.stop();

@@ -2,7 +2,15 @@
 
 import { readAudio } from "./audio.js";
 import { Model } from "./model.js";
-import { addResult, isHalted, selectedBundle, setPaused, stall, unscoredClips } from "./state.js";
+import {
+  addResult,
+  isHalted,
+  scoredChecksum,
+  selectedBundle,
+  setPaused,
+  stall,
+  unscoredClips,
+} from "./state.js";
 
 const UNREAD = "The page can no longer read this file. Add it again to score it.";
 
@@ -57,11 +65,13 @@ async function score(model, clip) {
   if (!clip.audio) return { error: UNREAD };
   try {
     const audio = await readAudio(clip.audio, model.bundle.manifest.settings.max_seconds);
-    const { channels, sampleRate } = audio;
+    const { channels, sampleRate, checksum } = audio;
+    if (checksum !== (scoredChecksum(clip) ?? checksum)) return { error: UNREAD };
     const facts = {
       seconds: channels[0].length / sampleRate,
       sampleRate,
       channels: channels.length,
+      checksum,
     };
     const outcome = await model
       .score(audio, clip.channel)

@@ -15,9 +15,10 @@ import { withChanges } from "./changes.js";
  * @property {number[]} [scores]  In the order of the model's outputs.
  * @property {number | "mix"} [taken]  The channel that was scored.
  * @property {string} [error]
- * @property {number} [seconds]  This and the next two are known if the file could be decoded.
+ * @property {number} [seconds]  This and the next three are known if the file could be decoded.
  * @property {number} [sampleRate]
  * @property {number} [channels]
+ * @property {string} [checksum]  Of the file's bytes.
  * @property {number} [edition]
  *
  * @typedef {object} Clip  One row.
@@ -89,6 +90,10 @@ export const unscoredClips = (state) =>
 /** 1 until the file has been decoded. */
 export const channelCount = ({ results }) =>
   Object.values(results).find((result) => result.channels)?.channels ?? 1;
+
+/** Of the bytes that were scored, if any. Of a file that has changed, Firefox reads new ones. */
+export const scoredChecksum = ({ results }) =>
+  Object.values(results).find((result) => result.checksum)?.checksum;
 
 /** What the table and the CSV call a clip. No two listed ones have the same. */
 export const clipLabel = ({ path, copy }) => (copy > 1 ? `${path} (${copy})` : path);

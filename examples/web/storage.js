@@ -5,6 +5,9 @@ import { createStore, entries, promisifyRequest } from "./node_modules/idb-keyva
 import { EMPTY, adopt, listedClips, notify, reopenedClip, validSelection } from "./state.js";
 
 const AUDIO_BYTES = 500e6; // Beyond this, a row keeps its scores and not its audio.
+const UNSAVED =
+  "This browser does not let the page save. " +
+  "Download the CSV and save your recordings before you leave.";
 
 const database = createStore("speechzoo-nisqa", "state-1");
 
@@ -21,8 +24,7 @@ export async function restore() {
 /** From now on, write whatever this tab changes. */
 export function keepSaved(store) {
   const warn = () => {
-    const message = "This browser does not let the page save. Download the CSV before you leave.";
-    if (!store.state.notices.storage) store.apply(notify, { storage: message });
+    if (!store.state.notices.storage) store.apply(notify, { storage: UNSAVED });
   };
   store.follow((state, before, change) => {
     if (change === adopt) return;
@@ -33,7 +35,8 @@ export function keepSaved(store) {
     if (differs("clips")) {
       saveClips(changesTo(before.clips, state.clips)).catch(warn);
       // Apart, so that a full disk or a missing file costs no scores.
-      saveAudio(changesTo(keptAudio(before), keptAudio(state))).catch(() => {});
+      const audio = changesTo(keptAudio(before), keptAudio(state));
+      saveAudio(audio).catch(() => audio.added.some(({ recorded }) => recorded) && warn());
     }
   });
 }
@@ -81,7 +84,7 @@ function keptAudio(state) {
   for (const { id, audio, recorded } of [...listedClips(state), ...removed]) {
     if (!audio || (!recorded && bytes + audio.size > AUDIO_BYTES)) continue;
     bytes += audio.size;
-    kept.push({ id, audio });
+    kept.push({ id, audio, recorded });
   }
   return kept;
 }

@@ -1,5 +1,6 @@
 """What the browser keeps: across reloads, removals, tabs and a lost connection."""
 
+import os
 import shutil
 
 import pytest
@@ -9,6 +10,7 @@ from tests.integration.web.browser import serve
 from tests.integration.web.helpers import (
     DONE,
     assert_scores,
+    edit_manifest,
     in_both_browsers,
     load,
     names,
@@ -31,6 +33,15 @@ AS_RELEASED = """import("./node_modules/idb-keyval/dist/index.js").then(async (i
   }
   return null;
 })"""
+
+NO_ROOM_FOR_AUDIO = """{
+  const { put } = IDBObjectStore.prototype;
+  IDBObjectStore.prototype.put = function (value, key) {
+    return key[0] === "audio" ? this.transaction.abort() : put.call(this, value, key);
+  };
+  null;
+}"""
+ASKS_BEFORE_LEAVING = '!dispatchEvent(new Event("beforeunload", { cancelable: true }))'
 
 
 @in_both_browsers
@@ -77,13 +88,51 @@ def test_a_browser_that_cannot_save_says_so_and_still_scores(step, nisqa, clips)
     assert_scores(page.rows, python_scores(nisqa, clips))
 
 
-def test_deleting_for_good_takes_only_the_last_removal(step, clips):
+def record(step):
     step("microphone", True)
     step("click", "#record")
     step("wait", "#record [role=timer]")
     step("wait", "#record", 0, "0:00")
     step("click", "#record")
-    recording = names(step("wait", "tbody tr"))
+    return step("wait", "tbody tr")
+
+
+def test_a_recording_that_the_browser_cannot_keep_is_not_lost_in_silence(step):
+    step("evaluate", NO_ROOM_FOR_AUDIO)
+    assert not step("evaluate", ASKS_BEFORE_LEAVING).value
+    record(step)
+    assert "save your recordings" in step("wait", "#storage-notice").notices[0]
+    assert step("evaluate", ASKS_BEFORE_LEAVING).value
+
+
+def test_a_recording_that_reaches_the_models_limit_says_so(step, nisqa, tmp_path):
+    folder = shutil.copytree(nisqa, tmp_path / "nisqa")
+    edit_manifest(folder, lambda manifest: manifest["settings"].update(max_seconds=3))
+    load(step, folder)
+    step("microphone", True)
+    step("click", "#record")
+    assert "limit of 3 s" in step("wait", "tbody tr").notices[0]
+
+
+@in_both_browsers
+def test_a_file_that_was_written_again_gets_a_row_of_its_own(step, nisqa, tts, tmp_path):
+    [path] = write(tmp_path, {"out.wav": encoded(speech(), 16000)})
+    expected = python_scores(nisqa, [path])
+    load(step, nisqa)
+    score(step, [path])
+    path.write_bytes(encoded(0.1 * speech(), 16000))  # of the same size
+    os.utime(path, (0, path.stat().st_mtime + 10))
+    [other] = write(tmp_path, {"other.wav": encoded(speech(), 16000)})
+    step("choose", "#audio", [path, other])
+    page = step("wait", "tbody tr:has(data)", 1, "other.wav")
+    assert_scores(page.rows, expected + python_scores(nisqa, [path, other]))
+
+    load(step, tts)
+    assert "Add it again" in step("wait", "tbody .model", 3, "nisqa_tts").rows[0].message
+
+
+def test_deleting_for_good_takes_only_the_last_removal(step, clips):
+    recording = names(record(step))
     step("click", "#clear")
     step("choose", "#audio", clips[:1])
     step("click", "tbody .remove button")
