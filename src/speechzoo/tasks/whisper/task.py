@@ -9,7 +9,7 @@ from speechzoo.audio import AudioLike, AudioStream, read_audio, resample
 from speechzoo.audio.sources import Channel
 from speechzoo.bundle.folder import read_settings
 from speechzoo.bundle.location import Outline
-from speechzoo.bundle.session import Array, Graph
+from speechzoo.bundle.session import Array, Graph, SessionOptions
 from speechzoo.probes import Observation, Probe
 from speechzoo.tasks.transcription.options import TranscribeOptions
 from speechzoo.tasks.transcription.pieces import Piece
@@ -97,6 +97,12 @@ class Whisper(Transcriber):
         wanted = range(0, logits.shape[1], every)
         logits, alignment = steps.take(tokens[:, -1:], wanted)
         return {"logits": logits[:, wanted], "attention": softmax(alignment)[:, :, 0, :frames]}
+
+    @staticmethod
+    def tune_session(options: SessionOptions, graph: str) -> None:
+        Transcriber.tune_session(options, graph)
+        if graph == ENCODER:  # Planned reuse is 4 % slower here, and peaks higher.
+            options.enable_mem_reuse = False
 
     @classmethod
     def _languages_of(cls, model: Outline) -> list[str]:
