@@ -97,7 +97,7 @@ def command(
         return
 
     print("Ready models (--model NAME)")
-    heading = ("Name", "Task", "Licence", "Download", "Evidence", "State")
+    heading = ("Name", "Task", "Licence", "Weights", "Evidence", "State")
     print(columns([heading, *(model.cells() for model in ready)], "  "))
     for model in ready:
         if model.languages is not None:
