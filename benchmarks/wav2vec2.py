@@ -30,9 +30,8 @@ processor.batch_decode(model(**inputs).logits.argmax(2))
 """
 FLOAT32_LIMIT = "Over four fifths of our time is matrix products that the original needs too."
 INT8_LIMIT = (
-    "Without VNNI, an integer product is at most twice as fast as a float32 one, so 2× needs "
-    "nearly all of them in integers. The convolutions, two fifths of the time that is left, stay "
-    "in float32: in int8 they change too many words."
+    "2× needs nearly all products in integers. The convolutions, two fifths or more of the time "
+    "that is left, stay in float32: in int8 they change too many words."
 )
 PEER = (
     "`quantize_dynamic` is given our float32 graph, and quantises its convolutions too. It takes "

@@ -58,7 +58,7 @@ def run(bench: Bench) -> Iterator[Result]:
     clip, long = _speech()
     with bench.threads(1):
         contestants = _contestants(folder, converted)
-        yield from _compare(bench, contestants, clip, f"{len(clip) / RATE:.0f} s", rounds=3)
+        yield from _compare(bench, contestants, clip, f"{len(clip) / RATE:.0f} s", rounds=7)
         del contestants["float32, no times"], contestants["int8, no times"]
         yield from _compare(bench, contestants, long, f"{MINUTES} minutes", rounds=1)
         yield _looped(bench, contestants["ours, float32"], long[: 52 * RATE])
