@@ -36,6 +36,22 @@ def test_a_batch_gives_each_window_the_text_that_it_has_alone(stt, speech):
         np.testing.assert_allclose(together.alignment, alone.alignment, atol=1e-4)
 
 
+def test_a_forced_timestamp_is_chosen_from_exact_logits(stt, speech):
+    decoder, special = stt.graph("decoder"), stt.settings.tokens
+
+    class Exact:
+        def run(self, wanted, **arrays):
+            return decoder.run(wanted=np.arange(special.first_timestamp + 401), **arrays)
+
+    audio = Encoded.of(stt.graph("encoder"), [speech])
+    prompt = stt.settings.prompt("de", translate=False, timestamps=True)
+    ours, exact = (Draft(stt.settings, prompt, 380) for _ in range(2))
+    decode(decoder, audio, [ours])
+    decode(Exact(), audio, [exact])
+    assert ours.tokens == exact.tokens
+    assert ours.probabilities[0] == pytest.approx(exact.probabilities[0], rel=1e-5)
+
+
 def test_words_lie_in_the_speech_on_the_recordings_clock(stt, speech):
     audio = np.concatenate([hiss(5), speech, music(6), speech, np.zeros(9 * RATE)])
     transcript = stt.transcribe(audio, RATE, start=2)

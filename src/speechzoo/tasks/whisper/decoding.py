@@ -36,6 +36,17 @@ class Draft:
     alignment: list[Array] = field(default_factory=list)
     is_finished: bool = False
 
+    @property
+    def has_timestamps(self) -> bool:
+        return self.prompt[-1] != self.settings.tokens.no_timestamps
+
+    @property
+    def wanted(self) -> list[int]:
+        """The tokens that the rules for timestamps add up, and may force though unlikely."""
+        special = self.settings.tokens
+        times = range(special.first_timestamp, special.first_timestamp + self.frames + 1)
+        return [special.end, *times] if self.has_timestamps else []
+
     def write(self, logits: Array) -> int:
         """Choose the next token. That is the end token, too, if the text must be cut off."""
         special = self.settings.tokens
@@ -46,7 +57,7 @@ class Draft:
         logits[special.suppressed] = -np.inf
         if not self.tokens:
             logits[special.suppressed_first] = -np.inf
-        if self.prompt[-1] != special.no_timestamps:
+        if self.has_timestamps:
             keep_to_timestamp_rules(logits, self.tokens, special, self.frames)
         token = int(logits.argmax())
         self.probabilities.append(float(softmax(logits)[token]))
@@ -79,8 +90,9 @@ def decode(decoder: Graph, audio: Encoded, drafts: Sequence[Draft]) -> None:
     """
     steps = Steps(decoder, audio)
     tokens = [draft.prompt for draft in drafts]
+    wanted = np.array(max((draft.wanted for draft in drafts), key=len))
     while drafts:
-        logits, alignment = steps.take(tokens)
+        logits, alignment = steps.take(tokens, wanted)
         for draft, scores in zip(drafts, alignment, strict=True):
             draft.alignment.extend(scores[:, :, : draft.frames].swapaxes(0, 1).copy())
         going_on = [
