@@ -219,6 +219,19 @@ def test_the_transcriber_is_told_the_language(run, stt, monkeypatch):
     assert [row["text"] for row in manifest()] == ["de"]
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("heard", ["de", "en", None])
+def test_clips_in_another_language_than_the_given_one_are_counted(run, stt, monkeypatch, heard):
+    """A recogniser may list several languages and yet not say which it heard."""
+    write_talk(Path("talk.wav"), TALK[:5])
+    transcript = Transcript("ja", [Word("ja", 0, 1, 1)], heard)
+    monkeypatch.setattr(Transcriber, "_languages_of", lambda *_: ["de", "en"])
+    monkeypatch.setattr(type(speechzoo.load(stt)), "_recognise", lambda *_: [transcript])
+    messages = run("split", "talk.wav", "-o", "out", "--transcribe", stt, "--lang=en", "-j1").err
+    counts = re.findall(r"another language than --lang.*: (\d+)", messages)
+    assert counts == (["2"] if heard == "de" else [])
+
+
 @pytest.fixture
 def hears(stt, monkeypatch):
     """The flags for a recogniser that gives these texts and confidences, one for each clip."""

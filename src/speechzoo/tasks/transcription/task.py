@@ -176,13 +176,14 @@ class Transcriber(Task):
             warn("No speech was found in {path}, so its transcript is empty.", path=stream.name)
         elif len(self.languages) == 1:
             transcript = replace(transcript, language=self.languages[0])
-        elif options.language not in (None, transcript.language):
+        elif options.language and transcript.language not in (None, options.language):
             warn(
                 "The speech in {path} sounds like {heard!r}, not {given!r}. "
                 "Leave `language` out, or correct it.",
                 path=stream.name,
                 heard=transcript.language,
                 given=options.language,
+                option="language",
             )
             transcript = replace(transcript, language=options.language)
         return transcript

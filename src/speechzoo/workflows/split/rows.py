@@ -38,6 +38,7 @@ _REASONS = {
 _COUNTS = {
     "cuts_without_pause": "Cuts at the quietest moment, for want of a pause within `max_length`",
     "turned_down": "Clips turned down, as their peaks would have clipped",
+    "other_language": "Clips that sound like another language than `language`; check their text",
 }
 
 
@@ -138,7 +139,7 @@ class ClipRows(Rows[SplitModels]):
             path = folder / f"{folder.name}_{number:04}.{options.format}"
             audio = converted(clip.audio, options)
             is_turned_down = write_clip(path, audio)
-            fate, judged = self._judge(model, path)
+            fate, judged = self._judge(model, path, request)
             _count(request, fate, audio.duration)
             if fate != "kept":
                 path.unlink()
@@ -187,10 +188,10 @@ class ClipRows(Rows[SplitModels]):
                     audio = Audio(samples, rate, request.name, stream.start + clip.start / rate)
                     yield _Clip(audio, stream.channel, not cuts.inside_speech.isdisjoint(clip))
 
-    def _judge(self, model: SplitModels, path: Path) -> tuple[str, Row]:
+    def _judge(self, model: SplitModels, path: Path, request: Request) -> tuple[str, Row]:
         """Either "kept", or else why not; and the score and text of the file as it was written."""
         row: Row = {}
-        with collect_warnings():  # Whatever is odd about the recording has been said once.
+        with collect_warnings() as unsaid:  # What is odd about the recording has been said once.
             clip = read_audio(path)
             if is_silent(clip):
                 return "without_speech", row
@@ -205,6 +206,7 @@ class ClipRows(Rows[SplitModels]):
                 row |= {"text": transcript.text, "confidence": transcript.confidence}
                 if (transcript.confidence or 0) < (self.options.min_confidence or 0):
                     return "low_confidence", row
+        request.totals["other_language"] += any(each.option == "language" for each in unsaid)
         return "kept", row
 
 
