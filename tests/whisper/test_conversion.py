@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -16,6 +17,7 @@ from speechzoo_conversion.whisper.dimensions import Dimensions
 from speechzoo_conversion.whisper.probes import probes
 from speechzoo_conversion.whisper.reference import Reference
 from speechzoo_models.layers.int8 import Int8
+from speechzoo_models.whisper import int8
 from speechzoo_models.whisper.config import Config
 from speechzoo_models.whisper.fast import ShortlistEmbedding
 from speechzoo_models.whisper.int8 import HalfEmbedding, Rotated
@@ -169,6 +171,7 @@ def test_the_size_that_is_foretold_is_that_of_the_larger_graph():
         decoder = TextDecoder(Config(**MEDIUM, **heads)).named_parameters()
     projections = ("encoder_attn.k_proj", "encoder_attn.v_proj")
     size = sum(p.nbytes for name, p in decoder if not any(part in name for part in projections))
+    size += 51865 * MEDIUM["d_model"]  # the embedding again, in int8
     assert Dimensions(**MEDIUM).largest_graph_bytes == pytest.approx(size, rel=0.005)
     assert size < 2**31
 
@@ -193,3 +196,15 @@ def test_a_large_channel_costs_a_rotated_product_less_than_a_plain_one(two_plane
         kind(x, weight, bias) - exact for kind in (Int8(), Rotated(two_planes=two_planes))
     )
     assert rotated.norm() < share * plain.norm()
+
+
+@pytest.mark.parametrize("two_planes", [False, True])
+def test_a_rotated_product_cannot_saturate_without_vnni(monkeypatch, two_planes):
+    """There, each two products of a level and a weight are added in 16 bits."""
+    product = Mock(wraps=int8.integer_product)
+    monkeypatch.setattr(int8, "integer_product", product)
+    torch.manual_seed(0)
+    Rotated(two_planes=two_planes)(torch.randn(200, 96), torch.randn(40, 96))
+    rows, scale, zero_point, weights = product.call_args.args
+    levels = (rows / scale).round() + zero_point
+    assert levels.min() >= 0 and 2 * levels.max() * weights.float().abs().max() < 2**15

@@ -49,7 +49,7 @@ class ShortlistEmbedding(TiedEmbedding):
     """Scores every token roughly, in int8, and then the best and the wanted ones exactly.
 
     A step's time goes into reading weights, and this table is over half of them in the small
-    models. The rough logits may be off by 1, but those that keep them are too unlikely to matter.
+    models. The rough logits may be off by 2, but those that keep them are too unlikely to win.
     """
 
     def project(self, x: Tensor, wanted: Tensor) -> Tensor:

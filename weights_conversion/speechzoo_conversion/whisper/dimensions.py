@@ -38,6 +38,7 @@ class Dimensions(Record, frozen=True, kw_only=True):
         encoder += self.decoder_layers * 2 * size + 3 * size + self.max_source_positions
         decoder = self.decoder_layers * (6 * size + 2 * self.decoder_ffn_dim)
         decoder += self.vocab_size + self.max_target_positions
+        decoder += self.vocab_size // 4  # the embedding again, in int8
         return 4 * size * max(encoder, decoder)
 
 
