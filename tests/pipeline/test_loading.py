@@ -128,7 +128,7 @@ def test_wrong_arguments_to_load(toy_bundle):
         speechzoo.load(toy_bundle, revision="v1")
     with pytest.raises(InputError, match="threads"):
         speechzoo.load(toy_bundle, threads=0)
-    with pytest.raises(ProviderError, match=r"no AbacusExecutionProvider.*CPUExecutionProvider"):
+    with pytest.raises(ProviderError, match=r"no AbacusExecutionProvider.*Choose.* cpu"):
         speechzoo.load(toy_bundle, providers=["AbacusExecutionProvider", "CPUExecutionProvider"])
 
 

@@ -110,15 +110,21 @@ def test_clips_between_silences_give_the_words_that_they_give_alone(stt, speech)
 @pytest.mark.parametrize("noise", [1e-4, 0.1], ids=["clean", "noisy"])
 def test_memory_does_not_grow_with_length(stt, speech, tmp_path, noise):
     noisy = speech + np.random.default_rng(0).normal(0, noise, len(speech)).astype(np.float32)
-    with WavWriter(tmp_path / "long.wav", RATE) as writer:
-        for _ in range(60):  # over 7 minutes: 29 MB as float32
-            writer.write(noisy)
-    tracemalloc.start()
-    try:
-        words = stt.transcribe(tmp_path / "long.wav", max_piece=10).words
-        assert tracemalloc.get_traced_memory()[1] < 20e6
-    finally:
-        tracemalloc.stop()
+
+    def words_and_peak(repeats):
+        with WavWriter(tmp_path / f"{repeats}.wav", RATE) as writer:
+            for _ in range(repeats):
+                writer.write(noisy)
+        tracemalloc.start()
+        try:
+            words = stt.transcribe(tmp_path / f"{repeats}.wav", max_piece=10).words
+            return words, tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    _, short_peak = words_and_peak(20)
+    words, long_peak = words_and_peak(60)  # five minutes more: 20 MB as float32
+    assert long_peak - short_peak < 4e6
     assert all(a.start < a.end <= b.start + 0.011 for a, b in itertools.pairwise(words))
     assert 59 * len(speech) / RATE < words[-1].end <= 60 * len(speech) / RATE
 
