@@ -25,7 +25,7 @@ CONTRACTS = {
     },
     "whisper": {
         "encoder": f"waveform lengths -> {LAYERS.format('audio')}",
-        "decoder": f"tokens wanted {LAYERS.format('audio')} {LAYERS.format('past')} -> "
+        "decoder": f"tokens {LAYERS.format('audio')} {LAYERS.format('past')} wanted -> "
         f"logits alignment {LAYERS.format('present')}",
         "vad": VAD,
     },
