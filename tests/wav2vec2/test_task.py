@@ -3,6 +3,8 @@
 import itertools
 import json
 import shutil
+import subprocess
+import sys
 import tracemalloc
 from unittest.mock import Mock
 
@@ -153,6 +155,17 @@ def test_a_bundle_with_no_vad_gives_no_words_for_music(stt, early, speech):
     transcript = early.transcribe(audio, RATE)
     assert transcript == stt.transcribe(audio, RATE)
     assert transcript.words[0].start > 7
+
+
+def test_the_borrowed_vad_is_prepared_amid_a_batch(early, tmp_path, monkeypatch):
+    for name in "abc":
+        shutil.copy(builtin_speech(), tmp_path / f"{name}.flac")
+    monkeypatch.setenv("SPEECHZOO_CACHE", str(tmp_path / ".cache"))
+    command = [sys.executable, "-m", "speechzoo", "transcribe", tmp_path, "--format", "jsonl"]
+    command += ["--model", early.bundle.folder, "--jobs", "1"]
+    result = subprocess.run(command, capture_output=True, check=True, timeout=300)
+    texts = [json.loads(line)["text"] for line in result.stdout.splitlines()]
+    assert len(texts) == 3 and all(texts)
 
 
 def test_offline_it_finds_speech_by_its_level(stt, early, speech, monkeypatch):

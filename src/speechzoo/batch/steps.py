@@ -4,6 +4,7 @@ A family writes its methods for one input. Where its graph takes a batch, it wri
 list, and calls it through `together`. A corpus run then fills the list from several inputs.
 """
 
+import contextlib
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextvars import ContextVar
@@ -75,6 +76,16 @@ class Answer:
 
 waiting_room: ContextVar[Callable[[Call], Answer] | None] = ContextVar("room", default=None)
 """Where this thread's calls wait for those of other inputs, if it computes one of a batch."""
+
+
+@contextlib.contextmanager
+def without_waiting() -> Iterator[None]:
+    """This thread's steps run at once, as they must under a lock that other inputs may need."""
+    token = waiting_room.set(None)
+    try:
+        yield
+    finally:
+        waiting_room.reset(token)
 
 
 def together(

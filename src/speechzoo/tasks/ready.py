@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from speechzoo._version import __version__
+from speechzoo.batch.steps import without_waiting
 from speechzoo.bundle.blueprint import Blueprint, Choice, ready_names
 from speechzoo.bundle.describe import UNCOMPARED, UNSEEN_WEIGHTS, license_terms
 from speechzoo.bundle.folder import Bundle
@@ -117,7 +118,7 @@ def prepare(blueprint: Blueprint, *, repair: bool = False) -> Bundle:
         return bundle
     folder = cached_folder(blueprint)
     try:
-        with building(folder) as scratch:
+        with building(folder) as scratch, without_waiting():
             if bundle := cached(blueprint, repair=repair):  # made while this process waited
                 return bundle
             _announce_download(blueprint)
